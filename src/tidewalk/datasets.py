@@ -1,0 +1,104 @@
+"""Public data sets, fetched once from their publishers and kept in the user's cache."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tidewalk.errors import DataError, refuse_unknown
+from tidewalk.reading.options import ReadOptions
+from tidewalk.runtime.extras import require
+from tidewalk.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from tidewalk.events.log import Events
+
+logger = logging.getLogger("tidewalk")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """``files`` has the SHA-256 of each file used, where it is known; the first holds the events."""
+
+    address: str
+    archive: str | None
+    files: dict[str, str | None]
+    options: dict[str, Any]
+    terms: str
+    citation: str
+
+
+def _reviews(name: str, checksum: str) -> Dataset:
+    return Dataset(
+        "https://raw.githubusercontent.com/nzekonarmel/GraFC2T2/472761976f9fadd601ec2bfc1554d1808c6c140d/",
+        None,
+        {f"{name}-data.txt": checksum},
+        {"columns": "user,item,rating,tags,time"},
+        "For research use.",
+        "Tang, Gao and Liu, mTrust, WSDM 2012; as cut by Nzekon Nzeko'o, Tchuente and Latapy.",
+    )
+
+
+DATASETS = {
+    "ciao": _reviews("ciao", "432adeb4c6c47c4abf1e38f9ba877b857372123aba3e0744ef49a6673c072fe7"),
+    "epinions": _reviews("epinions", "61bcdf310f5940783cd5755ce4bcf5ba60ae430e83f64be377a065e4d34a0251"),
+    "movietweetings": Dataset(
+        "https://raw.githubusercontent.com/sidooms/MovieTweetings/master/snapshots/100K/",
+        None,
+        {"ratings.dat": "c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6", "movies.dat": "e63fb84bc734e3c574f135634a40d3cbafab22b8f94f5fc0b80f80d1d2076efc"},
+        {"columns": "user,item,rating,time", "items": "movies.dat", "item_columns": "item,title,tags"},
+        "MIT licence.",
+        "Dooms, De Pessemier and Martens, MovieTweetings, CrowdRec 2013.",
+    ),
+    "ml-latest-small": Dataset(
+        "https://files.grouplens.org/datasets/movielens/",
+        "ml-latest-small.zip",
+        {"ratings.csv": "aa289ca83157595d0df6aea1be6a4ded676ddc4385472e8313a8ed9805352646", "movies.csv": "5a5f32dd9bb3797b8e728a1b98958789d2b13f294a69fdfbc5727f8a9611aa07"},
+        {"items": "movies.csv"},
+        "Not for commercial use; see the README.txt in the archive.",
+        "Harper and Konstan, The MovieLens Datasets: History and Context, 2015.",
+    ),
+    "delicious": Dataset(
+        "https://files.grouplens.org/datasets/hetrec2011/",
+        "hetrec2011-delicious-2k.zip",
+        {"user_taggedbookmarks-timestamps.dat": None},
+        {},
+        "See the readme in the archive.",
+        "Cantador et al., HetRec 2011.",
+    ),
+}
+
+
+def fetch(name: str, cache: PathLike | None = None, mirror: str | None = None) -> tuple[Path, dict[str, Any]]:
+    """Download a set unless it is cached. Gives its events file, and the options that read it.
+
+    Args:
+        cache: The folder to keep sets in, if not the user's cache.
+        mirror: An address to fetch from in place of the publisher's.
+    """
+    refuse_unknown([name], DATASETS, "data set")
+    pooch, dataset = require("pooch", "datasets"), DATASETS[name]
+    folder = Path(cache or pooch.os_cache("tidewalk")) / name
+    address = (mirror or dataset.address).rstrip("/")
+    logger.info(f"{name}: {dataset.terms} Please cite: {dataset.citation}")
+    try:
+        if dataset.archive is None:
+            paths = {f: Path(pooch.retrieve(f"{address}/{f}", sha, f, folder)) for f, sha in dataset.files.items()}
+        else:
+            members = pooch.retrieve(f"{address}/{dataset.archive}", None, dataset.archive, folder, pooch.Unzip())
+            paths = {Path(member).name: Path(member) for member in members}
+            for file, checksum in dataset.files.items():
+                if checksum not in (None, pooch.file_hash(paths[file])):
+                    raise ValueError(f"{file} is not the expected file; delete {folder} to fetch it again")
+    except Exception as error:  # Pooch passes on the errors of requests, zipfile and the disk
+        raise DataError(f"Cannot fetch {name} from {address}: {error}") from error
+    options = {key: paths[value] if key == "items" else value for key, value in dataset.options.items()}
+    return paths[next(iter(dataset.files))], options
+
+
+def load(name: str, cache: PathLike | None = None, mirror: str | None = None, **options: Unpack[ReadOptions]) -> "Events":
+    """`fetch` a set and read it."""
+    from tidewalk.reading.read import read
+
+    path, usual = fetch(name, cache, mirror)
+    return read(path, **usual | options)

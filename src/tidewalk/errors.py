@@ -1,0 +1,56 @@
+"""The errors and warnings that Tidewalk raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TidewalkError(ValueError):
+    """Bad input. The message names the cause and, where there is one, the way out."""
+
+
+class DataError(TidewalkError):
+    """A file or table cannot be read, or can be read in more than one way."""
+
+
+class UnknownItemError(DataError):
+    """A question was about an item that has no events."""
+
+
+class SettingError(TidewalkError):
+    """A model spec, setting or option is unknown or out of range."""
+
+
+class LimitError(TidewalkError):
+    """The input is past one of the documented limits."""
+
+
+class TidewalkWarning(UserWarning):
+    """The result is as defined, but probably not what was wanted."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """The valid name that looks most like ``name``."""
+    by_lower = {option.lower(): option for option in valid}
+    return by_lower[get_close_matches(name.lower()[:100], by_lower, n=1, cutoff=0)[0]]
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def refuse_unknown(given: Iterable[str], valid: Iterable[str], what: str = "option") -> None:
+    """Raise for the first name in ``given`` that is not ``valid``."""
+    for name in given:
+        if name not in valid:
+            raise SettingError(
+                f"Unknown {what} {quoted(name)}. Did you mean {nearest(name, valid)}?"
+            )
+
+
+def whole_number(value: object, name: str, least: int = 1) -> int:
+    """``value`` as an int, if it is one and is at least ``least``."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise SettingError(f"{name} must be a whole number, at least {least}, not {quoted(value)}.")
+    return int(value.__index__())

@@ -1,0 +1,1 @@
+"""Rolling evaluation and tuning: fit on the past, recommend, compare with what came next."""

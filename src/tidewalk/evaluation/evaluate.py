@@ -1,0 +1,66 @@
+"""Rolling evaluation."""
+
+from collections.abc import Iterable, Sequence
+from typing import Unpack
+
+from tidewalk.errors import DataError, SettingError, whole_number
+from tidewalk.evaluation.bench import Bench, Entrant, RecentPopular
+from tidewalk.evaluation.metrics import Outcome, checked_metric
+from tidewalk.evaluation.options import EvaluationOptions
+from tidewalk.evaluation.outside import Contender, contender, label
+from tidewalk.evaluation.results import Evaluation
+from tidewalk.events.ids import as_list
+from tidewalk.models.base import Model
+from tidewalk.models.baselines import BuyAgain, Popular
+from tidewalk.reading.read import read
+from tidewalk.reading.sources import Source
+
+
+def evaluate(
+    models: Contender | Iterable[Contender], events: Source, n: int | Iterable[int] = 10, *,
+    metric: str = "ndcg", baselines: bool = True, **options: Unpack[EvaluationOptions],
+) -> Evaluation:  # fmt: skip
+    """For each window: fit on all earlier events, recommend, and compare with what was chosen.
+
+    Args:
+        models: Specs, models, or anything that follows `Recommender`.
+        events: `Events`, or anything that `read` takes unaided.
+        n: One list length or several.
+        metric: What the verdict goes by.
+        baselines: Add all-time and recent popularity, and with ``repeats``, ``buy_again``.
+        **options: ``windows``, ``window``, ``last`` and ``cold``, and the rules for lists.
+    """
+    lengths = list_lengths(n)
+    bench = Bench(read(events), max(lengths), options)
+    return compare(bench, as_list(models), bench.windows, lengths, checked_metric(metric), baselines)
+
+
+def list_lengths(n: int | Iterable[int]) -> list[int]:
+    return sorted({whole_number(length, "n") for length in as_list(n) or [0]})
+
+
+def compare(
+    bench: Bench, models: Sequence[Contender], windows: Sequence[int], lengths: list[int], metric: str, baselines: bool
+) -> Evaluation:
+    entrants: dict[str, Entrant] = {}
+    for given in map(contender, models):
+        job = given.for_job(bench.options) if isinstance(given, Model) else given
+        if entrants.setdefault(label(given), job) != job:
+            raise SettingError(f"Two different models are called {label(given)}.")
+    if baselines:
+        usual: list[Entrant] = [Popular(), RecentPopular(), *[BuyAgain()] * bool(bench.options.get("repeats"))]
+        entrants |= {one.name: one for one in usual if one.name not in entrants}
+    if not entrants:
+        raise SettingError("There is no model to evaluate.")
+    outcomes = bench.run(list(entrants.values()), windows)
+    require_cases(outcomes[0])
+    return Evaluation(bench, dict(zip(entrants, outcomes, strict=True)), lengths, metric)
+
+
+def require_cases(outcomes: list[Outcome]) -> None:
+    if not any(len(one.user) for one in outcomes):
+        raise DataError(
+            f"There are no cases in windows {outcomes[0].window} to {outcomes[-1].window}: nobody with "
+            "earlier events chose a known item that was new to them. Try fewer --windows, --cold to "
+            "count new users and items, or --repeats to count items chosen again."
+        )

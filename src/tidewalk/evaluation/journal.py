@@ -1,0 +1,51 @@
+"""Scores that an interrupted search has already paid for.
+
+Searches are seeded, so one resumes by running again from the start with its scores at hand.
+"""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from tidewalk import __version__
+from tidewalk.evaluation.bench import Bench
+from tidewalk.reading.pairs import PairTable
+from tidewalk.runtime.files import PathLike
+
+
+class Journal:
+    """One file in ``folder`` for each log and protocol. With no folder it keeps nothing."""
+
+    def __init__(self, folder: PathLike | None, bench: Bench, *protocol: object) -> None:
+        self.scores: dict[str, dict[str, float]] = {}
+        self._path = None if folder is None else Path(folder) / f"{_fingerprint(bench, protocol)}.jsonl"
+        if self._path and self._path.is_file():
+            for line in self._path.read_text().splitlines():
+                with suppress(ValueError):  # the line that was being written
+                    self.scores.update([json.loads(line)])
+
+    def add(self, spec: str, scores: dict[str, float]) -> None:
+        self.scores[spec] = scores
+        if self._path:
+            with suppress(OSError):  # a search that cannot resume is better than none
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                with self._path.open("a") as file:
+                    file.write("\n" + json.dumps([spec, scores]))
+
+    def close(self) -> None:
+        if self._path:
+            with suppress(OSError):
+                self._path.unlink()
+
+
+def _fingerprint(bench: Bench, protocol: object) -> str:
+    events, options = bench.events, dict(bench.options)
+    tables = [events.to_frame("polars"), events.item_table]
+    if isinstance(pairs := options.pop("without_pairs", None), PairTable):
+        tables.append(pl.DataFrame({"user": pairs.user.decoded(), "item": pairs.item.decoded()}))
+    content = [None if table is None else (len(table), table.hash_rows().sum()) for table in tables]
+    everything = __version__, content, events.title_tags, sorted(options.items()), bench.n, protocol
+    return hashlib.sha256(repr(everything).encode()).hexdigest()[:32]

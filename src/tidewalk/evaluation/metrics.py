@@ -1,0 +1,77 @@
+"""Every metric is a sum of numerators over a sum of denominators, both over cases."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tidewalk.errors import SettingError, nearest, quoted
+from tidewalk.evaluation.options import METRICS
+from tidewalk.runtime.jit import Array
+
+ALL_METRICS = (*METRICS, "filled", "popularity")
+"""Those with a term for each case. ``coverage`` has one for each window."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One model's lists in one window: a row a case, a column a rank.
+
+    ``item`` is -1 past a short list's end, and ``popularity`` is the share of users who had it.
+    """
+
+    window: int
+    user: Array
+    relevant: Array
+    item: Array
+    hit: Array
+    filled: Array
+    popularity: Array
+    catalogue: int
+    cold_users: int
+    cold_pairs: int
+
+    def without_filled_hits(self) -> "Outcome":
+        return replace(self, hit=self.hit & ~self.filled)
+
+    def covered(self, n: int) -> int:
+        return int(np.count_nonzero(np.bincount(self.item[:, :n].ravel() + 1)[1:]))
+
+    def terms(self, n: int) -> Array:
+        """Shape (2, metrics, cases): numerators, then denominators, of `ALL_METRICS`."""
+        hit, listed = self.hit[:, :n], (self.item[:, :n] >= 0).sum(axis=1)
+        ranks = np.arange(1, hit.shape[1] + 1)
+        hits, possible, one = hit.sum(axis=1), np.minimum(n, self.relevant), np.ones(len(hit))
+        precisions = (hit * hit.cumsum(axis=1) / ranks).sum(axis=1)
+        best_gain = np.cumsum(1 / np.log2(np.arange(possible.max(initial=1)) + 2))[possible - 1]
+        terms = [
+            (hits > 0, one),
+            (hits, n * one),
+            (hits, self.relevant),
+            (2 * hits, n + self.relevant),
+            (precisions / possible, one),
+            (precisions / np.maximum(hits, 1), one),
+            ((hit / np.log2(ranks + 1)).sum(axis=1) / best_gain, one),
+            ((hit / ranks).max(axis=1, initial=0), one),
+            (self.filled[:, :n].sum(axis=1), listed),
+            (self.popularity[:, :n].sum(axis=1), listed),
+        ]
+        return np.array(terms, np.float64).transpose(1, 0, 2)
+
+
+def values(outcomes: list[Outcome], n: int) -> dict[str, float]:
+    """Each metric over all of the cases."""
+    numerator, denominator = sum(outcome.terms(n).sum(axis=2) for outcome in outcomes)  # type: ignore[misc]
+    return dict(zip(ALL_METRICS, ratio(numerator, denominator).tolist(), strict=True))
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    return numerator / np.where(denominator > 0, denominator, 1)
+
+
+def checked_metric(name: str) -> str:
+    if name not in METRICS:
+        raise SettingError(
+            f"There is no metric {quoted(name)} to choose by. Did you mean {nearest(name, METRICS)}? "
+            f"They are {', '.join(METRICS)}."
+        )
+    return name

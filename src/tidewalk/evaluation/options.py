@@ -1,0 +1,20 @@
+"""How a log is cut for evaluation. The command line's flags are made from these."""
+
+from typing import Annotated, TypedDict
+
+from tidewalk.durations import Duration
+from tidewalk.lists.options import ListRules
+
+METRICS = ("hit_ratio", "precision", "recall", "f1", "map", "map_hits", "ndcg", "mrr")
+"""The metrics that a model can be chosen by. Higher is better."""
+
+
+class WindowOptions(TypedDict, total=False):
+    windows: Annotated[int, "Cut the log into this many equal windows (default 8)."]
+    window: Annotated[Duration, "Cut the log into windows of this length instead."]
+    last: Annotated[int, "Test on only the last few windows."]
+    cold: Annotated[bool, "Also count users and items that the earlier windows lack."]
+
+
+class EvaluationOptions(WindowOptions, ListRules, total=False):
+    """The windows, and the rules that the lists are made under."""

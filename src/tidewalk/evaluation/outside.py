@@ -1,0 +1,82 @@
+"""Other people's models, ranked under the same rules as Tidewalk's."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from tidewalk.errors import DataError, SettingError
+from tidewalk.events.log import Events
+from tidewalk.lists.ranking import Scoring
+from tidewalk.models.base import Model
+from tidewalk.models.specs import model
+from tidewalk.runtime.jit import Array
+from tidewalk.scorers.base import Scorer, Who
+from tidewalk.walks.queries import UNIT, Bar, width_for
+
+_LANES = 32
+
+
+@runtime_checkable
+class Recommender(Protocol):
+    """Any model can be evaluated through this. Its ``name`` labels its rows."""
+
+    name: str
+
+    def fit(self, events: Events) -> Callable[[Array], Any]:
+        """Learn from ``events``, and return a function from user codes to scores.
+
+        The scores have a row a user and a column an item code; higher is better. Seen items and
+        rules are dealt with for you, and the function is never called from two threads at once.
+        """
+        ...
+
+
+Contender = str | Model | Recommender
+
+
+def contender(given: Contender) -> Model | Recommender:
+    if isinstance(given, str | Model):
+        return model(given)
+    if not isinstance(given, Recommender) or isinstance(given, type):
+        raise SettingError(f"{given!r} is not a spec, a model, or an object with name and fit().")
+    return given
+
+
+def label(given: Model | Recommender) -> str:
+    return str(given) if isinstance(given, Model) else given.name
+
+
+def fit_scorer(given: Model | Recommender, events: Events) -> Scorer:
+    return given.scorer(events) if isinstance(given, Model) else _OutsideScorer(given, events)
+
+
+class _OutsideScorer(Scorer):
+    def __init__(self, recommender: Recommender, events: Events) -> None:
+        super().__init__(events, None)
+        self._name, self._scores = recommender.name, recommender.fit(events)
+
+    def scoring(self, who: Who) -> Scoring:
+        assert isinstance(who, np.ndarray), "evaluation has no visitors"
+        users, items = who, len(self.events.items)
+
+        def solve(queries: Array, bar: Bar) -> Array:
+            scores = np.zeros((items, width_for(len(queries), _LANES)))
+            if len(known := np.flatnonzero(users[queries] >= 0)):
+                scores[:, known] = self._above_zero(users[queries[known]]).T * UNIT
+            bar(scores)
+            return scores
+
+        return Scoring(len(users), solve, _LANES, is_thread_safe=False)
+
+    def _above_zero(self, users: Array) -> Array:
+        """A user's lowest score becomes 0, so items tied there go by popularity."""
+        given = self._scores(users)
+        scores = np.asarray(given.toarray() if hasattr(given, "toarray") else given, np.float64)
+        if scores.shape != (len(users), len(self.events.items)) or np.isnan(scores).any():
+            raise DataError(
+                f"{self._name} gave scores of shape {scores.shape} for {len(users)} users and "
+                f"{len(self.events.items)} items. It must give a number, not NaN, for each pair."
+            )
+        lowest = scores.min(axis=1, keepdims=True, where=scores > -1e30, initial=1e30)
+        return np.clip(scores - lowest, 0, 1e200)

@@ -1,0 +1,81 @@
+"""Each paper's whole experiment, on any log."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import polars as pl
+
+from tidewalk.errors import SettingError
+from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.evaluate import list_lengths, require_cases
+from tidewalk.evaluation.results import Evaluation
+from tidewalk.evaluation.tuning import Tuning, run_search, winner
+from tidewalk.insight.profile import describe
+from tidewalk.models.base import Model
+from tidewalk.models.baselines import Popular
+from tidewalk.models.specs import model
+from tidewalk.reading.read import read
+from tidewalk.reading.sources import Source
+
+logger = logging.getLogger("tidewalk")
+
+
+def reproduce(
+    events: Source, paper: Literal["2017", "lsg"], n: int | Iterable[int] = 10, *,
+    count_filled: bool = True, seed: int = 0,
+) -> dict[str, pl.DataFrame]:  # fmt: skip
+    """Run a paper's protocol, and give its tables by their titles.
+
+    As in the papers, the best settings are chosen on the windows that are reported, so the figures
+    are optimistic. All-time popularity and 95% intervals are added.
+
+    Args:
+        paper: ``2017`` (15-day windows, sweeps) or ``lsg`` (8 windows, 50 random settings).
+        count_filled: Whether a slot that popularity filled can be a hit.
+    """
+    if str(paper) not in ("2017", "lsg"):
+        raise SettingError("--paper must be 2017 or lsg.")
+    log, is_lsg = read(events), paper == "lsg"
+    profile = describe(log).to_frame().filter(pl.col("detail").is_null()).drop("detail")
+    has_tags = bool(len(log.catalogue.tagging.tags))
+    if not is_lsg and not has_tags:
+        logger.info("These events have no tags, so cstg and tcstg are left out.")
+    graphs = ["bip", "stg", *["cstg", "tcstg"] * has_tags]
+    specs = ["bip", "stg", "lsg"] if is_lsg else [f"{g}:walk={w}" for w in ("ipf", "pagerank") for g in graphs]
+    metrics = ["f1", "hit_ratio", "map_hits"] if is_lsg else ["hit_ratio"]
+    results, best_values = [], []
+    for length in list_lengths(n):
+        bench = Bench(log, length, {"windows": 8} if is_lsg else {"window": "15d"})
+        for spec in specs:
+            history, settings = run_search(
+                bench, model(spec), bench.windows, "random" if is_lsg else "sweep", 50, metrics[0],
+                seed=seed, count_filled=count_filled,
+            )  # fmt: skip
+            for metric in metrics:
+                best = winner(history, metric)
+                evaluation = _evaluation(bench, best, metric, count_filled)
+                results.append(_row(spec, evaluation))
+            ranges = Tuning(best, evaluation, history, settings, bench.windows, True).best_ranges
+            best_values.append(ranges.select(pl.lit(length).alias("n"), pl.lit(spec).alias("model"), pl.all()))
+        results += [_row("popular", _evaluation(bench, Popular(), metric, True)) for metric in metrics]
+    if is_lsg:
+        return {"Table 1: data": profile, "Table 3: best results (optimistic)": pl.DataFrame(results)}
+    return {
+        "Table 2: data": profile,
+        "Table 4: best values": pl.concat(best_values),
+        "Table 5: best results (optimistic)": pl.DataFrame(results),
+    }
+
+
+def _evaluation(bench: Bench, chosen: Model, metric: str, count_filled: bool) -> Evaluation:
+    (outcomes,) = bench.run([chosen], bench.windows)
+    require_cases(outcomes)
+    outcomes = [one if count_filled else one.without_filled_hits() for one in outcomes]
+    return Evaluation(bench, {str(chosen): outcomes}, [bench.n], metric)
+
+
+def _row(spec: str, evaluation: Evaluation) -> dict[str, Any]:
+    figures = evaluation.ranking.row(0, named=True)
+    heading = {"n": evaluation.n, "model": spec, "metric": evaluation.metric}
+    return heading | {name: figures[name] for name in ("value", "low", "high", "filled")} | {"settings": figures["model"]}

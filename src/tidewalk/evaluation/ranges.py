@@ -1,0 +1,108 @@
+"""The values that each search tries for each setting."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from tidewalk.durations import micros, rounded_duration
+from tidewalk.errors import SettingError, quoted, refuse_unknown
+from tidewalk.events.ids import as_list
+from tidewalk.models.base import Model
+from tidewalk.models.settings import spell
+
+GivenRanges = Mapping[str, str | Iterable[Any]]
+
+_GRID_POINTS = 9
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Durations are in microseconds. One that spans a factor of 20 or more is logarithmic."""
+
+    low: float
+    high: float
+    is_duration: bool = False
+
+    @property
+    def is_logarithmic(self) -> bool:
+        return self.low > 0 and self.high >= 20 * self.low
+
+    def spelled(self, value: float) -> str:
+        """Rounded, so that specs stay readable and close values share work."""
+        rounded = micros(rounded_duration(value)) if self.is_duration else float(f"{value:.2g}")
+        value = min(max(rounded, self.low), self.high)
+        return spell(timedelta(microseconds=value) if self.is_duration else float(value))
+
+    def grid(self) -> list[str]:
+        spaced = np.geomspace if self.is_logarithmic else np.linspace
+        return list(dict.fromkeys(map(self.spelled, spaced(self.low, self.high, _GRID_POINTS))))
+
+
+Range = list[str] | Interval
+
+_TENTHS = [f"{step / 10:g}" for step in range(11)]
+_WEIGHTS = [*_TENTHS, "1.5", "3", "5", "10", "15", "20", "30", "50", "100"]
+_PAST_WEIGHTS = ["0", "0.1", "0.2", "0.5", "1", "2", "5", "10"]
+
+SWEEP_2017 = {
+    "half_life": ["none", *(f"{days}d" for days in (1, 7, 15, 30, 45, 60, 90, 180, 365))],
+    "long_term": _TENTHS,
+    "user_weight": _WEIGHTS,
+    "tag_weight": _WEIGHTS,
+    "back_weight": _WEIGHTS,  # not in that paper, which has no lsg
+    "exponent": _TENTHS,
+    "damping": _TENTHS[:-1],
+}
+RANDOM_LSG = {
+    "session": [f"{days}d" for days in (7, 30, 60, 90, 180, 365, 540, 730)],
+    "long_term": ["0.1", "0.3", "0.5", "0.7", "0.9"],
+    "user_weight": ["1"],
+    "session_weight": _PAST_WEIGHTS,
+    "back_weight": _PAST_WEIGHTS,
+    "damping": ["0.05", "0.1", "0.15", "0.3", "0.5", "0.7", "0.9"],
+} | {name: SWEEP_2017[name] for name in ("half_life", "tag_weight", "exponent")}
+
+
+def ranges_for(model: Model, search: str, span: int, given: GivenRanges | None) -> dict[str, Range]:
+    """Settings that the model's spec names stay fixed, unless ``given`` has a range for them."""
+    usual: dict[str, Range]
+    if search == "tpe":
+        usual = {
+            "half_life": Interval(max(1, span / 2000), 4 * span, is_duration=True),
+            "session": Interval(max(1, span / 1000), span, is_duration=True),
+            "long_term": Interval(0, 1),
+            "user_weight": Interval(0.01, 100),
+            "tag_weight": Interval(0.01, 100),
+            "back_weight": Interval(0.02, 10),
+            "exponent": Interval(0, 1.5),
+            "damping": Interval(0.05, 0.9),
+        }
+    else:
+        usual = dict(SWEEP_2017 if search == "sweep" else RANDOM_LSG)
+        if model.name in ("bip", "stg", "cstg"):  # the papers give these no decay
+            del usual["half_life"]
+    ranges = {k: v for k, v in usual.items() if k in model.settings and k not in model.given}
+    refuse_unknown(given or {}, model.settings, f"setting of {model.name}")
+    ranges |= {name: _parse(model, name, values) for name, values in (given or {}).items()}
+    if not ranges:
+        raise SettingError(f"{model} leaves nothing to search. Name fewer settings, or give --range.")
+    return ranges
+
+
+def _parse(model: Model, name: str, given: str | Iterable[Any]) -> Range:
+    parse = model.declared[name].parse
+    if isinstance(given, str) and ".." in given:
+        low, high = (parse(end, name) for end in given.split("..", 1))
+        if isinstance(low, timedelta) and isinstance(high, timedelta) and low < high:
+            return Interval(micros(low), micros(high), is_duration=True)
+        if isinstance(low, float) and isinstance(high, float) and low < high:
+            return Interval(low, high)
+        raise SettingError(f"The range {quoted(given)} of {name} must run from low to high.")
+    values = re.split("[,|]", given) if isinstance(given, str) else as_list(given)
+    if not values:
+        raise SettingError(f"The range of {name} is empty.")
+    return list(dict.fromkeys(spell(parse(value, name)) for value in values))

@@ -1,0 +1,182 @@
+"""Search a model's settings on earlier windows, and report the winner on later ones."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import polars as pl
+
+from tidewalk.errors import SettingError, nearest, quoted, whole_number
+from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.evaluate import compare, require_cases
+from tidewalk.evaluation.journal import Journal
+from tidewalk.evaluation.metrics import checked_metric, values
+from tidewalk.evaluation.options import EvaluationOptions
+from tidewalk.evaluation.ranges import GivenRanges, ranges_for
+from tidewalk.evaluation.results import MOSTLY, Evaluation
+from tidewalk.evaluation.searches import SEARCHES, trial_count
+from tidewalk.models.base import Model
+from tidewalk.models.settings import spell
+from tidewalk.models.specs import model as model_of
+from tidewalk.reading.read import read
+from tidewalk.reading.sources import Source
+from tidewalk.runtime.context import current, thread_count
+from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.progress import progress
+
+logger = logging.getLogger("tidewalk")
+
+NEAR_BEST = 0.98
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Model
+    scores: dict[str, float]
+    swept: str | None
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning:
+    """What a search found. ``best`` is the winning model, and ``str(best)`` its spec.
+
+    Attributes:
+        evaluation: The winner beside the untuned model and the baselines.
+        searched: The windows that the search saw.
+        optimistic: Whether ``evaluation`` is on those same windows.
+    """
+
+    best: Model
+    evaluation: Evaluation
+    history: list[Trial]
+    settings: list[str]
+    searched: list[int]
+    optimistic: bool
+
+    @property
+    def trials(self) -> pl.DataFrame:
+        """Each trial's spec and metrics on the searched windows, in order."""
+        return pl.DataFrame([{"trial": k, "model": str(one.model)} | one.scores for k, one in enumerate(self.history, 1)])
+
+    def sensitivity(self, setting: str) -> list[tuple[Any, float]]:
+        """(value, score) for each trial that bears on a setting, in order of value; none is last."""
+        own = [one for one in self.history if one.swept in (setting, None)]
+        points = [(one.model.settings[setting], one.scores[self.evaluation.metric]) for one in own]
+        return sorted(points, key=lambda point: (point[0] is None, point[0] or 0))
+
+    @property
+    def best_ranges(self) -> pl.DataFrame:
+        """For each setting, the span of values that came within 2% of the best score."""
+        rows = []
+        for name in self.settings:
+            points = self.sensitivity(name)
+            near = [value for value, score in points if score >= NEAR_BEST * max(s for _, s in points)]
+            rows.append({"setting": name, "best": spell(self.best.settings[name]), "from": spell(near[0]), "to": spell(near[-1])})
+        return pl.DataFrame(rows)
+
+    @property
+    def notes(self) -> list[str]:
+        metric, n = self.evaluation.metric, self.evaluation.n
+        scores = next(one.scores for one in self.history if one.model == self.best)
+        windows = f"windows {self.searched[0]} to {self.searched[-1]}"
+        notes = [
+            f"Best of {len(self.history)} trials on {windows}: {self.best}, with {metric}@{n} {scores[metric]:.4f}. "
+            + (
+                "The figures are optimistic: they come from the windows that were searched."
+                if self.optimistic
+                else "The other figures come from later windows, which the search never saw."
+            )
+        ]
+        if scores["filled"] > MOSTLY and self.best.name != "popular":
+            notes.append(f"The winner is really the popularity baseline, which filled {scores['filled']:.0%} of its slots.")
+        return notes
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from tidewalk.report.page import write_report
+
+        write_report(path, self.evaluation, self)
+
+    def figures(self) -> dict[str, Any]:
+        """The report's Matplotlib figures, by name."""
+        from tidewalk.report.figures import sensitivity_figure
+
+        return self.evaluation.figures() | {"sensitivity": sensitivity_figure(self)}
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, str(self.evaluation)])
+
+
+def tune(
+    model: str | Model, events: Source, n: int = 10, *, search: str = "tpe", trials: int = 50,
+    metric: str = "ndcg", ranges: GivenRanges | None = None, seed: int = 0, held_out: int | None = None,
+    optimistic: bool = False, journal: PathLike | None = None, **options: Unpack[EvaluationOptions],
+) -> Tuning:  # fmt: skip
+    """Find a model's best settings. Those that its spec names stay fixed.
+
+    Args:
+        search: ``tpe``, ``random`` (the LSG paper's) or ``sweep`` (the 2017 paper's).
+        trials: How many settings to try. A sweep tries its whole table.
+        ranges: Values by setting: a list, or text such as ``"1d..90d"`` or ``"0.1,0.5"``.
+        held_out: How many of the last windows to keep from the search; a quarter by default.
+        optimistic: Search and report on all windows, as the papers do.
+        journal: A folder in which to keep scores, so that an interrupted search resumes.
+        **options: As for `evaluate`.
+    """
+    bench = Bench(read(events), whole_number(n, "n"), options)
+    searched = reported = bench.windows
+    if not optimistic:
+        kept = max(1, round(len(searched) / 4)) if held_out is None else whole_number(held_out, "--held-out")
+        searched, reported = searched[:-kept], searched[-kept:]
+        if not searched:
+            raise SettingError("No window is left to search on. Use more --windows, or --optimistic.")
+    start, metric = model_of(model), checked_metric(metric)
+    history, settings = run_search(bench, start, searched, search, trials, metric, ranges, seed, journal)
+    best = winner(history, metric)
+    evaluation = compare(bench, [best, start], reported, [n], metric, baselines=True)
+    return Tuning(best, evaluation, history, settings, searched, optimistic)
+
+
+def winner(history: list[Trial], metric: str) -> Model:
+    """The first trial with the top score; in a sweep, that is the one whose values were kept."""
+    return max(history, key=lambda trial: trial.scores[metric]).model
+
+
+def run_search(
+    bench: Bench, start: Model, windows: list[int], search: str, trials: int, metric: str,
+    given_ranges: GivenRanges | None = None, seed: int = 0, folder: PathLike | None = None,
+    count_filled: bool = True,
+) -> tuple[list[Trial], list[str]]:  # fmt: skip
+    """Every trial, and the names of the settings that varied."""
+    if search not in SEARCHES:
+        raise SettingError(f"There is no search {quoted(search)}. Did you mean {nearest(search, SEARCHES)}?")
+    trials, seed = whole_number(trials, "--trials"), whole_number(seed, "--seed", 0)
+    ranges = ranges_for(start, search, int(bench.starts[-1] - bench.starts[0]), given_ranges)
+    journal = Journal(folder, bench, windows, count_filled)
+    if journal.scores:
+        logger.info(f"Resuming: {len(journal.scores)} trials are done already.")
+    cluster = current().cluster
+    at_once = 2 * sum(cluster.nthreads().values()) if cluster else thread_count()
+    history: list[Trial] = []
+
+    def judge(models: list[Model], swept: str | None) -> list[float]:
+        for first in range(0, len(models), max(1, at_once)):
+            group = models[first : first + max(1, at_once)]
+            fresh = {_key(one): one.for_job(bench.options) for one in group if _key(one) not in journal.scores}
+            for key, outcomes in zip(fresh, bench.run(list(fresh.values()), windows), strict=True):
+                require_cases(outcomes)
+                journal.add(key, values([o if count_filled else o.without_filled_hits() for o in outcomes], bench.n))
+            advance(len(group))
+        history.extend(Trial(one, journal.scores[_key(one)], swept) for one in models)
+        return [journal.scores[_key(one)][metric] for one in models]
+
+    with progress(f"Tuning {start.name}", trial_count(search, ranges, trials)) as advance:
+        SEARCHES[search](start, ranges, judge, trials, seed)
+    journal.close()
+    if not history:
+        raise SettingError("No setting in these ranges makes a valid model.")
+    return history, [name for name, values in ranges.items() if not isinstance(values, list) or len(values) > 1]
+
+
+def _key(model: Model) -> str:
+    return f"{model.name}:" + ",".join(f"{name}={spell(value)}" for name, value in model.settings.items())

@@ -1,0 +1,31 @@
+"""Cut a log in time, and find what each user went on to choose."""
+
+import numpy as np
+
+from tidewalk.durations import micros, parse_duration
+from tidewalk.errors import DataError, LimitError, SettingError, whole_number
+from tidewalk.evaluation.options import WindowOptions
+from tidewalk.events.log import Events
+from tidewalk.runtime.jit import Array
+
+MAX_WINDOWS = 10_000
+
+
+def window_starts(events: Events, options: WindowOptions) -> Array:
+    """Each window's start, and then an instant past the last event."""
+    first, span = int(events.time[0]), int(events.time[-1] - events.time[0])
+    if not span:
+        raise DataError("All events are at one instant, so there is no past to fit on.")
+    if options.get("window") is None:
+        count = 8 if options.get("windows") is None else whole_number(options["windows"], "--windows")
+        length, parts = span, count
+    elif options.get("windows") is None:
+        length, parts = micros(parse_duration(options["window"], "--window")), 1
+        count = -(-span // length)
+    else:
+        raise SettingError("Give --windows or --window, not both.")
+    if count < 2:
+        raise SettingError("That is a single window. Evaluation needs one to fit on and one to test on.")
+    if count > MAX_WINDOWS:
+        raise LimitError(f"That makes {count:,} windows, and the limit is {MAX_WINDOWS:,}.")
+    return np.array([first - (-index * length // parts) for index in range(count)] + [first + span + 1])

@@ -1,0 +1,1 @@
+"""A log in memory: ids as integers, rows in time order."""

@@ -1,0 +1,1 @@
+"""A fitted model as users see it: ids in, data frames out."""

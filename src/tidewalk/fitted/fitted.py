@@ -1,0 +1,246 @@
+"""A model fitted on a log."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from tidewalk.errors import UnknownItemError, quoted, refuse_unknown, whole_number
+from tidewalk.events.frames import Frame, to_library
+from tidewalk.events.grouping import Ragged
+from tidewalk.events.ids import Id, Ids, as_list, id_text
+from tidewalk.events.log import Events
+from tidewalk.fitted import changes, neighbours, storage
+from tidewalk.fitted.batches import Batches
+from tidewalk.fitted.lister import Lister, listed_slots, slot_table
+from tidewalk.fitted.reasons import Reasons
+from tidewalk.fitted.visits import visit
+from tidewalk.lists.options import ItemRules, ListRules, Rules, UserRules
+from tidewalk.lists.ranking import scores_of
+from tidewalk.lists.rules import chosen_users
+from tidewalk.models.base import Model
+from tidewalk.models.specs import model as model_of
+from tidewalk.reading.options import ReadOptions
+from tidewalk.reading.pairs import codes_in, read_pairs
+from tidewalk.reading.sources import Source
+from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.jit import Array
+from tidewalk.scorers.base import Scorer
+
+if TYPE_CHECKING:
+    from tidewalk.fitted.graph_view import GraphView
+
+
+class Fitted:
+    """Answers every question about a log. It never changes, so threads can share it.
+
+    Its truth is ``model`` and ``events``; graphs are rebuilt from those. Results are data frames
+    of the library that the events came in.
+    """
+
+    def __init__(self, model: Model, events: Events, scorer: Scorer | None = None, learnt: Any = None) -> None:
+        self.model, self.events = model, events
+        self._learnt = learnt if scorer is None else scorer.learnt
+        if scorer is not None:
+            self.scorer = scorer
+
+    def __repr__(self) -> str:
+        return f"<{self.model} on {repr(self.events)[1:]}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted, (self.model, self.events, None, self._learnt)
+
+    def recommend(
+        self, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
+        because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
+    ) -> Frame:  # fmt: skip
+        """Each user's best items: ``user, item, rank, score, source``, and ``title`` if known.
+
+        Args:
+            users: One id or many; all users by default. Unknown users get popular items.
+            n: The length of each list.
+            offset: Skip this many ranks, to page through the catalogue.
+            because: Add a column with each row's main reason.
+            newer: Events that the model has not seen. Their users are scored as visitors.
+            **rules: See `ListRules`.
+        """
+        tables = list(self.batches(users, n, offset=offset, because=because, newer=newer, **rules))
+        return self._frame(tables[0] if len(tables) == 1 else pl.concat(tables))
+
+    def batches(
+        self, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
+        because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
+    ) -> Iterator[pl.DataFrame]:  # fmt: skip
+        """The rows of `recommend` as Polars frames, some thousands of users at a time."""
+        refuse_unknown(rules, ListRules.__annotations__)
+        later = None if newer is None else changes.read_more(self.events, newer, {})
+        reasons = self._reasons if because else None
+        return iter(Batches(self.lister, users, n, offset, reasons, later, rules))
+
+    def visit(
+        self, items: Iterable[Id] = (), n: int = 10, *, tags: Iterable[Id] = (), user: Id | None = None,
+        times: Iterable[Any] | None = None, strengths: Iterable[float] | None = None,
+        offset: int = 0, because: bool = False, **rules: Unpack[Rules],
+    ) -> Frame:  # fmt: skip
+        """A list for a basket or an anonymous visit, without changing the model.
+
+        Args:
+            items: What the visitor chose. Unknown items and tags are ignored.
+            tags: What they showed interest in.
+            user: A known user, whose history these items continue.
+            times: When each item was chosen; by default, at the log's end.
+            strengths: How much each counts, on the log's own scale.
+        """
+        refuse_unknown(rules, Rules.__annotations__)
+        items = as_list(items)
+        who = visit(self.events, items, as_list(tags), user, times, strengths)
+        if rules.get("new_items") and not rules.get("repeats"):
+            rules["without"] = [*as_list(rules.get("without") or []), *items]
+        ids = None if user is None else pl.Series([id_text(user)])
+        lists = self.lister.lists(who, ids, n, offset, rules)
+        table = self.lister.table(lists, None, offset, rules)
+        if because:
+            table = table.with_columns(self._reasons.because(who, *listed_slots(lists)))
+        return self._frame(table)
+
+    def similar(
+        self, items: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0, **rules: Unpack[ItemRules]
+    ) -> Frame:
+        """The items nearest to each item (all, by default): ``item, similar, rank, score, source``."""
+        refuse_unknown(rules, ItemRules.__annotations__)
+        known = self.events.items
+        codes = np.arange(len(known), dtype=np.int32) if items is None else known_items(known, as_list(items))
+        itself = Ragged(np.arange(len(codes) + 1), codes)
+        every_rule = Rules(**rules)
+        scoring = neighbours.similarity(self.scorer, codes)
+        lists = self.lister.cut(scoring, itself, None, n, offset, every_rule)
+        key = known.values.gather(codes).alias("item")
+        return self._frame(self.lister.table(lists, key, offset, every_rule, "similar"))
+
+    def audience(self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]) -> Frame:
+        """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
+        refuse_unknown(rules, UserRules.__annotations__)
+        users, code = self.events.users, known_items(self.events.items, [item])
+        allowed = chosen_users(self.events, np.arange(len(users)), users.values, rules)
+        lists = neighbours.audience(self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n"))
+        key = self.events.items.values.gather(code).alias("item")
+        return self._frame(slot_table(lists, key, users.values.alias("user")))
+
+    def score(self, pairs: Source) -> Frame:
+        """``user, item, score`` for each pair, seen or not, in the given order. Unknown ids score 0.
+
+        Args:
+            pairs: A file or frame with user and item columns, or a list of (user, item) tuples.
+        """
+        table = read_pairs(pairs)
+        user, item = codes_in(self.events.users, table.user), codes_in(self.events.items, table.item)
+        score = np.zeros(len(user))
+        if self.scorer.shows_popularity:
+            score = np.where(item < 0, 0, self.scorer.popularity.score[item])
+        elif len(rows := np.flatnonzero((user >= 0) & (item >= 0))):
+            users, query = np.unique(user[rows], return_inverse=True)
+            rows_of = Ragged.from_keys(query, rows, len(users))
+            wanted = Ragged(rows_of.starts, item[rows_of.values])
+            score[rows_of.values] = scores_of(self.scorer.scoring(users), wanted)
+        columns = {
+            "user": self.events.users.like(table.user.ids.values.to_list()).gather(table.user.codes),
+            "item": self.events.items.like(table.item.ids.values.to_list()).gather(table.item.codes),
+        }
+        return self._frame(pl.DataFrame(columns | {"score": score}))
+
+    def explain(self, user: Id, item: Id | None = None, *, n: int = 10, top: int | None = None) -> Frame:
+        """Which of the user's own items and tags a score came through.
+
+        Gives ``user, item, score, kind, via, share, time, reason``, largest share first. An item's
+        shares sum to 1. A score that came from popularity has one row, of kind ``popular``.
+
+        Args:
+            item: The item to explain; by default, each of the user's ``n`` best.
+            top: Keep only this many shares of each item.
+        """
+        who = self.events.users.codes([user])
+        if item is None:
+            wanted, scores = listed_slots(self.lister.lists(who, None, n, 0, {}))
+        else:
+            wanted = Ragged(np.arange(2), known_items(self.events.items, [item]))
+            scores = scores_of(self.scorer.scoring(who), wanted)
+        slot, shares = self._reasons.shares(who, wanted, scores, top if top is None else whole_number(top, "top"))
+        listed = wanted.values[slot]
+        heading = [
+            self.events.users.like([user]).gather(np.zeros(len(slot), np.uint32)).alias("user"),
+            self.events.items.values.gather(listed).alias("item"),
+            pl.Series("score", scores[slot]),
+        ]
+        if (titles := self.events.catalogue.titles) is not None:
+            heading.insert(2, titles.gather(listed).alias("title"))
+        return self._frame(pl.DataFrame(heading + shares.get_columns()))
+
+    def control_group(self, **rules: Unpack[UserRules]) -> Frame:
+        """The users whom ``holdout`` takes out of those that the other rules choose."""
+        refuse_unknown(rules, UserRules.__annotations__)
+        users, others = self.events.users.values.alias("user"), UserRules(**rules)
+        others.pop("holdout", None)
+        codes = np.arange(len(users))
+        left_out = chosen_users(self.events, codes, users, others) & ~chosen_users(self.events, codes, users, rules)
+        return self._frame(users.filter(left_out).to_frame())
+
+    def update(self, events: Source, **options: Unpack[ReadOptions]) -> "Fitted":
+        """A model on the old and new events together. They are read as the old ones were."""
+        return self.refit(changes.with_events(self.events, events, options))
+
+    def remove(self, users: Iterable[Id] | None = None, events: Source | None = None) -> "Fitted":
+        """A model with no trace of these users, or of these events."""
+        return self.refit(changes.without(self.events, users, events))
+
+    def refit(self, events: Events) -> "Fitted":
+        """The same settings, and whatever was learnt, on other events."""
+        return Fitted(self.model, events, self.model.scorer(events, self._learnt))
+
+    def prepare(self) -> "Fitted":
+        """The same model, with seconds of work done now to make each later request quick."""
+        return Fitted(self.model, self.events, self.scorer.prepared())
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, whole or not at all, that `tidewalk.load` opens."""
+        storage.write(path, str(self.model), self.events, self._learnt)
+
+    @property
+    def graph(self) -> "GraphView":
+        """The model's graph with named nodes, to export or draw."""
+        from tidewalk.fitted.graph_view import GraphView
+
+        return GraphView(self.scorer)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.model.scorer(self.events, self._learnt)
+
+    @cached_property
+    def lister(self) -> Lister:
+        return Lister(self.scorer)
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self.scorer)
+
+    @cached_property
+    def _activity(self) -> Array:
+        return neighbours.activity(self.events)
+
+    def _frame(self, table: pl.DataFrame) -> Frame:
+        return to_library(table, self.events.library)
+
+
+def load(path: PathLike) -> Fitted:
+    """Open a model that `Fitted.save` wrote."""
+    spec, events, learnt = storage.read(path)
+    return Fitted(model_of(spec), events, learnt=learnt)
+
+
+def known_items(items: Ids, wanted: list[Id]) -> Array:
+    codes = items.codes(wanted)
+    if (codes < 0).any():
+        raise UnknownItemError(f"The item {quoted(wanted[int(codes.argmin())])} has no events in this log.")
+    return codes

@@ -1,0 +1,79 @@
+"""A scorer's lists under rules, and lists as tables."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidewalk.errors import whole_number
+from tidewalk.events.grouping import Ragged
+from tidewalk.events.histories import Histories
+from tidewalk.lists.options import Rules
+from tidewalk.lists.ranking import Scoring, rank
+from tidewalk.lists.rules import eligibility
+from tidewalk.lists.shelf import Shelf
+from tidewalk.lists.shortlist import Lists
+from tidewalk.runtime.jit import Array
+from tidewalk.scorers.base import Scorer, Who
+
+_SOURCES = pl.Series("source", ["popular", "model"])
+
+
+class Lister:
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.events = scorer, scorer.events
+
+    def shelf(self, rules: Rules) -> Shelf:
+        return self._with_new_items if rules.get("new_items") else self._plain
+
+    def lists(self, who: Who, ids: pl.Series | None, n: int, offset: int, rules: Rules) -> Lists:
+        seen = who.seen if isinstance(who, Histories) else self.events.seen.take(who)
+        return self.cut(self.scorer.scoring(who), seen, ids, n, offset, rules)
+
+    def cut(
+        self, scoring: Scoring, seen: Ragged, ids: pl.Series | None, n: int, offset: int, rules: Rules
+    ) -> Lists:
+        shelf = self.shelf(rules)
+        if shelf.new is not None:
+            scoring = scoring.transformed(shelf.extend)
+        n, offset = whole_number(n, "n"), whole_number(offset, "offset", 0)
+        return rank(scoring, eligibility(shelf, rules, seen, ids), n, offset)
+
+    def table(
+        self, lists: Lists, key: pl.Series | None, offset: int, rules: Rules, column: str = "item"
+    ) -> pl.DataFrame:
+        """A row a slot, each headed by its list's ``key``."""
+        shelf = self.shelf(rules)
+        table = slot_table(lists, key, shelf.ids.values.alias(column), offset)
+        item = lists.item[lists.item >= 0]
+        if self.scorer.shows_popularity:
+            table = table.with_columns(score=shelf.ranked.score[item])
+        if shelf.titles is not None:
+            table.insert_column(table.width, shelf.titles.gather(item).alias("title"))
+        return table
+
+    @cached_property
+    def _plain(self) -> Shelf:
+        return Shelf(self.events, self.scorer.popularity)
+
+    @cached_property
+    def _with_new_items(self) -> Shelf:
+        return self._plain.with_new_items()
+
+
+def slot_table(lists: Lists, key: pl.Series | None, listed: pl.Series, offset: int = 0) -> pl.DataFrame:
+    row, position = np.nonzero(lists.item >= 0)
+    score = lists.score[row, position]
+    columns = [
+        listed.gather(lists.item[row, position].astype(np.uint32)),
+        pl.Series("rank", position + min(offset, 2**62) + 1),
+        pl.Series("score", score),
+        _SOURCES.gather((score > 0).astype(np.uint32)),
+    ]
+    return pl.DataFrame(columns if key is None else [key.gather(row.astype(np.uint32)), *columns])
+
+
+def listed_slots(lists: Lists) -> tuple[Ragged, Array]:
+    """The items of each list, and their scores, without the padding."""
+    is_listed = lists.item >= 0
+    return Ragged.from_lengths(is_listed.sum(axis=1), lists.item[is_listed]), lists.score[is_listed]

@@ -1,0 +1,211 @@
+"""The words that a graph is defined in."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from tidewalk.durations import micros
+from tidewalk.errors import DataError, LimitError
+from tidewalk.events.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
+from tidewalk.events.log import MAX_INDEX, Events
+from tidewalk.graphs.graph import Graph, Layer, Link, Owner
+from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.memory import require_memory
+from tidewalk.runtime.threads import checkpoint, in_parallel
+
+Part = TypeVar("Part")
+
+_BYTES_PER_PAIR = 28  # a link's own arrays, and its two arcs in a walk's matrix
+_MOST_SHARED_PARTS = 48
+
+
+class Stream(NamedTuple):
+    """All that a graph is made of: coded events in time order, and the scales they are read on.
+
+    ``tags`` gives each event's tags, in one or more parts.
+    """
+
+    time: Array
+    user: Array
+    item: Array
+    strength: Array | None
+    tags: Callable[[], list[tuple[Ragged, Array]]]
+    count: Callable[[Owner], int]
+    origin: int
+    user_items: Callable[[], Pairs] | None = None
+
+
+def stream_of(events: Events) -> Stream:
+    def tags() -> list[tuple[Ragged, Array]]:
+        tagging = events.catalogue.tagging
+        if not len(tagging.tags):
+            raise DataError(
+                "This model needs tags, and these events have none. Give them with --tags-col, an "
+                "item table (--items) or --title-tags, or use a model without: stg:half_life=30d."
+            )
+        cells = events.columns.get("tags")
+        return [(tagging.of_item, events.item)] + ([(tagging.of_cell, cells.codes)] if cells else [])
+
+    def count(owner: Owner) -> int:
+        return len(events.catalogue.tagging.tags if owner == "tag" else events.columns[owner].ids)
+
+    strength = None if events.strength is None else events.strength / events.median_strength
+    time = events.time
+    return Stream(time, events.user, events.item, strength, tags, count, time[0], lambda: events.pairs)
+
+
+class GraphBuilder:
+    """Passed to `GraphModel.draw`, which names layers of nodes and links them."""
+
+    def __init__(self, stream: Stream, shared_parts: dict[Any, Any] | None = None) -> None:
+        self._stream = stream
+        self._parts = {} if shared_parts is None else shared_parts
+        self._links: list[Callable[[], Link]] = []
+        self._restarts: list[tuple[Layer, float]] = []
+        self._half_life: int | None = None
+        self._pairs = 0
+
+    @cached_property
+    def users(self) -> Layer:
+        """One node a user."""
+        return self._plain("user", self._stream.user)
+
+    @cached_property
+    def items(self) -> Layer:
+        """One node an item."""
+        return self._plain("item", self._stream.item)
+
+    @cached_property
+    def tags(self) -> Layer:
+        """One node a tag. An event touches its own tags and its item's."""
+
+        def make() -> Layer:
+            parts = self._stream.tags()
+            self._check_size(sum(np.append(tags.lengths, 0)[of].sum() for tags, of in parts))
+            first, *rest = [tags.take(of) for tags, of in parts if len(tags.values)] or [
+                Ragged.empty(len(self._stream.time))
+            ]
+            of_event = first.joined(rest[0]) if rest else first
+            return self._plain("tag", of_event.values, of_event.keys)
+
+        return self._shared("tag", make)
+
+    def over_time(self, layer: Layer, name: str, length: timedelta | None = None) -> Layer:
+        """A node for each of ``layer``'s in each slice of time in which it has an event.
+
+        Slices are counted from the first event. With no ``length``, each instant is a slice.
+        """
+        key = (name, layer.key, length)
+
+        def slices() -> Array:
+            time = self._stream.time
+            return dense_ranks(time if length is None else (time - self._stream.origin) // micros(length))
+
+        def make() -> Layer:
+            slice_of = self._shared(("slices", length), slices)
+            if layer.rows is not None:
+                slice_of = slice_of[layer.rows]
+            has_gaps = layer.node.min(initial=0) < 0  # a visitor's unknown item
+            nodes = distinct_pairs(slice_of, np.maximum(layer.node, 0) if has_gaps else layer.node)
+            nodes.of_row[layer.node < 0 if has_gaps else slice(0)] = -1
+            last = nodes.last_row if layer.rows is None else layer.rows[nodes.last_row]
+            owner = layer.owner[nodes.right]
+            return Layer(name, layer.stands_for, owner, nodes.of_row, layer.rows, last, key)
+
+        return self._shared(key, make)
+
+    def link(self, left: Layer, right: Layer, forward: float = 1, backward: float = 1) -> None:
+        """Join the two nodes that each event touches, with a weight for each direction."""
+        rows, strength = right.rows, self._stream.strength
+        if left.rows is not None:
+            if rows is not None:
+                raise TypeError("Two layers of tags cannot be linked.")
+            return self.link(right, left, backward, forward)
+        if "user" not in (left.stands_for, right.stands_for):
+            strength = None
+
+        def pairs() -> tuple[Array, Array, Array, Array | None]:
+            from_left, to_right, given_by = left.node, right.node, rows
+            if rows is not None:
+                from_left = from_left[rows]
+            if min(from_left.min(initial=0), to_right.min(initial=0)) < 0:  # a visitor's unknown item
+                known = np.flatnonzero((from_left >= 0) & (to_right >= 0)).astype(np.int32)
+                from_left, to_right = from_left[known], to_right[known]
+                given_by = known if rows is None else rows[known]
+            known_already = self._stream.user_items if key[1:] == ("user", "item") else None
+            found = known_already() if known_already else distinct_pairs(from_left, to_right)
+            of_rows = strength if strength is None or given_by is None else strength[given_by]
+            event = found.last_row if given_by is None else given_by[found.last_row]
+            return found.left, found.right, event, None if of_rows is None else found.largest(of_rows)
+
+        self._pairs += len(right.node) if left.stands_for == "user" or rows is None else 0
+        key = ("link", left.key, right.key)
+        self._links.append(lambda: Link(left, right, *self._shared(key, pairs), forward, backward))
+        return None
+
+    def chain(self, layer: Layer, forward: float = 1, backward: float = 1) -> None:
+        """Join each node of an `over_time` layer to its owner's next node."""
+
+        def pairs() -> tuple[Array, Array, Array, None]:
+            assert layer.last_event is not None, "only nodes with a time form chains"
+            earlier, later = _successive(layer.owner)
+            return earlier, later, layer.last_event[later], None
+
+        self._pairs += layer.size
+        key = ("chain", layer.key)
+        self._links.append(lambda: Link(layer, layer, *self._shared(key, pairs), forward, backward))
+
+    def restart(self, layer: Layer, weight: float = 1) -> None:
+        """Start a user's walks, with this weight, at their latest node in ``layer``."""
+        if weight:
+            self._restarts.append((layer, weight))
+
+    def decay(self, half_life: timedelta | None) -> None:
+        """Halve each arc's weight for every ``half_life`` of its age."""
+        self._half_life = None if half_life is None else micros(half_life)
+
+    def finish(self) -> Graph:
+        # Repeats share a pair, so half of the count is about the least that a graph takes.
+        self._check_size(self._pairs // 2)
+        is_large = self._pairs > 200_000
+        links = list(in_parallel(lambda make: make(), self._links, 4 if is_large else 1))
+        used = dict.fromkeys(end for link in links for end in (link.left_layer, link.right_layer))
+        layers = sorted(used, key=lambda layer: layer.stands_for)
+        graph = Graph(layers, links, self._restarts, self._stream.time, self._half_life)
+        self._check_size(max(graph.size, graph.arc_count // 2))
+        return graph
+
+    def _plain(self, owner: Owner, node: Array, rows: Array | None = None) -> Layer:
+        owners = np.arange(self._stream.count(owner), dtype=np.int32)
+        return Layer(owner, owner, owners, node, rows, key=owner)
+
+    def _shared(self, key: object, make: Callable[[], Part]) -> Part:
+        checkpoint()
+        part = self._parts.get(key)
+        if part is None:
+            if len(self._parts) >= _MOST_SHARED_PARTS:
+                self._parts.clear()
+            part = self._parts[key] = make()
+        return part
+
+    @staticmethod
+    def _check_size(pairs: int) -> None:
+        advice = "Use fewer events or tags, longer sessions, or lsg's resolution."
+        if pairs > MAX_INDEX:
+            raise LimitError(f"This graph would have more than {MAX_INDEX:,} links. {advice}")
+        require_memory(_BYTES_PER_PAIR * int(pairs), "This graph", advice)
+
+
+@kernel
+def _successive(owner: Array) -> tuple[Array, Array]:
+    previous = np.full(owner.max() + 1, -1, np.int32)
+    earlier, later = np.empty(len(owner), np.int32), np.empty(len(owner), np.int32)
+    count = 0
+    for node in range(len(owner)):
+        earlier[count], later[count] = previous[owner[node]], node
+        count += previous[owner[node]] >= 0
+        previous[owner[node]] = node
+    return earlier[:count], later[:count]

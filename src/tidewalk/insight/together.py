@@ -1,0 +1,93 @@
+"""What is bought together."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from tidewalk.durations import Duration, micros, parse_duration
+from tidewalk.errors import SettingError
+from tidewalk.events.frames import Frame, to_library
+from tidewalk.events.grouping import Ragged
+from tidewalk.events.ids import Id, as_list
+from tidewalk.events.log import Events
+from tidewalk.fitted.fitted import known_items
+from tidewalk.fitted.lister import Lister, listed_slots
+from tidewalk.fitted.neighbours import bestseller_discount
+from tidewalk.graphs.transitions import Matrix
+from tidewalk.lists.options import ItemRules, Rules
+from tidewalk.lists.ranking import Scoring, scores_of
+from tidewalk.lists.shortlist import Lists
+from tidewalk.reading.options import ReadOptions
+from tidewalk.reading.read import read_events
+from tidewalk.reading.sources import Source
+from tidewalk.runtime.jit import Array
+from tidewalk.scorers.base import Scorer
+from tidewalk.walks.lanes import WIDEST, zeros
+from tidewalk.walks.layered import People, through_people
+from tidewalk.walks.queries import UNIT, Bar, width_for
+
+_HALF_LIVES = 4  # in the log's span, by default
+_MOST_HALVINGS = 60
+
+
+def together(
+    source: Source, of: Iterable[Id] | None = None, n: int = 10, *, basket_col: str | None = None,
+    half_life: Duration | None = None, **options: Any,
+) -> Frame:  # fmt: skip
+    """What shares baskets with each item: ``item, together, rank, score, baskets, item_baskets``.
+
+    ``baskets`` counts those that hold both items. The score is the share of the item's baskets that
+    hold the other, where recent and small baskets count more, discounted for bestsellers.
+
+    Args:
+        source: A file or table, as for `read`. Rows with no user are kept.
+        of: The items to answer for; all by default.
+        basket_col: The column of baskets, orders or invoices, if it is not found unaided.
+        half_life: The age at which a basket counts half; a quarter of the log's span by default.
+        **options: Reading options and `ItemRules`.
+    """
+    if isinstance(source, Events):
+        raise SettingError("together needs the baskets: give it the file or table, not Events.")
+    rules = cast(Rules, {key: options.pop(key) for key in ItemRules.__annotations__ if key in options})
+    log = read_events(source, cast(ReadOptions, options | {"user_col": basket_col}), baskets=True)
+    items = np.arange(len(log.items), dtype=np.int32) if of is None else known_items(log.items, as_list(of))
+
+    span = max(1, int(log.time[-1] - log.time[0]))
+    length = span / _HALF_LIVES if half_life is None else micros(parse_duration(half_life, "half_life"))
+    halvings = np.minimum((log.time[-1] - log.user_last_time) / length, _MOST_HALVINGS)
+    # Two items in a basket of hundreds say little about each other.
+    weight = np.exp2(-halvings) / np.sqrt(log.seen.lengths)
+    total = np.bincount(log.pairs.right, weight[log.pairs.left])
+    discount = bestseller_discount(total, weight[log.pairs.left].mean()).astype(np.float32)[:, None]
+    scoring = _shared_baskets(log, items, weight, 1 / total[items]).transformed(lambda scores: scores * discount)
+
+    lister = Lister(Scorer(log, None))
+    lists = lister.cut(scoring, Ragged(np.arange(len(items) + 1), items), None, n, 0, rules | {"new_items": False})
+    lists = Lists(np.where(lists.score > 0, lists.item, -1), lists.score)
+    wanted, _ = listed_slots(lists)
+    counts = scores_of(_shared_baskets(log, items, np.ones(len(weight)), np.ones(len(items))), wanted)
+    key = log.items.values.gather(items).alias("item")
+    table = lister.table(lists, key, 0, {}, "together").drop("source")
+    table.insert_column(4, pl.Series("baskets", counts.round().astype(np.int64)))
+    table.insert_column(5, pl.Series("item_baskets", log.users_per_item[items][wanted.keys]))
+    return to_library(table, log.library)
+
+
+def _shared_baskets(log: Events, items: Array, weight: Array, scale: Array) -> Scoring:
+    """For each of ``items``, the total weight of the baskets that it shares with each other."""
+    starts, column = log.seen
+    ones = np.ones(len(column), np.float32)
+    leaving = Matrix(starts.view(np.uint64), column.view(np.uint32), ones)
+    baskets = People(leaving, weight[log.pairs.left].astype(np.float32), len(weight))
+
+    def solve(queries: Array, bar: Bar) -> Array:
+        lanes = (0,) * width_for(len(queries), WIDEST)
+        chosen, shared = (zeros(len(log.items), len(lanes), np.float32) for _ in range(2))
+        chosen[items[queries], np.arange(len(queries))] = scale[queries] * UNIT
+        through_people(baskets, 0, baskets.size, chosen, shared, 0.0, lanes)
+        bar(shared)
+        return shared
+
+    return Scoring(len(items), solve)

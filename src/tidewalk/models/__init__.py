@@ -1,0 +1,1 @@
+"""Models: typed, immutable settings, and what each makes of a log."""

@@ -1,0 +1,97 @@
+"""What all models share: checked settings, a spec string, and ``fit``."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+
+from tidewalk.errors import SettingError, nearest, quoted
+from tidewalk.models.settings import Setting, spell
+
+if TYPE_CHECKING:
+    from tidewalk.events.log import Events
+    from tidewalk.fitted.fitted import Fitted
+    from tidewalk.reading.sources import Source
+    from tidewalk.scorers.base import Scorer
+
+MODELS: dict[str, type["Model"]] = {}
+"""Every model by the name that specs call it. A subclass with a ``name`` adds itself."""
+
+
+@dataclass_transform(kw_only_default=True)
+class Model:
+    """Settings, checked when given and never changed. ``str(model)`` is its spec."""
+
+    name: ClassVar[str]
+    declared: ClassVar[dict[str, Setting[Any, Any]]]
+
+    def __init_subclass__(cls) -> None:
+        members = {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items()}
+        cls.declared = {k: v for k, v in members.items() if isinstance(v, Setting)}
+        if "name" in vars(cls):
+            MODELS[cls.name] = cls
+
+    def __init__(self, /, **settings: Any) -> None:
+        known = {k: self.declared[k].parse(v, k) for k, v in settings.items() if k in self.declared}
+        # A spec keeps the spelling that it was given, so that output can be searched for it.
+        spelling = {
+            key: "".join(settings[key].lower().split()) if isinstance(settings[key], str) else spell(value)
+            for key, value in known.items()
+        }
+        vars(self).update(known, _spelling=spelling)
+        for key in settings:
+            if key not in self.settings:
+                owner = self.name + (f" with walk={self.settings['walk']}" if key in known else "")
+                raise SettingError(
+                    f"{owner} has no setting {quoted(key)}. Did you mean "
+                    f"{nearest(key, self.settings)}? It has {', '.join(self.settings)}."
+                )
+        self.check()
+
+    def check(self) -> None:
+        """Refuse settings that are each in range but do not go together."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting that applies, defaults included."""
+        walk = getattr(self, "walk", None)
+        return {k: getattr(self, k) for k, kind in self.declared.items() if kind.walk in (None, walk)}
+
+    @property
+    def given(self) -> dict[str, str]:
+        """The settings that were given, as a spec writes them."""
+        return dict(vars(self)["_spelling"])
+
+    def replace(self, /, **changes: Any) -> Self:
+        """The same model with some settings changed."""
+        return type(self)(**self.given | changes)
+
+    def for_job(self, options: Mapping[str, Any]) -> Self:
+        """The model to use for lists under these rules, where that matters to how it learns."""
+        return self
+
+    def fit(self, events: "Source") -> "Fitted":
+        """Build the model on `Events`, or on anything that `tidewalk.read` takes unaided."""
+        from tidewalk.fitted.fitted import Fitted
+        from tidewalk.reading.read import read
+
+        log = read(events)
+        return Fitted(self, log, self.scorer(log))
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        """``learnt`` is what an earlier scorer of this model learnt, to be used as it is."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        listed = ",".join(f"{key}={text}" for key, text in self.given.items())
+        return f"{self.name}:{listed}" if listed else self.name
+
+    def __repr__(self) -> str:
+        return f"tidewalk.model({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and (self.name, self.settings) == (other.name, other.settings)
+
+    def __hash__(self) -> int:
+        return hash((self.name, *self.settings.values()))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A model cannot be changed. Its replace() method makes a new one.")

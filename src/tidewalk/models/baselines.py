@@ -1,0 +1,34 @@
+"""What any model has to beat."""
+
+from typing import TYPE_CHECKING, Any
+
+from tidewalk.models import settings
+from tidewalk.models.base import Model
+
+if TYPE_CHECKING:
+    from tidewalk.events.log import Events
+    from tidewalk.scorers.base import Scorer
+
+
+class Popular(Model):
+    """The items with the most users, the same for everyone."""
+
+    name = "popular"
+    half_life: settings.OptionalSpan = settings.half_life()
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        from tidewalk.scorers.base import PopularityScorer
+
+        return PopularityScorer(events, self.half_life)
+
+
+class BuyAgain(Model):
+    """Each user's own most frequent and recent items. For use with repeats."""
+
+    name = "buy_again"
+    half_life: settings.OptionalSpan = settings.half_life("90d")
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        from tidewalk.scorers.own_items import OwnItemsScorer
+
+        return OwnItemsScorer(events, self.half_life)

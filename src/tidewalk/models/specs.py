@@ -1,0 +1,43 @@
+"""Model specs: one string that names a model and its settings."""
+
+from typing import TYPE_CHECKING
+
+from tidewalk.errors import SettingError, nearest, quoted
+from tidewalk.models import baselines, bip, lsg, stg  # noqa: F401 (each adds its models)
+from tidewalk.models.base import MODELS, Model
+
+if TYPE_CHECKING:
+    from tidewalk.events.log import Events
+
+
+def model(spec: str | Model) -> Model:
+    """The model that a spec names.
+
+    >>> model("tcstg:half_life=7d,damping=0.7").damping
+    0.7
+    """
+    if isinstance(spec, Model):
+        return spec
+    if not isinstance(spec, str):
+        raise SettingError(f"A model is a spec such as 'lsg', or a model object, not {quoted(spec)}.")
+    name, _, listed = spec.partition(":")
+    name = name.strip().lower()
+    if name not in MODELS:
+        raise SettingError(
+            f"There is no model {quoted(name)}. Did you mean {nearest(name, MODELS)}? A spec looks "
+            f"like tcstg:half_life=7d,damping=0.7, and the models are {', '.join(MODELS)}."
+        )
+    settings: dict[str, str] = {}
+    for entry in filter(str.strip, listed.split(",")):
+        key, equals, value = entry.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if not equals or not key:
+            raise SettingError(f"In {quoted(spec)}, {quoted(entry)} should look like setting=value.")
+        if key in settings:
+            raise SettingError(f"In {quoted(spec)}, {key} is given twice.")
+        settings[key] = value.strip()
+    return MODELS[name](**settings)
+
+
+def default_model(events: "Events") -> Model:
+    return model("tcstg" if len(events.catalogue.tagging.tags) else "stg:half_life=30d")

@@ -1,0 +1,1 @@
+"""Results as files and on terminals, where users' text stays text."""

@@ -1,0 +1,125 @@
+"""Dates in words or digits. A format is derived from a cell's shape, never guessed per cell."""
+
+import re
+import time
+
+import polars as pl
+
+from tidewalk.durations import YEAR
+from tidewalk.errors import DataError, SettingError, quoted
+
+_SHAPE = re.compile(
+    r"""(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
+    (?: \d{4} (?P<iso>[-/.]) \d\d? (?P=iso) \d\d?
+      | (?P<compact>\d{8})
+      | \d\d? (?P<numeric>[-/.]) \d\d? (?P=numeric) (?P<year1>\d{4}|\d\d)
+      | \d\d? (?P<day_first>[-/\ ]) (?P<month2>[a-z]{3,9}) (?P=day_first) (?P<year2>\d{4}|\d\d)
+      | (?P<month3>[a-z]{3,9}) \ \d\d? (?P<comma>,?) \ \d{4} )
+    (?: (?P<gap>T|,?\ +|\ at\ )
+        (?: \d\d?:\d\d (?P<seconds>:\d\d (?P<fraction>\.\d+)?)? | (?P<packed>\d{6}) )
+        (?P<half>\ ?[ap]m)? )?
+    (?P<zone>\ ?(?: Z | UTC | GMT | [-+]\d\d(?::?\d\d)? ))?""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_ORDERS = ("dmy", "mdy", "ymd")
+_MOST_SHAPES = 200
+_YEAR_1000 = -970 * YEAR
+
+
+def parse_with_format(cells: pl.Series, pattern: str) -> pl.Series:
+    """Microseconds, with null for the cells that do not fit."""
+    try:
+        parsed = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).splitlines()[0]
+        raise SettingError(f"--time-format {quoted(pattern)} cannot be used: {reason}") from error
+    return parsed.to_physical()
+
+
+def parse_dates(cells: pl.Series) -> pl.Series:
+    """Microseconds, with null for cells that are no date. Day and month must be told apart."""
+    examples = cells.drop_nulls().head(1).to_list()
+    readings: dict[str, pl.Series] = {}
+    for order in _ORDERS:
+        readings[order], order_matters = _read(cells, examples, order)
+        if not order_matters:
+            return readings["dmy"] if order == "dmy" else _only_reading(cells, readings)
+    return _only_reading(cells, readings)
+
+
+def _read(cells: pl.Series, examples: list[str], order: str) -> tuple[pl.Series, bool]:
+    """Most columns have one shape. The cells left over are read shape by shape."""
+    patterns = {_pattern(example, order) for example in examples} - {None}
+    times = _first_fit(cells, patterns)
+    if times.null_count() > cells.null_count():
+        left = (times.is_null() & cells.is_not_null()).arg_true()
+        rest = cells.gather(left).str.strip_chars().str.replace_all(r"\s+", " ")
+        rest = rest.str.replace(r"(:\d\d),(\d)", "${1}.${2}").alias("cell")
+        shape = pl.col("cell").str.replace_all(r"\d", "0").alias("shape")
+        shapes = rest.to_frame().group_by(shape).agg(pl.col("cell").first(), pl.len())
+        more = shapes.sort("len", "shape", descending=True).head(_MOST_SHAPES)["cell"].to_list()
+        examples = examples + more
+        times.scatter(left, _first_fit(rest, {_pattern(cell, order) for cell in more}))
+    return times, any(_pattern(cell, "dmy") != _pattern(cell, "mdy") for cell in examples)
+
+
+def _first_fit(cells: pl.Series, patterns: set[str | None]) -> pl.Series:
+    times = None
+    for pattern in sorted(filter(None, patterns)):
+        found = parse_with_format(cells, pattern)
+        if (found < _YEAR_1000).any():  # %Y would take the "24" of a short year for 24 AD
+            found = found.set((found < _YEAR_1000).fill_null(False), None)
+        times = found if times is None else times.fill_null(found)
+    return pl.repeat(None, len(cells), dtype=pl.Int64, eager=True) if times is None else times
+
+
+def _pattern(cell: str, order: str) -> str | None:
+    if not (match := _SHAPE.fullmatch(cell.strip())):
+        return None
+    part = {name: text or "" for name, text in match.groupdict().items()}
+    year = "%y" if len(part["year1"] + part["year2"]) == 2 else "%Y"
+    month = "%B" if len(part["month2"] + part["month3"]) > 3 else "%b"
+    if part["numeric"]:
+        if order == "ymd" and year == "%Y":
+            return None
+        date = part["numeric"].join(year if field == "y" else f"%{field}" for field in order)
+    elif part["day_first"]:
+        date = part["day_first"].join(["%d", month, year])
+    elif part["month3"]:
+        date = f"{month} %d{part['comma']} %Y"
+    else:
+        date = part["iso"].join(["%Y", "%m", "%d"])
+    clock = "%H%M%S" if part["packed"] else "%I:%M" if part["half"] else "%H:%M"
+    clock += ":%S" * bool(part["seconds"]) + "%.f" * bool(part["fraction"])
+    return (
+        re.sub("[A-Za-z]+", lambda day: "%A" if len(day[0]) > 3 else "%a", part["weekday"])
+        + date
+        + (part["gap"] + clock + re.sub(r"\w+", "%p", part["half"]) if part["gap"] else "")
+        + re.sub(r"[-+].*", "%#z", part["zone"])
+    )
+
+
+def _only_reading(cells: pl.Series, readings: dict[str, pl.Series]) -> pl.Series:
+    fewest = min(times.null_count() for times in readings.values())
+    fits = {order: times for order, times in readings.items() if times.null_count() == fewest}
+    if "ymd" in fits:
+        # 31/01/24 fits year-first too, but a log does not hold next year's events.
+        soon = time.time() * 1e6 + YEAR
+        fits = {order: times for order, times in fits.items() if (times < soon).all()} or fits
+    (order, best), *rivals = fits.items()
+    for other, times in rivals:
+        if len(doubtful := cells.filter(best.ne_missing(times))):
+            raise DataError(
+                f"In column {quoted(cells.name)}, day and month could be either way round, as in "
+                f"{quoted(doubtful[0])}. Say which with --time-format "
+                f"'{_pattern(doubtful[0], order)}' or '{_pattern(doubtful[0], other)}'."
+            )
+    if order != "ymd":
+        swapped = readings["mdy" if order == "dmy" else "dmy"]
+        if len(contrary := cells.filter(best.is_null() & swapped.is_not_null())):
+            raise DataError(
+                f"Column {quoted(cells.name)} mixes day-first and month-first dates: "
+                f"{quoted(contrary[0])} does not fit the others. Mend the file, or choose one "
+                "order with --time-format and drop the rest with --skip-bad-rows."
+            )
+    return best

@@ -1,0 +1,197 @@
+"""The usual names of columns, and which column of a table plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tidewalk.errors import DataError, SettingError, nearest, quoted
+
+Tiers = list[set[str]]
+
+
+def _names(stems: str, endings: str = "-") -> set[str]:
+    return {stem + end.strip("-") for stem in stems.split() for end in endings.split()}
+
+
+_ID = "id no nr num number code key uuid"
+_USERS = (
+    "user customer cust client member household visitor reviewer shopper buyer listener subscriber"
+)
+_ITEMS = "item product movie film track song book article bookmark video game stock coupon"
+_ACTS = "order invoice event purchase transaction review rating play visit sale view click"
+_TITLES = _names(_ITEMS + " lineitem", "title name description") | {"title"}
+
+# Each role's names, likeliest first. Two columns in one tier are equally likely.
+_LOG: dict[str, Tiers] = {
+    "user": [
+        _names(_USERS, _ID) | {"user", "uid"},
+        _names(_USERS.replace("user ", "")) | _names("account person profile player", _ID),
+        _names("user customer", "name email") | {"email"},
+    ],
+    "item": [
+        _names(_ITEMS, _ID) | _names("item sku skuid asin isbn lineitemsku"),
+        _names(_ITEMS.replace("stock ", "").replace("item ", "")) | _names("content page", _ID),
+        _names("artist album", "id -") | _names("url upc ean"),
+        _TITLES,
+    ],
+    "time": [
+        _names("timestamp datetime ts unixtime unixreviewtime")
+        | _names(_ACTS + " unix", "timestamp datetime ts")
+        | _names("timestamp time", "ms utc"),
+        _names("time date when")
+        | _names(_ACTS, "date time")
+        | _names("created ordered purchased played occurred viewed watched rated", "at on"),
+        _names("day week step"),
+    ],
+    "tags": [_names("tags tag tagid"), _names("genre genres"), _names("category categories")
+             | _names("product item", "category") | {"categoryid"}],
+    "rating": [_names("rating ratings"), _names("stars starrating overall score")],
+    "quantity": [_names("quantity qty") | _names("order item lineitem", "quantity qty")],
+    "title": [_TITLES - _names(_ITEMS, "description"), _names("description") | _TITLES],
+    "group": [],
+    "strength": [],
+}  # fmt: skip
+# In a log, `name` and `id` may well be the customer's or the order's.
+_ITEM_TABLE: dict[str, Tiers] = {
+    "item": [*_LOG["item"][:2], {"id"}, *_LOG["item"][2:]],
+    "title": [_LOG["title"][0], {"name"}, _LOG["title"][1]],
+    "tags": _LOG["tags"],
+    "group": [],
+}
+_BASKETS = [_names("basket order invoice transaction receipt cart", _ID + " -")]
+
+
+def plain(name: str) -> str:
+    """A column name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What to look for in one kind of table."""
+
+    usual: Mapping[str, Tiers]
+    required: Sequence[str]
+    given: Mapping[str, str]
+    headless: Sequence[str] | None
+    headless_flag: str
+    user_flag: str = "--user-col"
+    soft: frozenset[str] = frozenset()
+    """Options that were remembered and not given, and so yield to what the table shows."""
+
+    @classmethod
+    def of_log(cls, options: Mapping[str, Any], baskets: bool = False, soft: frozenset[str] = frozenset()) -> "Roles":
+        """With ``baskets``, the basket takes the user's place."""
+        return cls(
+            _LOG | {"user": _BASKETS} if baskets else _LOG,
+            ("user", "item", "time"),
+            _given(options, _LOG),
+            _listed(options.get("columns")),
+            "--columns user,item,_,time",
+            "--basket-col" if baskets else "--user-col",
+            soft,
+        )
+
+    @classmethod
+    def of_item_table(cls, options: Mapping[str, Any]) -> "Roles":
+        headless = _listed(options.get("item_columns"))
+        flag = "--item-columns item,title,tags"
+        return cls(_ITEM_TABLE, ("item",), _given(options, _ITEM_TABLE), headless, flag)
+
+    @classmethod
+    def of_pairs(cls) -> "Roles":
+        return cls({role: _LOG[role] for role in ("user", "item")}, ("user", "item"), {}, None, "a header, user,item")
+
+    @cached_property
+    def _known(self) -> set[str]:
+        usual = {name for tiers in self.usual.values() for tier in tiers for name in tier}
+        return usual | {plain(name) for name in self.given.values()}
+
+    def recognised(self, cells: Sequence[str]) -> int:
+        """How much a row looks like a header."""
+        return len({plain(cell) for cell in cells if len(cell) < 200} & self._known)
+
+    def assign(self, names: Sequence[str], source: str) -> dict[str, str]:
+        """The column for each role that has one. A given name that is absent is left out."""
+        columns = {
+            role: column
+            for role, name in self.given.items()
+            if (column := find_column(name, names)) is not None
+        }
+        for role, tiers in self.usual.items():
+            if self.headless and role in names:
+                columns.setdefault(role, role)
+            # An item table may call its items something other than the log does.
+            may_guess = role not in self.given or self.required == (role,) or f"{role}_col" in self.soft and self.given[role] != "none"
+            if role not in columns and may_guess:
+                free = [name for name in names if name not in columns.values()]
+                if column := self._guess(role, tiers, free, source):
+                    columns[role] = column
+            if role in self.required and role not in columns:
+                raise self.missing(role, names, source)
+        return columns
+
+    def missing(self, role: str, names: Sequence[str], source: str) -> DataError:
+        listing = ", ".join(map(quoted, names[:30])) or "none"
+        if role in self.given and names:
+            wanted = self.given[role]
+            return DataError(
+                f"{source} has no column {quoted(wanted)} ({self._flag(role)}). "
+                f"Did you mean {quoted(nearest(wanted, names))}? Its columns: {listing}."
+            )
+        way_out = self.headless_flag.split()[0] if self.headless else self._flag(role)
+        kind = self._flag(role)[2:-4]
+        return DataError(
+            f"{source} has no {kind} column under a usual name. Name it with {way_out}. "
+            f"Its columns: {listing}."
+        )
+
+    def _flag(self, role: str) -> str:
+        return self.user_flag if role == "user" else f"--{role}-col"
+
+    def _guess(self, role: str, tiers: Tiers, names: Sequence[str], source: str) -> str | None:
+        for tier in tiers:
+            found = [name for name in names if plain(name) in tier]
+            # Beside `user_id`, `user` is a display name.
+            found = [name for name in found if plain(name) + "id" not in map(plain, found)]
+            if len(found) > 1:
+                raise DataError(
+                    f"{source}: {' and '.join(map(quoted, found))} could each be the "
+                    f"{self._flag(role)[2:-4]} column. Choose with {self._flag(role)}."
+                )
+            if found:
+                return found[0]
+        return None
+
+
+def find_column(wanted: str, names: Sequence[str]) -> str | None:
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if plain(name) == plain(wanted) != ""]
+    return alike[0] if len(alike) == 1 else None
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """Names for every column. A repeated name differs only in punctuation, so it is ambiguous."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = cell.strip() if cell.strip() not in ("", "_") else f"column {position}"
+        while name in names:
+            name += "'"
+        names[name] = None
+    return list(names)
+
+
+def _given(options: Mapping[str, Any], roles: Mapping[str, Tiers]) -> dict[str, str]:
+    return {role: str(options[f"{role}_col"]) for role in roles if f"{role}_col" in options}
+
+
+def _listed(columns: str | Sequence[str] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    names = columns.split(",") if isinstance(columns, str) else columns
+    if not names:
+        raise SettingError("The list of columns is empty.")
+    return distinct_names(names)

@@ -1,0 +1,50 @@
+"""The options of `read`. The command line's flags and their help are made from these."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Annotated, Any, TypedDict
+
+Names = str | Sequence[str]
+
+
+class LayoutOptions(TypedDict, total=False):
+    user_col: Annotated[str, "The column of users, if it is not found unaided."]
+    item_col: Annotated[str, "The column of items."]
+    time_col: Annotated[str, "The column of times."]
+    tags_col: Annotated[str, "The column of tags, in the log or the item table; `none` for none."]
+    rating_col: Annotated[str, "The column of ratings."]
+    quantity_col: Annotated[str, "The column of quantities. Rows of 0 or less are returns."]
+    title_col: Annotated[str, "The column of titles. An item gets its most frequent one."]
+    group_col: Annotated[str, "The column of product families, for --max-alike."]
+    strength_col: Annotated[str, "The column that says how much each event counts."]
+    strengths: Annotated[
+        str | Mapping[str, float],
+        "Strengths for the kinds of event in --strength-col, such as view=1,purchase=5.",
+    ]
+    columns: Annotated[Names, "For a file with no header: user,item,_,time (_ skips a column)."]
+    sep: Annotated[str, "The separator between cells, if it is not found unaided."]
+    no_quotes: Annotated[bool, "Double quotes in the file are ordinary characters."]
+    encoding: Annotated[str, "The text encoding, if not UTF-8, UTF-16 or Windows-1252."]
+    decimal: Annotated[str, "The decimal mark, . or , where numbers could be read both ways."]
+    sheet: Annotated[str, "The sheet of an xlsx file."]
+    tag_sep: Annotated[str, "The separator between tags in one cell (default |)."]
+    title_tags: Annotated[bool, "Use the words of titles as tags."]
+    time_format: Annotated[str, "A strftime pattern for times, such as '%d/%m/%Y %H:%M'."]
+    time_unit: Annotated[str, "What numeric times count: ns, us, ms, s, min, h, d, w or excel."]
+    items: Annotated[Any, "An item table, with titles or tags."]
+    item_columns: Annotated[Names, "For an item table with no header: item,title,tags."]
+    skip_bad_rows: Annotated[bool, "Skip and count rows that cannot be read, and go on."]
+    keep_odd_times: Annotated[bool, "Keep times that lie decades away from all the others."]
+
+
+class FilterOptions(TypedDict, total=False):
+    at: Annotated[str | int | date, "Only events up to this time, as if no later ones existed."]
+    where: Annotated[str, "Only rows that meet an SQL condition, such as \"Country = 'France'\"."]
+    min_rating: Annotated[float, "Only events rated at least this."]
+    above_user_mean: Annotated[bool, "Only events rated at least their user's mean."]
+    min_user_events: Annotated[int, "Only users with at least this many events."]
+    min_item_events: Annotated[int, "Only items with at least this many events."]
+
+
+class ReadOptions(LayoutOptions, FilterOptions, total=False):
+    """How to read a log, and which of its events to keep."""

@@ -1,0 +1,54 @@
+"""Tables of (user, item) pairs, such as earlier lists, and files of ids."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from tidewalk.errors import DataError
+from tidewalk.events.ids import Coded, Id, Ids, as_list, id_text
+from tidewalk.reading.names import Roles
+from tidewalk.reading.rows import Rows
+from tidewalk.reading.sources import Source, decode, open_tables
+from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.jit import Array
+
+
+@dataclass(frozen=True, eq=False)
+class PairTable:
+    user: Coded
+    item: Coded
+
+
+def read_pairs(source: Source | Mapping[Id, list[Id]]) -> PairTable:
+    """From files or frames with user and item columns, a dict of lists, or a list of tuples."""
+    if isinstance(source, PairTable):
+        return source
+    if isinstance(source, Mapping):
+        source = [(user, item) for user, items in source.items() for item in as_list(items)]
+    if isinstance(source, list) and all(isinstance(pair, tuple) for pair in source):
+        rows = [(id_text(user), id_text(item)) for user, item in source]
+        source = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
+    roles = Roles.of_pairs()
+    table = Rows(open_tables(source, roles, {}), roles, False)
+    user, item = table.coded("user"), table.coded("item")
+    whole = (user.codes >= 0) & (item.codes >= 0)
+    return PairTable(user.take(whole), item.take(whole))
+
+
+def codes_in(known: Ids, column: Coded) -> Array:
+    """Each row's code among ``known``, or -1. Undoes the apostrophe that CSV output adds."""
+    codes = known.codes(column.ids.values)
+    unguarded = known.codes(column.ids.text.str.replace(r"^'([-=+@])", "${1}"))
+    codes[codes < 0] = unguarded[codes < 0]
+    return codes[column.codes]
+
+
+def read_ids(path: PathLike) -> list[str]:
+    """One id a line."""
+    try:
+        text = decode(Path(path).read_bytes(), str(path))[0].decode()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    return [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]

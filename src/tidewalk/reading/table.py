@@ -1,0 +1,21 @@
+"""A source's cells under its own column names, and where each row came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+MAX_CELL = 131_072  # also the limit of Python's csv module
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pl.DataFrame
+    format: str
+    line_of: Callable[[int], str] = lambda row: f"row {row + 1}"
+    overlong_rows: int = 0
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, {self.line_of(row)}"

@@ -1,0 +1,1 @@
+"""Pages and pictures. Needs the ``report`` extra."""

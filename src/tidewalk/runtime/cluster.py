@@ -1,0 +1,85 @@
+"""Spread tasks that share one large object over a Dask cluster, if one is in use."""
+
+import pickle
+import threading
+import uuid
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from tidewalk.errors import SettingError
+from tidewalk.runtime.context import current, using
+from tidewalk.runtime.extras import require
+from tidewalk.runtime.threads import in_parallel
+
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_TASKS_PER_THREAD = 4  # in flight, so that results never pile up
+_CONNECT_SECONDS = 10
+
+_sent: "weakref.WeakKeyDictionary[Any, tuple[Any, Any]]" = weakref.WeakKeyDictionary()
+
+
+def connect(address: str) -> Any:
+    client = require("distributed", "cluster").Client
+    try:
+        return client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SettingError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+
+
+def spread(
+    work: Callable[[Shared, Task], Result], shared: Shared, tasks: Sequence[Task], threads: int | None = 1
+) -> Iterator[Result]:
+    """``work(shared, task)`` for each task, in order. With no cluster, on up to ``threads`` threads."""
+    client = current().cluster
+    if client is None:
+        yield from in_parallel(lambda task: work(shared, task), tasks, threads)
+        return
+    parcel = _send(client, shared)
+    most = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+    pending: deque[Any] = deque()
+    for task in tasks:
+        pending.append(client.submit(_run, work, parcel, task, pure=False))
+        if len(pending) >= most:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+class _Parcel:
+    """Travels as bytes, and is opened once on each worker, which then keeps its graphs."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._lock = content, threading.Lock()
+        self._opened: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self._content,)
+
+    def __sizeof__(self) -> int:
+        return len(self._content)
+
+    def open(self) -> Any:
+        with self._lock:
+            if self._opened is None:
+                self._opened = pickle.loads(self._content)
+        return self._opened
+
+
+def _send(client: Any, shared: Any) -> Any:
+    if _sent.get(shared, (None,))[0] is not client:
+        content = require("cloudpickle", "cluster").dumps(shared)
+        # As a task and not as scattered data, it outlives the death of every worker that holds it.
+        with require("dask", "cluster").config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+            _sent[shared] = client, client.submit(_Parcel, content, key=f"tidewalk-{uuid.uuid4().hex}")
+    return _sent[shared][1]
+
+
+def _run(work: Callable[[Any, Any], Result], parcel: _Parcel, task: Any) -> Result:
+    # Dask runs a task on each of a worker's threads.
+    with using(threads=1):
+        return work(parcel.open(), task)

@@ -1,0 +1,53 @@
+"""How work is run: on which threads and machines, and whether progress is shown."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tidewalk.errors import whole_number
+
+
+@dataclass(frozen=True)
+class Context:
+    threads: int | None = None
+    progress: bool = False
+    cluster: Any = None
+
+
+_current = ContextVar("tidewalk", default=Context())  # noqa: B039 (it is immutable)
+
+
+def current() -> Context:
+    return _current.get()
+
+
+@contextmanager
+def using(*, threads: int | None = None, progress: bool | None = None, cluster: Any = None) -> Iterator[None]:
+    """Set how the calls inside the ``with`` block run. Results do not depend on it.
+
+    Args:
+        threads: The most threads to score on. The default is every core allowed.
+        progress: Show progress bars on standard error for work that takes a while.
+        cluster: A Dask ``Client`` to spread lists, evaluations and searches over.
+    """
+    changes: dict[str, Any] = {}
+    if threads is not None:
+        changes["threads"] = whole_number(threads, "threads")
+    if progress is not None:
+        changes["progress"] = progress
+    if cluster is not None:
+        changes["cluster"] = cluster
+    token = _current.set(replace(current(), **changes))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def thread_count() -> int:
+    import polars as pl
+
+    # Polars' count honours CPU affinity and container quotas.
+    return current().threads or pl.thread_pool_size()

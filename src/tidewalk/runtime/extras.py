@@ -1,0 +1,16 @@
+"""Libraries that only some features need."""
+
+from importlib import import_module
+from typing import Any
+
+from tidewalk.errors import SettingError
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise SettingError(
+            f"This needs {module}, which comes with the `{extra}` extra. "
+            f'In the Tidewalk checkout, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,32 @@
+"""Refuse work that cannot fit in memory before starting it."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from tidewalk.errors import LimitError
+
+
+@cache
+def memory_limit() -> int:
+    """Bytes that this process may use: the machine's, its container's or its ulimit."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)
+
+
+def fits_in_memory(size: float) -> bool:
+    return size < 2**26 or size <= memory_limit()
+
+
+def require_memory(size: float, what: str, advice: str) -> None:
+    if not fits_in_memory(size):
+        raise LimitError(
+            f"{what} would need about {size / 1e9:.1f} GB of memory, and "
+            f"{memory_limit() / 1e9:.1f} GB is all there is. {advice}"
+        )

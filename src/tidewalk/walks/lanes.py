@@ -1,0 +1,175 @@
+"""Vector registers for kernels: one lane a query, so that an arc is one multiply-add for all.
+
+Numba's own loops keep a row of 64 sums in memory and not in registers. Here
+``rows_of(array, lanes)[node]`` is an LLVM vector, which LLVM fits to whatever processor it is on.
+``lanes`` is a tuple as long as a row is wide: a tuple's length is known when compiling.
+The functions with no body exist only inside kernels.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+from numpy.typing import DTypeLike
+
+from tidewalk.runtime.jit import Array
+
+Lanes = tuple[int, ...]
+Vector = Any
+Rows = Any
+
+WIDEST = 64
+
+
+def zeros(rows: int, width: int, dtype: DTypeLike) -> Array:
+    """A zeroed array whose rows do not straddle cache lines."""
+    size = rows * width * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + 64, np.uint8)
+    skip = -buffer.ctypes.data % 64
+    return buffer[skip : skip + size].view(dtype).reshape(rows, width)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
+
+
+class _RowsType(types.Type):
+    def __init__(self, vector: _VectorType) -> None:
+        self.vector = vector
+        super().__init__(f"Rows({vector})")
+
+
+@register_model(_VectorType)  # type: ignore[untyped-decorator]
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.width))
+
+
+@register_model(_RowsType)  # type: ignore[untyped-decorator]
+class _RowsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _RowsType) -> None:
+        super().__init__(manager, kind, manager.lookup(kind.vector).get_value_type().as_pointer())
+
+
+def _define(function: Any, receiver: type, arity: int, result: Callable[..., Any]) -> Callable[..., Any]:
+    """Teach Numba ``function`` for a first argument of type ``receiver``.
+
+    The decorated function emits the LLVM instructions, and ``result`` gives their type.
+    """
+
+    @infer_global(function)
+    class Typing(AbstractTemplate):
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return result(*arguments)(*arguments) if isinstance(arguments[0], receiver) else None
+
+    return lower_builtin(function, receiver, *[types.Any] * (arity - 1))
+
+
+def rows_of(array: Array, lanes: Lanes) -> Rows:
+    """A C-ordered array as rows of vectors. The array must outlive them."""
+
+
+def larger_size(vector: Vector, least: Vector | float) -> Vector:
+    """``max(abs(vector), least)``, lane by lane."""
+
+
+def flushed(vector: Vector, least: float) -> Vector:
+    """The vector with 0 wherever its size is under ``least``."""
+
+
+def filled(like: Vector, value: float) -> Vector:
+    """A vector with ``value`` in every lane."""
+
+
+def lanes_above(vector: Vector, bound: Vector | float) -> Any:
+    """A bit for each lane in which ``vector > bound``."""
+
+
+def lowest_bit(bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+
+def highest_bit(bits: Any) -> Any:
+    """The position of the highest bit that is set."""
+
+
+def _lane_by_lane(function: Any, emit: Callable[[Any, Any, Any], Any], result: Any = None) -> None:
+    """Define an operation on a vector and either another vector or a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (kind, second_kind), (first, second) = signature.args, arguments
+        if not isinstance(second_kind, _VectorType):
+            number = context.cast(builder, second, second_kind, kind.dtype)
+            in_first_lane = builder.insert_element(first, number, cgutils.int32_t(0))
+            everywhere = ir.VectorType(cgutils.int32_t, kind.width)(None)
+            second = builder.shuffle_vector(in_first_lane, first, everywhere)
+        return emit(builder, first, second)
+
+    _define(function, _VectorType, 2, lambda first, second: result or first)(generate)
+
+
+def _size(builder: Any, vector: Any) -> Any:
+    name = f"llvm.fabs.v{vector.type.count}{vector.type.element.intrinsic_name}"
+    kind = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
+
+def _larger_size(builder: Any, vector: Any, least: Any) -> Any:
+    size = _size(builder, vector)
+    return builder.select(builder.fcmp_ordered(">", size, least), size, least)
+
+
+def _flushed(builder: Any, vector: Any, least: Any) -> Any:
+    is_tiny = builder.fcmp_ordered("<", _size(builder, vector), least)
+    return builder.select(is_tiny, vector.type(None), vector)
+
+
+def _lanes_above(builder: Any, vector: Any, bound: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered(">", vector, bound), ir.IntType(vector.type.count))
+    return builder.zext(bits, ir.IntType(64))
+
+
+def _rows_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(data, context.get_value_type(signature.return_type))
+
+
+def _load_or_store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    rows, index, *stored = arguments
+    address = builder.gep(rows, [context.cast(builder, index, signature.args[1], types.intp)])
+    if not stored:
+        return builder.load(address, align=4)
+    builder.store(stored[0], address, align=4)
+    return context.get_dummy_value()
+
+
+_FUSED = ["contract"]  # lets a multiplication and an addition become one instruction
+_lane_by_lane(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
+_lane_by_lane(operator.iadd, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
+_lane_by_lane(operator.sub, lambda builder, a, b: builder.fsub(a, b))
+_lane_by_lane(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
+_lane_by_lane(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_lane_by_lane(larger_size, _larger_size)
+_lane_by_lane(flushed, _flushed)
+_lane_by_lane(filled, lambda builder, like, value: value)
+_lane_by_lane(lanes_above, _lanes_above, types.uint64)
+_define(rows_of, types.Array, 2, lambda array, lanes: _RowsType(_VectorType(array.dtype, lanes.count)))(_rows_of)
+_define(operator.getitem, _RowsType, 2, lambda rows, index: rows.vector)(_load_or_store)
+_define(operator.setitem, _RowsType, 3, lambda rows, index, vector: types.none)(_load_or_store)
+_define(lowest_bit, types.Integer, 1, lambda bits: types.int64)(
+    lambda context, builder, signature, arguments: builder.cttz(arguments[0], cgutils.true_bit)
+)
+_define(highest_bit, types.Integer, 1, lambda bits: types.int64)(
+    lambda context, builder, signature, arguments: builder.xor(
+        builder.ctlz(arguments[0], cgutils.true_bit), arguments[0].type(63)
+    )
+)

@@ -1,0 +1,32 @@
+"""Working arrays that each thread reuses from block to block."""
+
+import threading
+
+from tidewalk.runtime.jit import Array
+from tidewalk.walks.lanes import WIDEST, zeros
+
+CACHE_LINE = 64
+_MOST_BYTES = 2**29
+
+
+class Workspace(threading.local):
+    """Fresh memory costs a page fault per 4 KB, which is more than a sweep over it does."""
+
+    def __init__(self, dtype: type, *rows: int) -> None:
+        self._dtype, self._rows = dtype, rows
+        self._arrays: dict[int, list[Array]] = {}
+
+    def borrow(self, width: int) -> list[Array]:
+        """The arrays as they were last given back, or zeroed ones."""
+        arrays = self._arrays.pop(width, None)
+        return arrays or [zeros(rows, width, self._dtype) for rows in self._rows]
+
+    def give_back(self, arrays: list[Array]) -> None:
+        """Not reached when a solve is interrupted, so half-done state is never reused."""
+        self._arrays[arrays[0].shape[1]] = arrays
+
+
+def lanes_for(dtype: type, rows: int) -> int:
+    """Rows of 256 bytes, or of 64 where that would take too much memory."""
+    row_bytes = 4 * WIDEST if rows * 4 * WIDEST <= _MOST_BYTES else CACHE_LINE
+    return row_bytes // dtype(0).itemsize
