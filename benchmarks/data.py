@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tidewalk.reading.read import read
+import tidewalk as tw
 
 REAL = ["ciao", "epinions", "movietweetings", "ml-latest-small", "online-retail"]
 ALL = [*REAL, "journey-50"]
@@ -39,7 +39,7 @@ def source(name):
 
 def load(name, **options):
     path, usual = source(name)
-    return read(path, **usual | options)
+    return tw.read(path, **usual | options)
 
 
 def _journey(least_rows):

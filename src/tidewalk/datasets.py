@@ -41,19 +41,31 @@ def _reviews(name: str, checksum: str) -> Dataset:
 
 DATASETS = {
     "ciao": _reviews("ciao", "432adeb4c6c47c4abf1e38f9ba877b857372123aba3e0744ef49a6673c072fe7"),
-    "epinions": _reviews("epinions", "61bcdf310f5940783cd5755ce4bcf5ba60ae430e83f64be377a065e4d34a0251"),
+    "epinions": _reviews(
+        "epinions", "61bcdf310f5940783cd5755ce4bcf5ba60ae430e83f64be377a065e4d34a0251"
+    ),
     "movietweetings": Dataset(
         "https://raw.githubusercontent.com/sidooms/MovieTweetings/master/snapshots/100K/",
         None,
-        {"ratings.dat": "c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6", "movies.dat": "e63fb84bc734e3c574f135634a40d3cbafab22b8f94f5fc0b80f80d1d2076efc"},
-        {"columns": "user,item,rating,time", "items": "movies.dat", "item_columns": "item,title,tags"},
+        {
+            "ratings.dat": "c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6",
+            "movies.dat": "e63fb84bc734e3c574f135634a40d3cbafab22b8f94f5fc0b80f80d1d2076efc",
+        },
+        {
+            "columns": "user,item,rating,time",
+            "items": "movies.dat",
+            "item_columns": "item,title,tags",
+        },
         "MIT licence.",
         "Dooms, De Pessemier and Martens, MovieTweetings, CrowdRec 2013.",
     ),
     "ml-latest-small": Dataset(
         "https://files.grouplens.org/datasets/movielens/",
         "ml-latest-small.zip",
-        {"ratings.csv": "aa289ca83157595d0df6aea1be6a4ded676ddc4385472e8313a8ed9805352646", "movies.csv": "5a5f32dd9bb3797b8e728a1b98958789d2b13f294a69fdfbc5727f8a9611aa07"},
+        {
+            "ratings.csv": "aa289ca83157595d0df6aea1be6a4ded676ddc4385472e8313a8ed9805352646",
+            "movies.csv": "5a5f32dd9bb3797b8e728a1b98958789d2b13f294a69fdfbc5727f8a9611aa07",
+        },
         {"items": "movies.csv"},
         "Not for commercial use; see the README.txt in the archive.",
         "Harper and Konstan, The MovieLens Datasets: History and Context, 2015.",
@@ -69,7 +81,9 @@ DATASETS = {
 }
 
 
-def fetch(name: str, cache: PathLike | None = None, mirror: str | None = None) -> tuple[Path, dict[str, Any]]:
+def fetch(
+    name: str, cache: PathLike | None = None, mirror: str | None = None
+) -> tuple[Path, dict[str, Any]]:
     """Download a set unless it is cached. Gives its events file, and the options that read it.
 
     Args:
@@ -83,20 +97,34 @@ def fetch(name: str, cache: PathLike | None = None, mirror: str | None = None) -
     logger.info(f"{name}: {dataset.terms} Please cite: {dataset.citation}")
     try:
         if dataset.archive is None:
-            paths = {f: Path(pooch.retrieve(f"{address}/{f}", sha, f, folder)) for f, sha in dataset.files.items()}
+            paths = {
+                f: Path(pooch.retrieve(f"{address}/{f}", sha, f, folder))
+                for f, sha in dataset.files.items()
+            }
         else:
-            members = pooch.retrieve(f"{address}/{dataset.archive}", None, dataset.archive, folder, pooch.Unzip())
+            members = pooch.retrieve(
+                f"{address}/{dataset.archive}", None, dataset.archive, folder, pooch.Unzip()
+            )
             paths = {Path(member).name: Path(member) for member in members}
             for file, checksum in dataset.files.items():
                 if checksum not in (None, pooch.file_hash(paths[file])):
-                    raise ValueError(f"{file} is not the expected file; delete {folder} to fetch it again")
+                    raise ValueError(
+                        f"{file} is not the expected file; delete {folder} to fetch it again"
+                    )
     except Exception as error:  # Pooch passes on the errors of requests, zipfile and the disk
         raise DataError(f"Cannot fetch {name} from {address}: {error}") from error
-    options = {key: paths[value] if key == "items" else value for key, value in dataset.options.items()}
+    options = {
+        key: paths[value] if key == "items" else value for key, value in dataset.options.items()
+    }
     return paths[next(iter(dataset.files))], options
 
 
-def load(name: str, cache: PathLike | None = None, mirror: str | None = None, **options: Unpack[ReadOptions]) -> "Events":
+def load(
+    name: str,
+    cache: PathLike | None = None,
+    mirror: str | None = None,
+    **options: Unpack[ReadOptions],
+) -> "Events":
     """`fetch` a set and read it."""
     from tidewalk.reading.read import read
 

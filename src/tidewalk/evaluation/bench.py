@@ -73,7 +73,9 @@ class Bench:
         """Each entrant's outcome in each window."""
         tasks = [(entrant, window) for window in windows for entrant in entrants]
         # On a small log a task is too short to share among threads, so tasks run side by side.
-        is_light = len(self.events) < _SMALL_LOG and not any(isinstance(one, Recommender) and not isinstance(one, Model) for one in entrants)
+        is_light = len(self.events) < _SMALL_LOG and not any(
+            isinstance(one, Recommender) and not isinstance(one, Model) for one in entrants
+        )
         outcomes = []
         with progress("Evaluating", len(tasks)) as advance:
             for outcome in spread(Bench.outcome, self, tasks, None if is_light else 1):
@@ -90,7 +92,11 @@ class Bench:
         known, share = cut.past_items, cut.past.users_per_item / len(cut.past.users)
         if len(cut.user):
             lister = Lister(fit_scorer(entrant, cut.past))
-            ids = self.events.users.values.gather(cut.user) if "without_pairs" in self.options else None
+            ids = (
+                self.events.users.values.gather(cut.user)
+                if "without_pairs" in self.options
+                else None
+            )
             item, score = lister.lists(cut.past_user, ids, self.n, 0, self.options)
             if self.options.get("new_items"):
                 known = self.events.items.codes(lister.shelf(self.options).ids.values)
@@ -101,19 +107,26 @@ class Bench:
         )  # fmt: skip
 
     def recent_half_life(self, window: int) -> timedelta:
-        options = [rounded_duration(part * (self.starts[1] - self.starts[0])) for part in _HALF_LIVES]
+        options = [
+            rounded_duration(part * (self.starts[1] - self.starts[0])) for part in _HALF_LIVES
+        ]
         earlier = range(max(1, window - 2), window)
         for index in earlier:
             if index not in self._trends:
                 self._trends[index] = [self.outcome((Popular(half_life=h), index)) for h in options]
-        scores = [values([self._trends[index][k] for index in earlier], self.n)["ndcg"] for k in range(len(options))]
+        scores = [
+            values([self._trends[index][k] for index in earlier], self.n)["ndcg"]
+            for k in range(len(options))
+        ]
         return options[int(np.argmax(scores)) if any(scores) else len(options) // 2]
 
     def _make_split(self, window: int) -> Split:
         start, end = self.starts[window - 1 : window + 1]
         options = self.options
         start = start if window > 1 else start + (end - start + 1) // 2
-        cut = split(self.events, start, end, bool(options.get("repeats")), bool(options.get("cold")))
+        cut = split(
+            self.events, start, end, bool(options.get("repeats")), bool(options.get("cold"))
+        )
         if options.keys() & {"active_within", "holdout"}:
             ids = self.events.users.values.gather(cut.user)
             cut = cut.take(np.flatnonzero(chosen_users(cut.past, cut.past_user, ids, options)))

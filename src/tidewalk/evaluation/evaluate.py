@@ -32,7 +32,9 @@ def evaluate(
     """
     lengths = list_lengths(n)
     bench = Bench(read(events), max(lengths), options)
-    return compare(bench, as_list(models), bench.windows, lengths, checked_metric(metric), baselines)
+    return compare(
+        bench, as_list(models), bench.windows, lengths, checked_metric(metric), baselines
+    )
 
 
 def list_lengths(n: int | Iterable[int]) -> list[int]:
@@ -40,7 +42,12 @@ def list_lengths(n: int | Iterable[int]) -> list[int]:
 
 
 def compare(
-    bench: Bench, models: Sequence[Contender], windows: Sequence[int], lengths: list[int], metric: str, baselines: bool
+    bench: Bench,
+    models: Sequence[Contender],
+    windows: Sequence[int],
+    lengths: list[int],
+    metric: str,
+    baselines: bool,
 ) -> Evaluation:
     entrants: dict[str, Entrant] = {}
     for given in map(contender, models):
@@ -48,7 +55,11 @@ def compare(
         if entrants.setdefault(label(given), job) != job:
             raise SettingError(f"Two different models are called {label(given)}.")
     if baselines:
-        usual: list[Entrant] = [Popular(), RecentPopular(), *[BuyAgain()] * bool(bench.options.get("repeats"))]
+        usual: list[Entrant] = [
+            Popular(),
+            RecentPopular(),
+            *[BuyAgain()] * bool(bench.options.get("repeats")),
+        ]
         entrants |= {one.name: one for one in usual if one.name not in entrants}
     if not entrants:
         raise SettingError("There is no model to evaluate.")

@@ -21,7 +21,9 @@ class Journal:
 
     def __init__(self, folder: PathLike | None, bench: Bench, *protocol: object) -> None:
         self.scores: dict[str, dict[str, float]] = {}
-        self._path = None if folder is None else Path(folder) / f"{_fingerprint(bench, protocol)}.jsonl"
+        self._path = (
+            None if folder is None else Path(folder) / f"{_fingerprint(bench, protocol)}.jsonl"
+        )
         if self._path and self._path.is_file():
             for line in self._path.read_text().splitlines():
                 with suppress(ValueError):  # the line that was being written

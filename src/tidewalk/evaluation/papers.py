@@ -42,7 +42,11 @@ def reproduce(
     if not is_lsg and not has_tags:
         logger.info("These events have no tags, so cstg and tcstg are left out.")
     graphs = ["bip", "stg", *["cstg", "tcstg"] * has_tags]
-    specs = ["bip", "stg", "lsg"] if is_lsg else [f"{g}:walk={w}" for w in ("ipf", "pagerank") for g in graphs]
+    specs = (
+        ["bip", "stg", "lsg"]
+        if is_lsg
+        else [f"{g}:walk={w}" for w in ("ipf", "pagerank") for g in graphs]
+    )
     metrics = ["f1", "hit_ratio", "map_hits"] if is_lsg else ["hit_ratio"]
     results, best_values = [], []
     for length in list_lengths(n):
@@ -57,10 +61,17 @@ def reproduce(
                 evaluation = _evaluation(bench, best, metric, count_filled)
                 results.append(_row(spec, evaluation))
             ranges = Tuning(best, evaluation, history, settings, bench.windows, True).best_ranges
-            best_values.append(ranges.select(pl.lit(length).alias("n"), pl.lit(spec).alias("model"), pl.all()))
-        results += [_row("popular", _evaluation(bench, Popular(), metric, True)) for metric in metrics]
+            best_values.append(
+                ranges.select(pl.lit(length).alias("n"), pl.lit(spec).alias("model"), pl.all())
+            )
+        results += [
+            _row("popular", _evaluation(bench, Popular(), metric, True)) for metric in metrics
+        ]
     if is_lsg:
-        return {"Table 1: data": profile, "Table 3: best results (optimistic)": pl.DataFrame(results)}
+        return {
+            "Table 1: data": profile,
+            "Table 3: best results (optimistic)": pl.DataFrame(results),
+        }
     return {
         "Table 2: data": profile,
         "Table 4: best values": pl.concat(best_values),
@@ -78,4 +89,8 @@ def _evaluation(bench: Bench, chosen: Model, metric: str, count_filled: bool) ->
 def _row(spec: str, evaluation: Evaluation) -> dict[str, Any]:
     figures = evaluation.ranking.row(0, named=True)
     heading = {"n": evaluation.n, "model": spec, "metric": evaluation.metric}
-    return heading | {name: figures[name] for name in ("value", "low", "high", "filled")} | {"settings": figures["model"]}
+    return (
+        heading
+        | {name: figures[name] for name in ("value", "low", "high", "filled")}
+        | {"settings": figures["model"]}
+    )

@@ -89,7 +89,9 @@ def ranges_for(model: Model, search: str, span: int, given: GivenRanges | None) 
     refuse_unknown(given or {}, model.settings, f"setting of {model.name}")
     ranges |= {name: _parse(model, name, values) for name, values in (given or {}).items()}
     if not ranges:
-        raise SettingError(f"{model} leaves nothing to search. Name fewer settings, or give --range.")
+        raise SettingError(
+            f"{model} leaves nothing to search. Name fewer settings, or give --range."
+        )
     return ranges
 
 

@@ -18,7 +18,15 @@ SIGNIFICANCE = 0.05
 MOSTLY = 0.5
 
 _TEXT, _NUMBER = pl.String, pl.Float64
-_COLUMNS = {"model": _TEXT, "n": pl.Int64, "window": _TEXT, "metric": _TEXT, "value": _NUMBER, "low": _NUMBER, "high": _NUMBER}
+_COLUMNS = {
+    "model": _TEXT,
+    "n": pl.Int64,
+    "window": _TEXT,
+    "metric": _TEXT,
+    "value": _NUMBER,
+    "low": _NUMBER,
+    "high": _NUMBER,
+}
 
 
 class Evaluation:
@@ -29,7 +37,9 @@ class Evaluation:
         n: The list length that they are compared at: the longest asked for.
     """
 
-    def __init__(self, bench: Bench, outcomes: dict[str, list[Outcome]], lengths: list[int], metric: str) -> None:
+    def __init__(
+        self, bench: Bench, outcomes: dict[str, list[Outcome]], lengths: list[int], metric: str
+    ) -> None:
         self.events, self.metric, self.n = bench.events, metric, max(lengths)
         self._bench, self._outcomes, self._lengths = bench, outcomes, lengths
         self._first = next(iter(outcomes.values()))
@@ -63,7 +73,9 @@ class Evaluation:
     @cached_property
     def per_window(self) -> pl.DataFrame:
         """Windows with no case have no rows."""
-        cuts = [(str(one.window), slice(k, k + 1)) for k, one in enumerate(self._first) if len(one.user)]
+        cuts = [
+            (str(one.window), slice(k, k + 1)) for k, one in enumerate(self._first) if len(one.user)
+        ]
         return pl.concat(self._table(name, cut, self._terms(cut)) for name, cut in cuts)
 
     @cached_property
@@ -91,7 +103,9 @@ class Evaluation:
         rows = self.overall.filter(n=self.n)
         table = rows.filter(metric=self.metric).select("model", "value", "low", "high")
         # Every model has the same denominators, so numerators alone are compared.
-        scores = self._overall_terms[:, self._lengths.index(self.n), 0, ALL_METRICS.index(self.metric)]
+        scores = self._overall_terms[
+            :, self._lengths.index(self.n), 0, ALL_METRICS.index(self.metric)
+        ]
         best = int(table["value"].to_numpy().argmax())
         table = table.with_columns(
             pl.Series("p_value", p_values(scores - scores[best])).scatter(best, None),
@@ -118,7 +132,11 @@ class Evaluation:
     def notes(self) -> list[str]:
         """What a reader needs to know before trusting the figures."""
         windows, first = self.windows, self._first
-        span = f"window {first[0].window}" if len(first) == 1 else f"windows {first[0].window} to {first[-1].window}"
+        span = (
+            f"window {first[0].window}"
+            if len(first) == 1
+            else f"windows {first[0].window} to {first[-1].window}"
+        )
         notes = [f"{self.cases:,} cases in {span} of {len(self._bench.starts) - 1}."]
         if windows["cold_pairs"].sum():
             notes[0] += (
@@ -126,10 +144,14 @@ class Evaluation:
                 f"{windows['cold_pairs'].sum():,} choices in all, whose user or item was new (--cold counts them)."
             )
         if empty := windows.filter(cases=0)["window"].to_list():
-            notes.append(f"{len(empty)} of these windows had no case, starting with window {empty[0]}.")
+            notes.append(
+                f"{len(empty)} of these windows had no case, starting with window {empty[0]}."
+            )
         if self.events.hindsight:
             flags = _listed(["--" + name.replace("_", "-") for name in self.events.hindsight])
-            notes.append(f"{flags} looked at the whole log, future included, which can flatter the figures.")
+            notes.append(
+                f"{flags} looked at the whole log, future included, which can flatter the figures."
+            )
         notes += [
             f"{model} is mostly the popularity baseline: {filled:.0%} of its slots were filled by popularity."
             for model, filled in self.ranking.select("model", "filled").rows()
@@ -144,7 +166,10 @@ class Evaluation:
         return notes
 
     def __str__(self) -> str:
-        rows = [f"  {value:.4f} ({low:.4f} to {high:.4f})  {model}" for model, value, low, high, *_ in self.ranking.rows()]
+        rows = [
+            f"  {value:.4f} ({low:.4f} to {high:.4f})  {model}"
+            for model, value, low, high, *_ in self.ranking.rows()
+        ]
         return "\n".join([self.verdict, *rows, *self.notes])
 
     __repr__ = __str__
@@ -155,7 +180,10 @@ class Evaluation:
 
     def _terms(self, cut: slice) -> Any:
         """Shape (models, lengths, 2, metrics, users)."""
-        terms = [[np.concatenate([one.terms(n) for one in outcomes[cut]], axis=2) for n in self._lengths] for outcomes in self._outcomes.values()]
+        terms = [
+            [np.concatenate([one.terms(n) for one in outcomes[cut]], axis=2) for n in self._lengths]
+            for outcomes in self._outcomes.values()
+        ]
         return by_user(np.concatenate([one.user for one in self._first[cut]]), np.array(terms))
 
     def _table(self, window: str, cut: slice, terms: Any) -> pl.DataFrame:
@@ -164,9 +192,14 @@ class Evaluation:
         for (model, outcomes), of_model in zip(self._outcomes.items(), figures, strict=True):
             tested = [one for one in outcomes[cut] if len(one.user)]
             for n, of_length in zip(self._lengths, of_model, strict=True):
-                rows += [(model, n, window, metric, *figure) for metric, figure in zip(ALL_METRICS, of_length, strict=True)]
+                rows += [
+                    (model, n, window, metric, *figure)
+                    for metric, figure in zip(ALL_METRICS, of_length, strict=True)
+                ]
                 # Resampling users can only lose items, so coverage gets no interval.
-                coverage = sum(one.covered(n) for one in tested) / sum(one.catalogue for one in tested)
+                coverage = sum(one.covered(n) for one in tested) / sum(
+                    one.catalogue for one in tested
+                )
                 rows.append((model, n, window, "coverage", coverage, None, None))
         return pl.DataFrame(rows, _COLUMNS, orient="row")
 

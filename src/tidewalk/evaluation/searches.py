@@ -23,17 +23,32 @@ def sweep(model: Model, ranges: dict[str, Range], judge: Judge, trials: int, see
     for name, values in ranges.items():
         candidates = _valid(model, [{name: value} for value in _values(values)])
         scores = judge(candidates, name)
-        winners = [one for one, score in zip(candidates, scores, strict=True) if score == max(scores)]
+        winners = [
+            one for one, score in zip(candidates, scores, strict=True) if score == max(scores)
+        ]
         model = model if model in winners else winners[0]
 
 
-def random_search(model: Model, ranges: dict[str, Range], judge: Judge, trials: int, seed: int) -> None:
+def random_search(
+    model: Model, ranges: dict[str, Range], judge: Judge, trials: int, seed: int
+) -> None:
     """Distinct draws from the grid (the LSG paper); all of it, if it is that small."""
     grids = {name: _values(values) for name, values in ranges.items()}
     shape = [len(grid) for grid in grids.values()]
-    drawn = np.random.default_rng(seed).choice(math.prod(shape), min(trials, math.prod(shape)), replace=False)
+    drawn = np.random.default_rng(seed).choice(
+        math.prod(shape), min(trials, math.prod(shape)), replace=False
+    )
     points = zip(*np.unravel_index(drawn, shape), strict=True)
-    judge(_valid(model, [{name: grids[name][k] for name, k in zip(grids, point, strict=True)} for point in points]), None)
+    judge(
+        _valid(
+            model,
+            [
+                {name: grids[name][k] for name, k in zip(grids, point, strict=True)}
+                for point in points
+            ],
+        ),
+        None,
+    )
 
 
 def tpe(model: Model, ranges: dict[str, Range], judge: Judge, trials: int, seed: int) -> None:
@@ -48,7 +63,9 @@ def tpe(model: Model, ranges: dict[str, Range], judge: Judge, trials: int, seed:
             trial, settings = study.ask(), {}
             for name, values in ranges.items():
                 if isinstance(values, Interval):
-                    drawn = trial.suggest_float(name, values.low, values.high, log=values.is_logarithmic)
+                    drawn = trial.suggest_float(
+                        name, values.low, values.high, log=values.is_logarithmic
+                    )
                     settings[name] = values.spelled(drawn)
                 else:
                     settings[name] = trial.suggest_categorical(name, values)

@@ -13,7 +13,9 @@ _CELLS = 2**20  # of weights, at a time
 def by_user(user: Array, terms: Array) -> Array:
     """Sum the last axis, which has a term a case, into one a user."""
     order = user.argsort(kind="stable")
-    return np.add.reduceat(terms[..., order], np.flatnonzero(np.diff(user[order], prepend=-1)), axis=-1)
+    return np.add.reduceat(
+        terms[..., order], np.flatnonzero(np.diff(user[order], prepend=-1)), axis=-1
+    )
 
 
 def intervals(numerator: Array, denominator: Array) -> Array:
@@ -24,7 +26,12 @@ def intervals(numerator: Array, denominator: Array) -> Array:
     for count in _chunks(users):
         drawn = random.integers(users, size=(count, users), dtype=np.int32)
         drawn += np.arange(count, dtype=np.int32)[:, None] * users
-        sums.append(terms @ np.bincount(drawn.ravel(), minlength=count * users).reshape(count, users).T.astype(float))
+        sums.append(
+            terms
+            @ np.bincount(drawn.ravel(), minlength=count * users)
+            .reshape(count, users)
+            .T.astype(float)
+        )
     resampled = np.sort(ratio(*np.split(np.hstack(sums), 2)), axis=1)
     value, tail = ratio(numerator.sum(axis=-1), denominator.sum(axis=-1)).ravel(), RESAMPLES // 40
     low, high = np.minimum(resampled[:, tail - 1], value), np.maximum(resampled[:, -tail], value)

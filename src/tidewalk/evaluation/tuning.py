@@ -56,7 +56,12 @@ class Tuning:
     @property
     def trials(self) -> pl.DataFrame:
         """Each trial's spec and metrics on the searched windows, in order."""
-        return pl.DataFrame([{"trial": k, "model": str(one.model)} | one.scores for k, one in enumerate(self.history, 1)])
+        return pl.DataFrame(
+            [
+                {"trial": k, "model": str(one.model)} | one.scores
+                for k, one in enumerate(self.history, 1)
+            ]
+        )
 
     def sensitivity(self, setting: str) -> list[tuple[Any, float]]:
         """(value, score) for each trial that bears on a setting, in order of value; none is last."""
@@ -70,8 +75,17 @@ class Tuning:
         rows = []
         for name in self.settings:
             points = self.sensitivity(name)
-            near = [value for value, score in points if score >= NEAR_BEST * max(s for _, s in points)]
-            rows.append({"setting": name, "best": spell(self.best.settings[name]), "from": spell(near[0]), "to": spell(near[-1])})
+            near = [
+                value for value, score in points if score >= NEAR_BEST * max(s for _, s in points)
+            ]
+            rows.append(
+                {
+                    "setting": name,
+                    "best": spell(self.best.settings[name]),
+                    "from": spell(near[0]),
+                    "to": spell(near[-1]),
+                }
+            )
         return pl.DataFrame(rows)
 
     @property
@@ -88,7 +102,9 @@ class Tuning:
             )
         ]
         if scores["filled"] > MOSTLY and self.best.name != "popular":
-            notes.append(f"The winner is really the popularity baseline, which filled {scores['filled']:.0%} of its slots.")
+            notes.append(
+                f"The winner is really the popularity baseline, which filled {scores['filled']:.0%} of its slots."
+            )
         return notes
 
     def report(self, path: PathLike) -> None:
@@ -126,12 +142,20 @@ def tune(
     bench = Bench(read(events), whole_number(n, "n"), options)
     searched = reported = bench.windows
     if not optimistic:
-        kept = max(1, round(len(searched) / 4)) if held_out is None else whole_number(held_out, "--held-out")
+        kept = (
+            max(1, round(len(searched) / 4))
+            if held_out is None
+            else whole_number(held_out, "--held-out")
+        )
         searched, reported = searched[:-kept], searched[-kept:]
         if not searched:
-            raise SettingError("No window is left to search on. Use more --windows, or --optimistic.")
+            raise SettingError(
+                "No window is left to search on. Use more --windows, or --optimistic."
+            )
     start, metric = model_of(model), checked_metric(metric)
-    history, settings = run_search(bench, start, searched, search, trials, metric, ranges, seed, journal)
+    history, settings = run_search(
+        bench, start, searched, search, trials, metric, ranges, seed, journal
+    )
     best = winner(history, metric)
     evaluation = compare(bench, [best, start], reported, [n], metric, baselines=True)
     return Tuning(best, evaluation, history, settings, searched, optimistic)
@@ -149,7 +173,9 @@ def run_search(
 ) -> tuple[list[Trial], list[str]]:  # fmt: skip
     """Every trial, and the names of the settings that varied."""
     if search not in SEARCHES:
-        raise SettingError(f"There is no search {quoted(search)}. Did you mean {nearest(search, SEARCHES)}?")
+        raise SettingError(
+            f"There is no search {quoted(search)}. Did you mean {nearest(search, SEARCHES)}?"
+        )
     trials, seed = whole_number(trials, "--trials"), whole_number(seed, "--seed", 0)
     ranges = ranges_for(start, search, int(bench.starts[-1] - bench.starts[0]), given_ranges)
     journal = Journal(folder, bench, windows, count_filled)
@@ -162,10 +188,19 @@ def run_search(
     def judge(models: list[Model], swept: str | None) -> list[float]:
         for first in range(0, len(models), max(1, at_once)):
             group = models[first : first + max(1, at_once)]
-            fresh = {_key(one): one.for_job(bench.options) for one in group if _key(one) not in journal.scores}
+            fresh = {
+                _key(one): one.for_job(bench.options)
+                for one in group
+                if _key(one) not in journal.scores
+            }
             for key, outcomes in zip(fresh, bench.run(list(fresh.values()), windows), strict=True):
                 require_cases(outcomes)
-                journal.add(key, values([o if count_filled else o.without_filled_hits() for o in outcomes], bench.n))
+                journal.add(
+                    key,
+                    values(
+                        [o if count_filled else o.without_filled_hits() for o in outcomes], bench.n
+                    ),
+                )
             advance(len(group))
         history.extend(Trial(one, journal.scores[_key(one)], swept) for one in models)
         return [journal.scores[_key(one)][metric] for one in models]
@@ -175,8 +210,12 @@ def run_search(
     journal.close()
     if not history:
         raise SettingError("No setting in these ranges makes a valid model.")
-    return history, [name for name, values in ranges.items() if not isinstance(values, list) or len(values) > 1]
+    return history, [
+        name for name, values in ranges.items() if not isinstance(values, list) or len(values) > 1
+    ]
 
 
 def _key(model: Model) -> str:
-    return f"{model.name}:" + ",".join(f"{name}={spell(value)}" for name, value in model.settings.items())
+    return f"{model.name}:" + ",".join(
+        f"{name}={spell(value)}" for name, value in model.settings.items()
+    )

@@ -17,7 +17,9 @@ def window_starts(events: Events, options: WindowOptions) -> Array:
     if not span:
         raise DataError("All events are at one instant, so there is no past to fit on.")
     if options.get("window") is None:
-        count = 8 if options.get("windows") is None else whole_number(options["windows"], "--windows")
+        count = (
+            8 if options.get("windows") is None else whole_number(options["windows"], "--windows")
+        )
         length, parts = span, count
     elif options.get("windows") is None:
         length, parts = micros(parse_duration(options["window"], "--window")), 1
@@ -25,7 +27,11 @@ def window_starts(events: Events, options: WindowOptions) -> Array:
     else:
         raise SettingError("Give --windows or --window, not both.")
     if count < 2:
-        raise SettingError("That is a single window. Evaluation needs one to fit on and one to test on.")
+        raise SettingError(
+            "That is a single window. Evaluation needs one to fit on and one to test on."
+        )
     if count > MAX_WINDOWS:
         raise LimitError(f"That makes {count:,} windows, and the limit is {MAX_WINDOWS:,}.")
-    return np.array([first - (-index * length // parts) for index in range(count)] + [first + span + 1])
+    return np.array(
+        [first - (-index * length // parts) for index in range(count)] + [first + span + 1]
+    )

@@ -53,5 +53,7 @@ def _pandas_column(column: Any) -> pl.Series:
     cells = [None if gap else cell for cell, gap in zip(column, column.isna(), strict=True)]
     if any(isinstance(cell, list | tuple | set) for cell in cells):
         rows = [cell if isinstance(cell, list | tuple | set | None) else [cell] for cell in cells]
-        return pl.Series([row and list(map(id_text, row)) for row in rows], dtype=pl.List(pl.String))
+        return pl.Series(
+            [row and list(map(id_text, row)) for row in rows], dtype=pl.List(pl.String)
+        )
     return pl.Series([None if cell is None else id_text(cell) for cell in cells], dtype=pl.String)

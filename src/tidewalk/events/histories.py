@@ -42,7 +42,9 @@ class Histories:
         )  # fmt: skip
 
     @classmethod
-    def of_events(cls, events: Events, newer: Events, query_of_user: Array, size: int) -> "Histories":
+    def of_events(
+        cls, events: Events, newer: Events, query_of_user: Array, size: int
+    ) -> "Histories":
         """The events of another log, for its users that have a query."""
         rows = np.flatnonzero(query_of_user[newer.user] >= 0).astype(np.int32)
         item = events.items.codes(newer.items.values)[newer.item[rows]]
@@ -51,7 +53,9 @@ class Histories:
         tags = Ragged.from_keys(own.keys[tag >= 0], tag[tag >= 0], len(rows))
         strength = None if newer.strength is None else newer.strength[rows]
         query = query_of_user[newer.user[rows]].astype(np.int32)
-        return cls(size, query, newer.time[rows], item, tags.joined(tagging.of_item.take(item)), strength)
+        return cls(
+            size, query, newer.time[rows], item, tags.joined(tagging.of_item.take(item)), strength
+        )
 
     @property
     def seen(self) -> Ragged:
@@ -59,8 +63,17 @@ class Histories:
         return Ragged.from_keys(self.query[known], self.item[known], self.size)
 
     def take(self, rows: Array) -> "Histories":
-        optional = [None if c is None else c[rows] for c in (self.strength, self.rows, self.for_tag)]
-        return Histories(self.size, self.query[rows], self.time[rows], self.item[rows], self.tags.take(rows), *optional)
+        optional = [
+            None if c is None else c[rows] for c in (self.strength, self.rows, self.for_tag)
+        ]
+        return Histories(
+            self.size,
+            self.query[rows],
+            self.time[rows],
+            self.item[rows],
+            self.tags.take(rows),
+            *optional,
+        )
 
     def plus(self, other: "Histories", usual_strength: float) -> "Histories":
         """Both sets of rows, for the same queries."""
@@ -69,14 +82,24 @@ class Histories:
         def optional(name: str, usual: float) -> Array | None:
             if all(getattr(h, name) is None for h in both):
                 return None
-            return np.concatenate([np.full(len(h.time), usual) if getattr(h, name) is None else getattr(h, name) for h in both])
+            return np.concatenate(
+                [
+                    np.full(len(h.time), usual) if getattr(h, name) is None else getattr(h, name)
+                    for h in both
+                ]
+            )
 
-        query, time, item = (np.concatenate([getattr(h, c) for h in both]) for c in ("query", "time", "item"))
+        query, time, item = (
+            np.concatenate([getattr(h, c) for h in both]) for c in ("query", "time", "item")
+        )
         tags = Ragged.from_lengths(
-            np.concatenate([h.tags.lengths for h in both]), np.concatenate([h.tags.values for h in both])
+            np.concatenate([h.tags.lengths for h in both]),
+            np.concatenate([h.tags.values for h in both]),
         )
         strength, for_tag = optional("strength", usual_strength), optional("for_tag", -1)
-        return Histories(self.size, query, time, item, tags, strength, None, for_tag).take(time.argsort(kind="stable"))
+        return Histories(self.size, query, time, item, tags, strength, None, for_tag).take(
+            time.argsort(kind="stable")
+        )
 
     def usable(self, tags: bool = True) -> "Histories":
         """Without the rows that touch nothing in the graph."""

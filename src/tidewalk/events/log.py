@@ -52,13 +52,17 @@ class Events:
         object.__setattr__(self, "time", np.require(self.time, requirements="CW"))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self)} | {"shared_parts": None}
+        return {part.name: getattr(self, part.name) for part in fields(self)} | {
+            "shared_parts": None
+        }
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __repr__(self) -> str:
-        span = f", {format_instant(self.time[0])} to {format_instant(self.time[-1])}" if self else ""
+        span = (
+            f", {format_instant(self.time[0])} to {format_instant(self.time[-1])}" if self else ""
+        )
         return f"<{len(self):,} events, {len(self.users):,} users, {len(self.items):,} items{span}>"
 
     @property

@@ -32,7 +32,12 @@ class Split:
     cold_pairs: int
 
     def take(self, cases: Array) -> "Split":
-        return replace(self, user=self.user[cases], past_user=self.past_user[cases], relevant=self.relevant.take(cases))
+        return replace(
+            self,
+            user=self.user[cases],
+            past_user=self.past_user[cases],
+            relevant=self.relevant.take(cases),
+        )
 
     def hits(self, items: Array) -> Array:
         """Mark the relevant ones among each case's row of ``items``."""

@@ -30,7 +30,9 @@ def read_more(events: Events, source: Source, options: ReadOptions) -> Events:
 def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
     newer = read_more(events, source, options)
     # Judged beside the log, since a batch can be absurd as a whole.
-    if not (events.read_with | newer.read_with).get("keep_odd_times") and not isinstance(source, Events):
+    if not (events.read_with | newer.read_with).get("keep_odd_times") and not isinstance(
+        source, Events
+    ):
         absurd = absurd_times(np.concatenate([events.time, newer.time]))[len(events) :]
         if absurd.any() and not options.get("skip_bad_rows"):
             raise DataError(
@@ -51,9 +53,13 @@ def without(events: Events, users: Iterable[Id] | None, source: Source | None) -
     if source is not None:
         named = read_more(events, source, {})
         user, item = events.users.codes(named.users.values), events.items.codes(named.items.values)
-        unwanted = pl.DataFrame({"time": named.time, "user": user[named.user], "item": item[named.item]})
+        unwanted = pl.DataFrame(
+            {"time": named.time, "user": user[named.user], "item": item[named.item]}
+        )
         every = pl.DataFrame({"time": events.time, "user": events.user, "item": events.item})
-        gone[every.with_row_index().join(unwanted, unwanted.columns, how="semi")["index"].to_numpy()] = True
+        gone[
+            every.with_row_index().join(unwanted, unwanted.columns, how="semi")["index"].to_numpy()
+        ] = True
     if gone.all():
         raise DataError("That would remove every event, and a model needs at least one.")
     logger.info("Removed %d events.", gone.sum())

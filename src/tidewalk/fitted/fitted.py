@@ -12,8 +12,7 @@ from tidewalk.events.frames import Frame, to_library
 from tidewalk.events.grouping import Ragged
 from tidewalk.events.ids import Id, Ids, as_list, id_text
 from tidewalk.events.log import Events
-from tidewalk.fitted import changes, neighbours, storage
-from tidewalk.fitted.batches import Batches
+from tidewalk.fitted import batches, changes, neighbours, storage
 from tidewalk.fitted.lister import Lister, listed_slots, slot_table
 from tidewalk.fitted.reasons import Reasons
 from tidewalk.fitted.visits import visit
@@ -40,7 +39,9 @@ class Fitted:
     of the library that the events came in.
     """
 
-    def __init__(self, model: Model, events: Events, scorer: Scorer | None = None, learnt: Any = None) -> None:
+    def __init__(
+        self, model: Model, events: Events, scorer: Scorer | None = None, learnt: Any = None
+    ) -> None:
         self.model, self.events = model, events
         self._learnt = learnt if scorer is None else scorer.learnt
         if scorer is not None:
@@ -66,18 +67,26 @@ class Fitted:
             newer: Events that the model has not seen. Their users are scored as visitors.
             **rules: See `ListRules`.
         """
-        tables = list(self.batches(users, n, offset=offset, because=because, newer=newer, **rules))
+        tables = list(
+            self.recommend_in_batches(
+                users, n, offset=offset, because=because, newer=newer, **rules
+            )
+        )
         return self._frame(tables[0] if len(tables) == 1 else pl.concat(tables))
 
-    def batches(
+    def recommend_in_batches(
         self, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
         because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
     ) -> Iterator[pl.DataFrame]:  # fmt: skip
         """The rows of `recommend` as Polars frames, some thousands of users at a time."""
-        refuse_unknown(rules, ListRules.__annotations__)
-        later = None if newer is None else changes.read_more(self.events, newer, {})
-        reasons = self._reasons if because else None
-        return iter(Batches(self.lister, users, n, offset, reasons, later, rules))
+        return batches.tables(self, self._request(users, n, offset, because, newer, rules))
+
+    def write_parts(
+        self, folder: PathLike, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
+        because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
+    ) -> None:  # fmt: skip
+        """Write the rows of `recommend` as a folder of Parquet files. On a cluster, workers do it."""
+        batches.write_parts(self, self._request(users, n, offset, because, newer, rules), folder)
 
     def visit(
         self, items: Iterable[Id] = (), n: int = 10, *, tags: Iterable[Id] = (), user: Id | None = None,
@@ -102,16 +111,25 @@ class Fitted:
         lists = self.lister.lists(who, ids, n, offset, rules)
         table = self.lister.table(lists, None, offset, rules)
         if because:
-            table = table.with_columns(self._reasons.because(who, *listed_slots(lists)))
+            table = table.with_columns(self.reasons.because(who, *listed_slots(lists)))
         return self._frame(table)
 
     def similar(
-        self, items: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0, **rules: Unpack[ItemRules]
+        self,
+        items: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        **rules: Unpack[ItemRules],
     ) -> Frame:
         """The items nearest to each item (all, by default): ``item, similar, rank, score, source``."""
         refuse_unknown(rules, ItemRules.__annotations__)
         known = self.events.items
-        codes = np.arange(len(known), dtype=np.int32) if items is None else known_items(known, as_list(items))
+        codes = (
+            np.arange(len(known), dtype=np.int32)
+            if items is None
+            else known_items(known, as_list(items))
+        )
         itself = Ragged(np.arange(len(codes) + 1), codes)
         every_rule = Rules(**rules)
         scoring = neighbours.similarity(self.scorer, codes)
@@ -119,12 +137,16 @@ class Fitted:
         key = known.values.gather(codes).alias("item")
         return self._frame(self.lister.table(lists, key, offset, every_rule, "similar"))
 
-    def audience(self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]) -> Frame:
+    def audience(
+        self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]
+    ) -> Frame:
         """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
         refuse_unknown(rules, UserRules.__annotations__)
         users, code = self.events.users, known_items(self.events.items, [item])
         allowed = chosen_users(self.events, np.arange(len(users)), users.values, rules)
-        lists = neighbours.audience(self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n"))
+        lists = neighbours.audience(
+            self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n")
+        )
         key = self.events.items.values.gather(code).alias("item")
         return self._frame(slot_table(lists, key, users.values.alias("user")))
 
@@ -135,7 +157,10 @@ class Fitted:
             pairs: A file or frame with user and item columns, or a list of (user, item) tuples.
         """
         table = read_pairs(pairs)
-        user, item = codes_in(self.events.users, table.user), codes_in(self.events.items, table.item)
+        user, item = (
+            codes_in(self.events.users, table.user),
+            codes_in(self.events.items, table.item),
+        )
         score = np.zeros(len(user))
         if self.scorer.shows_popularity:
             score = np.where(item < 0, 0, self.scorer.popularity.score[item])
@@ -145,12 +170,18 @@ class Fitted:
             wanted = Ragged(rows_of.starts, item[rows_of.values])
             score[rows_of.values] = scores_of(self.scorer.scoring(users), wanted)
         columns = {
-            "user": self.events.users.like(table.user.ids.values.to_list()).gather(table.user.codes),
-            "item": self.events.items.like(table.item.ids.values.to_list()).gather(table.item.codes),
+            "user": self.events.users.like(table.user.ids.values.to_list()).gather(
+                table.user.codes
+            ),
+            "item": self.events.items.like(table.item.ids.values.to_list()).gather(
+                table.item.codes
+            ),
         }
         return self._frame(pl.DataFrame(columns | {"score": score}))
 
-    def explain(self, user: Id, item: Id | None = None, *, n: int = 10, top: int | None = None) -> Frame:
+    def explain(
+        self, user: Id, item: Id | None = None, *, n: int = 10, top: int | None = None
+    ) -> Frame:
         """Which of the user's own items and tags a score came through.
 
         Gives ``user, item, score, kind, via, share, time, reason``, largest share first. An item's
@@ -166,7 +197,9 @@ class Fitted:
         else:
             wanted = Ragged(np.arange(2), known_items(self.events.items, [item]))
             scores = scores_of(self.scorer.scoring(who), wanted)
-        slot, shares = self._reasons.shares(who, wanted, scores, top if top is None else whole_number(top, "top"))
+        slot, shares = self.reasons.shares(
+            who, wanted, scores, top if top is None else whole_number(top, "top")
+        )
         listed = wanted.values[slot]
         heading = [
             self.events.users.like([user]).gather(np.zeros(len(slot), np.uint32)).alias("user"),
@@ -183,7 +216,9 @@ class Fitted:
         users, others = self.events.users.values.alias("user"), UserRules(**rules)
         others.pop("holdout", None)
         codes = np.arange(len(users))
-        left_out = chosen_users(self.events, codes, users, others) & ~chosen_users(self.events, codes, users, rules)
+        left_out = chosen_users(self.events, codes, users, others) & ~chosen_users(
+            self.events, codes, users, rules
+        )
         return self._frame(users.filter(left_out).to_frame())
 
     def update(self, events: Source, **options: Unpack[ReadOptions]) -> "Fitted":
@@ -194,9 +229,13 @@ class Fitted:
         """A model with no trace of these users, or of these events."""
         return self.refit(changes.without(self.events, users, events))
 
-    def refit(self, events: Events) -> "Fitted":
-        """The same settings, and whatever was learnt, on other events."""
-        return Fitted(self.model, events, self.model.scorer(events, self._learnt))
+    def refit(self, events: Events, lazily: bool = False) -> "Fitted":
+        """The same settings, and whatever was learnt, on other events.
+
+        With ``lazily``, graphs are built when first needed.
+        """
+        scorer = None if lazily else self.model.scorer(events, self._learnt)
+        return Fitted(self.model, events, scorer, self._learnt)
 
     def prepare(self) -> "Fitted":
         """The same model, with seconds of work done now to make each later request quick."""
@@ -222,12 +261,25 @@ class Fitted:
         return Lister(self.scorer)
 
     @cached_property
-    def _reasons(self) -> Reasons:
+    def reasons(self) -> Reasons:
         return Reasons(self.scorer)
 
     @cached_property
     def _activity(self) -> Array:
         return neighbours.activity(self.events)
+
+    def _request(
+        self,
+        users: Iterable[Id] | None,
+        n: int,
+        offset: int,
+        because: bool,
+        newer: Source | None,
+        rules: ListRules,
+    ) -> batches.Request:
+        refuse_unknown(rules, ListRules.__annotations__)
+        later = None if newer is None else changes.read_more(self.events, newer, {})
+        return batches.Request.of(self.events, users, n, offset, because, later, rules)
 
     def _frame(self, table: pl.DataFrame) -> Frame:
         return to_library(table, self.events.library)
@@ -242,5 +294,7 @@ def load(path: PathLike) -> Fitted:
 def known_items(items: Ids, wanted: list[Id]) -> Array:
     codes = items.codes(wanted)
     if (codes < 0).any():
-        raise UnknownItemError(f"The item {quoted(wanted[int(codes.argmin())])} has no events in this log.")
+        raise UnknownItemError(
+            f"The item {quoted(wanted[int(codes.argmin())])} has no events in this log."
+        )
     return codes

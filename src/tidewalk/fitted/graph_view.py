@@ -36,14 +36,17 @@ class GraphView:
         """``source, target, weight, probability, time``. ``weight`` is before decay."""
         names = self.nodes["name"]
         return self._numbered.with_columns(
-            source=names.gather(self._numbered["source"]), target=names.gather(self._numbered["target"])
+            source=names.gather(self._numbered["source"]),
+            target=names.gather(self._numbered["target"]),
         )
 
     def to_scipy(self, values: Literal["probability", "weight"] = "probability") -> Any:
         """A sparse matrix with a row of outgoing arcs for each of `nodes`."""
         from scipy.sparse import csr_array
 
-        value, source, target = (self._numbered[name].to_numpy() for name in (values, "source", "target"))
+        value, source, target = (
+            self._numbered[name].to_numpy() for name in (values, "source", "target")
+        )
         return csr_array((value, (source, target)), (self._graph.size,) * 2)
 
     def to_networkx(self) -> Any:
@@ -51,7 +54,9 @@ class GraphView:
         graph = require("networkx", "report").DiGraph()
         for row in self.nodes.iter_rows(named=True):
             graph.add_node(row.pop("name"), **{k: v for k, v in row.items() if v is not None})
-        graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in self.arcs.iter_rows(named=True))
+        graph.add_edges_from(
+            (row.pop("source"), row.pop("target"), row) for row in self.arcs.iter_rows(named=True)
+        )
         return graph
 
     def projection(self, side: Literal["user", "item"]) -> pl.DataFrame:
@@ -66,7 +71,13 @@ class GraphView:
         require_memory(30 * most_pairs, "This projection", "Filter the log first.")
         has = csr_array((np.ones(len(own), np.int32), (own, other)))
         shared = triu(has @ has.T, 1, "csr").sorted_indices().tocoo()
-        return pl.DataFrame({"source": ids.gather(shared.row), "target": ids.gather(shared.col), "shared": shared.data})
+        return pl.DataFrame(
+            {
+                "source": ids.gather(shared.row),
+                "target": ids.gather(shared.col),
+                "shared": shared.data,
+            }
+        )
 
     @cached_property
     def _numbered(self) -> pl.DataFrame:
@@ -77,7 +88,8 @@ class GraphView:
                 {
                     "source": side.left + graph.offset[side.left_layer],
                     "target": side.right + graph.offset[side.right_layer],
-                    "weight": side.forward * (np.ones(len(side.left)) if side.strength is None else side.strength),
+                    "weight": side.forward
+                    * (np.ones(len(side.left)) if side.strength is None else side.strength),
                     "probability": transitions.values(side),
                     "time": as_datetimes(graph.time[side.event]),
                 }
@@ -91,7 +103,11 @@ class GraphView:
         ids = events.catalogue.tagging.tags if kind == "tag" else events.columns[kind].ids
         nodes = pl.DataFrame({"id": ids.text.gather(layer.owner)}).with_columns(
             kind=pl.lit(layer.name),
-            time=pl.lit(None, pl.Datetime("us", "UTC")) if layer.last_event is None else as_datetimes(events.time[layer.last_event]),
+            time=pl.lit(None, pl.Datetime("us", "UTC"))
+            if layer.last_event is None
+            else as_datetimes(events.time[layer.last_event]),
         )
         moment = ("@" + pl.col("time").dt.to_string("%FT%T%.f")).fill_null("")
-        return nodes.select((pl.col("kind") + ":" + pl.col("id") + moment).alias("name"), "kind", "id", "time")
+        return nodes.select(
+            (pl.col("kind") + ":" + pl.col("id") + moment).alias("name"), "kind", "id", "time"
+        )

@@ -31,7 +31,13 @@ class Lister:
         return self.cut(self.scorer.scoring(who), seen, ids, n, offset, rules)
 
     def cut(
-        self, scoring: Scoring, seen: Ragged, ids: pl.Series | None, n: int, offset: int, rules: Rules
+        self,
+        scoring: Scoring,
+        seen: Ragged,
+        ids: pl.Series | None,
+        n: int,
+        offset: int,
+        rules: Rules,
     ) -> Lists:
         shelf = self.shelf(rules)
         if shelf.new is not None:
@@ -61,7 +67,9 @@ class Lister:
         return self._plain.with_new_items()
 
 
-def slot_table(lists: Lists, key: pl.Series | None, listed: pl.Series, offset: int = 0) -> pl.DataFrame:
+def slot_table(
+    lists: Lists, key: pl.Series | None, listed: pl.Series, offset: int = 0
+) -> pl.DataFrame:
     row, position = np.nonzero(lists.item >= 0)
     score = lists.score[row, position]
     columns = [

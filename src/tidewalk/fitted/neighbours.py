@@ -11,7 +11,7 @@ from tidewalk.scorers.base import Scorer
 
 _BESTSELLER_DISCOUNT = 0.8
 _ACTIVITY_WEIGHT = 0.75
-_ACTIVITY_HALF_LIVES = 8  # in the log's span
+_ACTIVITY_HALF_LIVES = 3  # in the log's span
 
 
 def bestseller_discount(popularity: Array, one: float = 1) -> Array:
@@ -19,13 +19,17 @@ def bestseller_discount(popularity: Array, one: float = 1) -> Array:
 
     ``one`` is the popularity that a single user or basket gives.
     """
-    few = max(2 * one, 0.3 * popularity.mean())  # keeps rare items from topping every list by chance
+    few = max(
+        2 * one, 0.3 * popularity.mean()
+    )  # keeps rare items from topping every list by chance
     return (few / (popularity + few)) ** _BESTSELLER_DISCOUNT
 
 
 def similarity(scorer: Scorer, items: Array) -> Scoring:
     discount = bestseller_discount(scorer.events.users_per_item)[:, None]
-    return scorer.from_items(items).transformed(lambda scores: scores * discount.astype(scores.dtype))
+    return scorer.from_items(items).transformed(
+        lambda scores: scores * discount.astype(scores.dtype)
+    )
 
 
 def activity(events: Events) -> Array:
@@ -35,7 +39,9 @@ def activity(events: Events) -> Array:
     return np.bincount(events.pairs.left, np.exp2(-halvings))
 
 
-def audience(scorer: Scorer, item: int, active: Array, allowed: Array, repeats: bool, n: int) -> Lists:
+def audience(
+    scorer: Scorer, item: int, active: Array, allowed: Array, repeats: bool, n: int
+) -> Lists:
     """Users by their score for the item, times a power of how active they are.
 
     A user's scores share out a fixed total, so alone they would favour people who chose one thing
@@ -48,4 +54,8 @@ def audience(scorer: Scorer, item: int, active: Array, allowed: Array, repeats: 
         allowed = allowed.copy()
         allowed[events.pairs.left[events.pairs.right == item]] = False
     order = np.argsort(-active.round(11), kind="stable").astype(np.int32)
-    return rank(Scoring.of_sparse(everyone, score, len(score)), Eligibility(order, allowed, Ragged.empty(1)), n)
+    return rank(
+        Scoring.of_sparse(everyone, score, len(score)),
+        Eligibility(order, allowed, Ragged.empty(1)),
+        n,
+    )

@@ -34,7 +34,9 @@ class Reasons:
         reasons = self._unshared(wanted, scores)
         return reasons.scatter(credits.slot, self._openings(credits)).alias("because")
 
-    def shares(self, who: Who, wanted: Ragged, scores: Array, top: int | None) -> tuple[Array, pl.DataFrame]:
+    def shares(
+        self, who: Who, wanted: Ragged, scores: Array, top: int | None
+    ) -> tuple[Array, pl.DataFrame]:
         """Rows of shares for one query's slots, and the slot of each row."""
         credits = self._credits(who, wanted, scores, only_largest=False)
         credits = credits if top is None else credits.take(credits.rank < top)
@@ -46,7 +48,9 @@ class Reasons:
                 names = self._path(stops, int(credits.thing[row]), item, who)
                 words[row] += ", through " + ", then ".join(names) if names else ""
         if caveats := self._scorer.caveats(who, wanted):
-            words = [f"{text} {caveats[slot]}" for text, slot in zip(words, credits.slot, strict=True)]
+            words = [
+                f"{text} {caveats[slot]}" for text, slot in zip(words, credits.slot, strict=True)
+            ]
         kind = np.where(credits.thing < 0, 2, credits.thing >= len(self._events.items))
         table = pl.DataFrame(
             [
@@ -61,7 +65,9 @@ class Reasons:
         if not len(bare):
             return credits.slot, table
         reasons = self._unshared(wanted, scores).gather(bare)
-        others = pl.DataFrame({"kind": np.where(scores[bare] > 0, "new", "popular"), "reason": reasons})
+        others = pl.DataFrame(
+            {"kind": np.where(scores[bare] > 0, "new", "popular"), "reason": reasons}
+        )
         slots = np.append(credits.slot, bare)
         order = slots.argsort(kind="stable")
         return slots[order], pl.concat([table, others], how="diagonal")[order]
@@ -79,10 +85,16 @@ class Reasons:
 
     def _openings(self, credits: Credits) -> pl.Series:
         end, items = self._events.time[-1], len(self._events.items)
-        columns = credits.thing.tolist(), self._names.gather(credits.thing).to_list(), (end - credits.time).tolist()
+        columns = (
+            credits.thing.tolist(),
+            self._names.gather(credits.thing).to_list(),
+            (end - credits.time).tolist(),
+        )
         return pl.Series(
             [
-                _TREND if thing < 0 else f"because of {'the tag ' * (thing >= items)}{name}, {_ago(age)}"
+                _TREND
+                if thing < 0
+                else f"because of {'the tag ' * (thing >= items)}{name}, {_ago(age)}"
                 for thing, name, age in zip(*columns, strict=True)
             ],
             dtype=pl.String,
@@ -99,7 +111,11 @@ class Reasons:
             if kind != "user":
                 names.append(f"{'the tag ' * (kind == 'tag')}{self._names[thing]}")
                 continue
-            whose = "the same user" if isinstance(who, np.ndarray) and owner == who[0] else "another user"
+            whose = (
+                "the same user"
+                if isinstance(who, np.ndarray) and owner == who[0]
+                else "another user"
+            )
             names.append(whose + ("" if time is None else f" on {format_instant(time)[:10]}"))
         return names
 

@@ -39,11 +39,15 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
         "hindsight": events.hindsight,
         "read_with": events.read_with,
     }
-    columns = {"time": events.time} | {name: column.codes for name, column in events.columns.items()}
+    columns = {"time": events.time} | {
+        name: column.codes for name, column in events.columns.items()
+    }
     if events.strength is not None:
         columns["strength"] = events.strength
     tables = {"events": pl.DataFrame(columns)}
-    tables |= {f"ids/{name}": column.ids.values.to_frame("id") for name, column in events.columns.items()}
+    tables |= {
+        f"ids/{name}": column.ids.values.to_frame("id") for name, column in events.columns.items()
+    }
     if events.item_table is not None:
         tables["items"] = events.item_table
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -72,7 +76,9 @@ def read(path: PathLike) -> tuple[str, Events, Any]:
     except TidewalkError:
         raise
     except Exception as error:  # damage can surface as nearly any error of zip, JSON or Parquet
-        raise DataError(f"{path} is damaged, or is not a saved Tidewalk model ({error}).") from error
+        raise DataError(
+            f"{path} is damaged, or is not a saved Tidewalk model ({error})."
+        ) from error
 
 
 def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
@@ -81,9 +87,13 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
 
     rows = table("events")
     time = rows["time"].cast(pl.Int64).to_numpy()
-    strength = rows["strength"].cast(pl.Float64).to_numpy(writable=True) if "strength" in rows else None
+    strength = (
+        rows["strength"].cast(pl.Float64).to_numpy(writable=True) if "strength" in rows else None
+    )
     columns = {
-        name: Coded(rows[name].cast(pl.Int32).to_numpy(writable=True), Ids(table(f"ids/{name}")["id"]))
+        name: Coded(
+            rows[name].cast(pl.Int32).to_numpy(writable=True), Ids(table(f"ids/{name}")["id"])
+        )
         for name in rows.columns
         if name not in ("time", "strength")
     }
@@ -92,7 +102,9 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
     for name in ("user", "item"):
         uses = np.bincount(columns[name].codes)
         is_sound = is_sound and len(uses) == len(columns[name].ids) and uses.all()
-    if not is_sound or any(c.codes.min() < -1 or c.codes.max() >= len(c.ids) for c in columns.values()):
+    if not is_sound or any(
+        c.codes.min() < -1 or c.codes.max() >= len(c.ids) for c in columns.values()
+    ):
         raise ValueError("its events are inconsistent")
     if strength is not None and not (np.isfinite(strength) & (strength > 0)).all():
         raise ValueError("its strengths are not positive")

@@ -28,14 +28,19 @@ def visit(
         time[-1] = time.max()
     strength = None
     if strengths is not None:
-        strength = np.append(_one_each(as_list(strengths), items, "strengths"), events.median_strength)
+        strength = np.append(
+            _one_each(as_list(strengths), items, "strengths"), events.median_strength
+        )
         if not ((strength >= STRENGTH_RANGE[0]) & (strength <= STRENGTH_RANGE[1])).all():
             raise SettingError("strengths must be positive numbers.")
     # With no event to carry tags, an item brings all that it has had.
     of_row = events.catalogue.item_tags.take(item)
     given = tagging.tags.codes(tags)
     given = given[given >= 0]
-    of_row = Ragged(np.append(of_row.starts[:-1], of_row.starts[-1] + len(given)), np.append(of_row.values, given))
+    of_row = Ragged(
+        np.append(of_row.starts[:-1], of_row.starts[-1] + len(given)),
+        np.append(of_row.values, given),
+    )
     now = Histories(1, np.zeros(rows, np.int32), time, item, of_row, strength)
     if user is None:
         return now if times is None else now.take(time.argsort(kind="stable"))

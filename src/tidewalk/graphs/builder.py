@@ -47,14 +47,18 @@ def stream_of(events: Events) -> Stream:
                 "item table (--items) or --title-tags, or use a model without: stg:half_life=30d."
             )
         cells = events.columns.get("tags")
-        return [(tagging.of_item, events.item)] + ([(tagging.of_cell, cells.codes)] if cells else [])
+        return [(tagging.of_item, events.item)] + (
+            [(tagging.of_cell, cells.codes)] if cells else []
+        )
 
     def count(owner: Owner) -> int:
         return len(events.catalogue.tagging.tags if owner == "tag" else events.columns[owner].ids)
 
     strength = None if events.strength is None else events.strength / events.median_strength
     time = events.time
-    return Stream(time, events.user, events.item, strength, tags, count, time[0], lambda: events.pairs)
+    return Stream(
+        time, events.user, events.item, strength, tags, count, time[0], lambda: events.pairs
+    )
 
 
 class GraphBuilder:
@@ -102,7 +106,9 @@ class GraphBuilder:
 
         def slices() -> Array:
             time = self._stream.time
-            return dense_ranks(time if length is None else (time - self._stream.origin) // micros(length))
+            return dense_ranks(
+                time if length is None else (time - self._stream.origin) // micros(length)
+            )
 
         def make() -> Layer:
             slice_of = self._shared(("slices", length), slices)
@@ -131,7 +137,9 @@ class GraphBuilder:
             from_left, to_right, given_by = left.node, right.node, rows
             if rows is not None:
                 from_left = from_left[rows]
-            if min(from_left.min(initial=0), to_right.min(initial=0)) < 0:  # a visitor's unknown item
+            if (
+                min(from_left.min(initial=0), to_right.min(initial=0)) < 0
+            ):  # a visitor's unknown item
                 known = np.flatnonzero((from_left >= 0) & (to_right >= 0)).astype(np.int32)
                 from_left, to_right = from_left[known], to_right[known]
                 given_by = known if rows is None else rows[known]
@@ -139,7 +147,12 @@ class GraphBuilder:
             found = known_already() if known_already else distinct_pairs(from_left, to_right)
             of_rows = strength if strength is None or given_by is None else strength[given_by]
             event = found.last_row if given_by is None else given_by[found.last_row]
-            return found.left, found.right, event, None if of_rows is None else found.largest(of_rows)
+            return (
+                found.left,
+                found.right,
+                event,
+                None if of_rows is None else found.largest(of_rows),
+            )
 
         self._pairs += len(right.node) if left.stands_for == "user" or rows is None else 0
         key = ("link", left.key, right.key)

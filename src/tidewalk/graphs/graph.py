@@ -125,7 +125,9 @@ class Graph:
         shared = [layer for layer in self.layers if layer.stands_for != "user"]
         return (
             all(layer.last_event is None for layer in shared)
-            and all(link.left_layer.stands_for != link.right_layer.stands_for for link in self.links)
+            and all(
+                link.left_layer.stands_for != link.right_layer.stands_for for link in self.links
+            )
             and self._is_reversible()
         )
 

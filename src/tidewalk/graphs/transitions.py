@@ -77,7 +77,9 @@ class Transitions:
             - math.log2(self._total[side.left_layer].max())
             for side in sides
         )
-        return weakest - float(np.ptp(self.graph.time[[0, -1]])) / (self.graph.half_life or math.inf)
+        return weakest - float(np.ptp(self.graph.time[[0, -1]])) / (
+            self.graph.half_life or math.inf
+        )
 
     def matrix(
         self,
@@ -187,7 +189,13 @@ def _count(rows: Array, counts: Array) -> None:
 
 @kernel
 def _fill(
-    rows: Array, columns: Array, offset: int, values: Array, cursor: Array, column: Array, value: Array
+    rows: Array,
+    columns: Array,
+    offset: int,
+    values: Array,
+    cursor: Array,
+    column: Array,
+    value: Array,
 ) -> None:
     for arc, row in enumerate(rows):
         slot = cursor[row]

@@ -80,11 +80,22 @@ def first_entries(
         query, values = ids["user"][side.left_layer.owner[side.left]], transitions.values(side)
         thing = owner + len(events.items) * (kind == "tag")
         if who.for_tag is not None:
-            thing = np.where(who.for_tag[side.event] < 0, thing, who.for_tag[side.event] + len(events.items))
+            thing = np.where(
+                who.for_tag[side.event] < 0, thing, who.for_tag[side.event] + len(events.items)
+            )
         for steps, start in enumerate(by_step, 1):
             weight = start[side.left + own.offset[side.left_layer]] * values
             steps_column = np.full(len(node), steps, np.int32)
-            parts.append((query, node + graph.offset[layer], weight, steps_column, thing, who.time[side.event]))
+            parts.append(
+                (
+                    query,
+                    node + graph.offset[layer],
+                    weight,
+                    steps_column,
+                    thing,
+                    who.time[side.event],
+                )
+            )
     entries = Entries(*map(np.concatenate, zip(*parts, strict=True)))
     kept = np.flatnonzero(entries.weight)
     kept = kept[entries.query[kept].argsort(kind="stable")]

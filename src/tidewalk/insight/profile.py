@@ -55,10 +55,18 @@ class Profile:
     def to_frame(self) -> pl.DataFrame:
         """Everything as ``statistic, value, detail``."""
         rows = [(name, _text(value), None) for name, value in self.figures.items()]
-        rows += [("top_item", str(item), f"{title or ''} ({users} users)".strip()) for item, title, users, _ in self.top_items.iter_rows()]
-        rows += [("period", str(count), f"from {_text(start)}") for start, count in self.over_time.iter_rows()]
+        rows += [
+            ("top_item", str(item), f"{title or ''} ({users} users)".strip())
+            for item, title, users, _ in self.top_items.iter_rows()
+        ]
+        rows += [
+            ("period", str(count), f"from {_text(start)}")
+            for start, count in self.over_time.iter_rows()
+        ]
         rows += [(one.kind, str(len(one.ids)), one.where) for one in self.troubles]
-        return pl.DataFrame(rows, dict.fromkeys(["statistic", "value", "detail"], pl.String), orient="row")
+        return pl.DataFrame(
+            rows, dict.fromkeys(["statistic", "value", "detail"], pl.String), orient="row"
+        )
 
 
 def describe(source: Source, **options: Unpack[ReadOptions]) -> Profile:
@@ -89,7 +97,12 @@ def describe(source: Source, **options: Unpack[ReadOptions]) -> Profile:
                 "events": np.bincount(events.item)[top],
             }
         ),
-        pl.DataFrame({"start": as_datetimes(starts), "events": np.diff(time.searchsorted(starts), append=len(time))}),
+        pl.DataFrame(
+            {
+                "start": as_datetimes(starts),
+                "events": np.diff(time.searchsorted(starts), append=len(time)),
+            }
+        ),
         troubles(events),
     )
 

@@ -50,24 +50,38 @@ def together(
     """
     if isinstance(source, Events):
         raise SettingError("together needs the baskets: give it the file or table, not Events.")
-    rules = cast(Rules, {key: options.pop(key) for key in ItemRules.__annotations__ if key in options})
+    rules = cast(
+        Rules, {key: options.pop(key) for key in ItemRules.__annotations__ if key in options}
+    )
     log = read_events(source, cast(ReadOptions, options | {"user_col": basket_col}), baskets=True)
-    items = np.arange(len(log.items), dtype=np.int32) if of is None else known_items(log.items, as_list(of))
+    items = (
+        np.arange(len(log.items), dtype=np.int32)
+        if of is None
+        else known_items(log.items, as_list(of))
+    )
 
     span = max(1, int(log.time[-1] - log.time[0]))
-    length = span / _HALF_LIVES if half_life is None else micros(parse_duration(half_life, "half_life"))
+    length = (
+        span / _HALF_LIVES if half_life is None else micros(parse_duration(half_life, "half_life"))
+    )
     halvings = np.minimum((log.time[-1] - log.user_last_time) / length, _MOST_HALVINGS)
     # Two items in a basket of hundreds say little about each other.
     weight = np.exp2(-halvings) / np.sqrt(log.seen.lengths)
     total = np.bincount(log.pairs.right, weight[log.pairs.left])
     discount = bestseller_discount(total, weight[log.pairs.left].mean()).astype(np.float32)[:, None]
-    scoring = _shared_baskets(log, items, weight, 1 / total[items]).transformed(lambda scores: scores * discount)
+    scoring = _shared_baskets(log, items, weight, 1 / total[items]).transformed(
+        lambda scores: scores * discount
+    )
 
     lister = Lister(Scorer(log, None))
-    lists = lister.cut(scoring, Ragged(np.arange(len(items) + 1), items), None, n, 0, rules | {"new_items": False})
+    lists = lister.cut(
+        scoring, Ragged(np.arange(len(items) + 1), items), None, n, 0, rules | {"new_items": False}
+    )
     lists = Lists(np.where(lists.score > 0, lists.item, -1), lists.score)
     wanted, _ = listed_slots(lists)
-    counts = scores_of(_shared_baskets(log, items, np.ones(len(weight)), np.ones(len(items))), wanted)
+    counts = scores_of(
+        _shared_baskets(log, items, np.ones(len(weight)), np.ones(len(items))), wanted
+    )
     key = log.items.values.gather(items).alias("item")
     table = lister.table(lists, key, 0, {}, "together").drop("source")
     table.insert_column(4, pl.Series("baskets", counts.round().astype(np.int64)))

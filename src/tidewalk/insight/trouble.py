@@ -37,12 +37,27 @@ class Trouble:
 
 def troubles(events: Events) -> list[Trouble]:
     found = [
-        Trouble("odd_codes", "item codes shaped unlike the rest, often postage or fees", "item", odd_codes(events.items)),
+        Trouble(
+            "odd_codes",
+            "item codes shaped unlike the rest, often postage or fees",
+            "item",
+            odd_codes(events.items),
+        ),
         *(
-            Trouble(f"{role}_case", f"{role} ids that are a commoner one in other letter case", role, _case_twins(events, role))
+            Trouble(
+                f"{role}_case",
+                f"{role} ids that are a commoner one in other letter case",
+                role,
+                _case_twins(events, role),
+            )
             for role in ("item", "user")
         ),
-        Trouble("outsized_users", "users with far more events than the rest, often resellers or bots", "user", _outsized(events)),
+        Trouble(
+            "outsized_users",
+            "users with far more events than the rest, often resellers or bots",
+            "user",
+            _outsized(events),
+        ),
     ]
     return [trouble for trouble in found if trouble.ids]
 
@@ -52,7 +67,9 @@ def odd_codes(items: Ids) -> list[str]:
     text = items.text
     if len(text) < _FEWEST_CODES or items.values.dtype != pl.String:
         return []
-    shape = (text.str.contains(r"^\d").cast(pl.Int8) + text.str.contains(r"\d").cast(pl.Int8)).to_numpy()
+    shape = (
+        text.str.contains(r"^\d").cast(pl.Int8) + text.str.contains(r"\d").cast(pl.Int8)
+    ).to_numpy()
     usual = np.bincount(shape).argmax()
     odd = text.filter(shape != usual)
     is_few = len(odd) <= min(_MOST_ODD_SHARE * len(text), _MOST_LISTED)
@@ -63,11 +80,17 @@ def _case_twins(events: Events, role: str) -> list[str]:
     column = events.columns[role]
     ids = pl.DataFrame({"id": column.ids.text, "events": np.bincount(column.codes)})
     ids = ids.sort("events", descending=True, maintain_order=True)
-    return ids.filter(~pl.col("id").str.to_lowercase().is_first_distinct())["id"].head(_MOST_LISTED).to_list()
+    return (
+        ids.filter(~pl.col("id").str.to_lowercase().is_first_distinct())["id"]
+        .head(_MOST_LISTED)
+        .to_list()
+    )
 
 
 def _outsized(events: Events) -> list[str]:
     counts = np.bincount(events.user)
     median, high = np.quantile(counts, [0.5, 0.95], method="lower")
     largest = np.argsort(-counts, kind="stable")[:_MOST_LISTED]
-    return events.users.text.gather(largest[counts[largest] > max(20 * median, 10 * high, 100)]).to_list()
+    return events.users.text.gather(
+        largest[counts[largest] > max(20 * median, 10 * high, 100)]
+    ).to_list()

@@ -36,7 +36,12 @@ def _are_alike(words: Ragged, first: int, second: int) -> bool:
     for a in range(words.starts[first], words.starts[first + 1]):
         for b in range(words.starts[second], words.starts[second + 1]):
             shared += words.values[a] == words.values[b]
-    both = words.starts[first + 1] - words.starts[first] + words.starts[second + 1] - words.starts[second]
+    both = (
+        words.starts[first + 1]
+        - words.starts[first]
+        + words.starts[second + 1]
+        - words.starts[second]
+    )
     return shared > 0 and 4 * shared >= both
 
 

@@ -44,7 +44,7 @@ class Scoring:
         def solve(queries: Array, bar: Bar) -> Array:
             return solver.solve(seeds if seeds.size == 1 else seeds.take(queries), bar)
 
-        last_seed = np.append(0, seeds.node)[seeds.starts[1:]]
+        last_seed = np.append(0, seeds.node)[seeds.starts[1:]] if solver.is_local else None
         return cls(seeds.size, solve, solver.lanes, solver.workspace_bytes, last_seed, smallest)
 
     @classmethod
@@ -54,7 +54,9 @@ class Scoring:
         def solve(queries: Array, bar: Bar) -> Array:
             scores = np.zeros((outputs, width_for(len(queries), _NARROW)))
             block = items.take(queries)
-            scores[block.values, block.keys] = Ragged(items.starts, score).take(queries).values * UNIT
+            scores[block.values, block.keys] = (
+                Ragged(items.starts, score).take(queries).values * UNIT
+            )
             bar(scores)
             return scores
 
@@ -87,7 +89,9 @@ class Scoring:
         """Call ``work`` on every block of queries. Blocks never depend on the thread count."""
         if self.size == 1:
             return work(np.zeros(1, np.int32))
-        queries = np.arange(self.size) if self.likeness is None else self.likeness.argsort(kind="stable")
+        queries = (
+            np.arange(self.size) if self.likeness is None else self.likeness.argsort(kind="stable")
+        )
         step = self.lanes if self.size >= _FEWEST_FOR_A_BLOCK else 1
         blocks = [queries[start : start + step] for start in range(0, self.size, step)]
         threads = max(2, _BYTES_FOR_ALL_THREADS // max(1, self.workspace_bytes))

@@ -30,17 +30,22 @@ def eligibility(shelf: Shelf, rules: Rules, seen: Ragged, users: pl.Series | Non
     thinning = None
     if rules.get("max_alike") is not None:
         if shelf.words is None:
-            raise SettingError("--max-alike needs groups or titles: give --group-col or --title-col.")
+            raise SettingError(
+                "--max-alike needs groups or titles: give --group-col or --title-col."
+            )
         thinning = cap_alike(shelf.words, whole_number(rules["max_alike"], "--max-alike"))
     return Eligibility(shelf.ranked.order, _allowed(shelf, rules), denied, thinning)
 
 
-def chosen_users(events: Events, codes: Array, ids: pl.Series, rules: UserRules) -> Array:
-    """Mark the users who get a list."""
+def chosen_users(
+    events: Events, codes: Array, ids: pl.Series, rules: UserRules, has_newer: Array | None = None
+) -> Array:
+    """Mark the users who get a list. Those with events newer than the log are active."""
     chosen = np.ones(len(codes), bool)
     if rules.get("active_within") is not None:
         since = _since(events, rules["active_within"], "--active-within")
         chosen = (codes >= 0) & (events.user_last_time[codes] >= since)
+        chosen |= False if has_newer is None else has_newer
     if rules.get("holdout") is not None:
         chosen &= ~in_control_group(ids, rules["holdout"], rules.get("holdout_seed") or 0)
     return chosen
@@ -49,11 +54,15 @@ def chosen_users(events: Events, codes: Array, ids: pl.Series, rules: UserRules)
 def in_control_group(ids: pl.Series, size: str | float, seed: int) -> Array:
     """Depends on the id and seed alone, so a user stays in it whoever else comes or goes."""
     try:
-        share = float(size[:-1]) / 100 if isinstance(size, str) and size.endswith("%") else float(size)
+        share = (
+            float(size[:-1]) / 100 if isinstance(size, str) and size.endswith("%") else float(size)
+        )
     except (TypeError, ValueError):
         share = -1
     if not 0 <= share < 1:
-        raise SettingError(f"--holdout must be a share under 100%, such as 10%, not {quoted(size)}.")
+        raise SettingError(
+            f"--holdout must be a share under 100%, such as 10%, not {quoted(size)}."
+        )
     digests = (blake2b(f"{seed}:{text}".encode(), digest_size=8).digest() for text in as_text(ids))
     return np.frombuffer(b"".join(digests), ">u8") < share * 2.0**64
 
@@ -91,5 +100,7 @@ def _tagged(shelf: Shelf, wanted: list[object], need_all: bool) -> Array:
         warnings.warn(message, TidewalkWarning, stacklevel=2)
     has = np.zeros((len(codes), of_item.size), bool)
     for row, code in enumerate(codes):
-        has[row, of_item.starts.searchsorted(np.flatnonzero(of_item.values == code), "right") - 1] = True
+        has[
+            row, of_item.starts.searchsorted(np.flatnonzero(of_item.values == code), "right") - 1
+        ] = True
     return has.all(axis=0) if need_all else has.any(axis=0)

@@ -46,7 +46,9 @@ class Shelf:
             return known, of_old
         lists = catalogue.with_title_words(self.new["tags"], self.new["title"]).fill_null([])
         tags = Coded(of_old.values, known).followed_by(Coded.of(lists.explode(empty_as_null=False)))
-        return tags.ids, Ragged.from_lengths(np.append(of_old.lengths, lists.list.len()), tags.codes)
+        return tags.ids, Ragged.from_lengths(
+            np.append(of_old.lengths, lists.list.len()), tags.codes
+        )
 
     @cached_property
     def extend(self) -> Callable[[Array], Array]:
@@ -55,11 +57,16 @@ class Shelf:
 
         tags, of_item = self.tagging
         old = len(self.events.items)
-        has = csr_array((np.ones(len(of_item.values)), of_item.values, of_item.starts), (of_item.size, len(tags)))
+        has = csr_array(
+            (np.ones(len(of_item.values)), of_item.values, of_item.starts),
+            (of_item.size, len(tags)),
+        )
         carriers = has[:old].sum(axis=0)
         to_tag = csr_array(has[:old].T / np.maximum(carriers, 1)[:, None])
         to_new = csr_array(has[old:] / np.maximum(has[old:] @ (carriers > 0), 1)[:, None])
-        return lambda scores: np.concatenate([scores, to_new @ (to_tag @ scores)], dtype=scores.dtype)
+        return lambda scores: np.concatenate(
+            [scores, to_new @ (to_tag @ scores)], dtype=scores.dtype
+        )
 
     @cached_property
     def ranked(self) -> Popularity:

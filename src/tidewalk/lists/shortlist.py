@@ -43,7 +43,10 @@ class Shortlist:
         item, score = self.best(scores, self._depth)
         while self._thinning is not None:
             kept = self._thinning(item, self.length)
-            if self._depth >= len(self._order) or not ((kept[:, -1] < 0) & (item[:, -1] >= 0)).any():
+            if (
+                self._depth >= len(self._order)
+                or not ((kept[:, -1] < 0) & (item[:, -1] >= 0)).any()
+            ):
                 item = np.where(kept < 0, -1, np.take_along_axis(item, kept, 1))
                 score = np.where(kept < 0, 0, np.take_along_axis(score, kept, 1))
                 break
@@ -57,7 +60,9 @@ class Shortlist:
         # Sums that are equal on paper can differ in their last bits, which are therefore dropped.
         digits = 20 if scores.dtype == np.float32 else 40
         lanes = (0,) * scores.shape[1]
-        return Lists(*_best(scores, self._order, self._eligible, depth, self._smallest, digits, lanes))
+        return Lists(
+            *_best(scores, self._order, self._eligible, depth, self._smallest, digits, lanes)
+        )
 
     @staticmethod
     def bar_of(lists: Lists) -> Array:
@@ -80,13 +85,18 @@ def _eligible_lanes(allowed: Array, denied: Ragged) -> Array:
 
 
 @helper
-def _replace_worst(score: Array, position: Array, lane: int, size: int, new: float, at: int) -> None:
+def _replace_worst(
+    score: Array, position: Array, lane: int, size: int, new: float, at: int
+) -> None:
     """Sift into a lane's heap, whose root is its lowest score and, among those, least popular."""
     slot = 0
     while 2 * slot + 1 < size:
         child = 2 * slot + 1
         if child + 1 < size:
-            child += (score[lane, child + 1], -position[lane, child + 1]) < (score[lane, child], -position[lane, child])
+            child += (score[lane, child + 1], -position[lane, child + 1]) < (
+                score[lane, child],
+                -position[lane, child],
+            )
         if (new, -at) <= (score[lane, child], -position[lane, child]):
             break
         score[lane, slot], position[lane, slot] = score[lane, child], position[lane, child]
@@ -96,7 +106,13 @@ def _replace_worst(score: Array, position: Array, lane: int, size: int, new: flo
 
 @kernel
 def _best(
-    scores: Array, order: Array, eligible: Array, depth: int, smallest: float, digits: int, lanes: Lanes
+    scores: Array,
+    order: Array,
+    eligible: Array,
+    depth: int,
+    smallest: float,
+    digits: int,
+    lanes: Lanes,
 ) -> tuple[Array, Array]:
     score = np.full((len(lanes), depth), -1.0)
     position = np.zeros((len(lanes), depth), np.int32)
@@ -116,5 +132,8 @@ def _best(
         for last in range(depth - 1, -1, -1):
             worst, at = score[lane, 0], position[lane, 0]
             _replace_worst(score, position, lane, last, score[lane, last], position[lane, last])
-            score[lane, last], position[lane, last] = max(worst, 0.0), order[at] if worst >= 0 else -1
+            score[lane, last], position[lane, last] = (
+                max(worst, 0.0),
+                order[at] if worst >= 0 else -1,
+            )
     return position, score

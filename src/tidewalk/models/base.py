@@ -33,7 +33,9 @@ class Model:
         known = {k: self.declared[k].parse(v, k) for k, v in settings.items() if k in self.declared}
         # A spec keeps the spelling that it was given, so that output can be searched for it.
         spelling = {
-            key: "".join(settings[key].lower().split()) if isinstance(settings[key], str) else spell(value)
+            key: "".join(settings[key].lower().split())
+            if isinstance(settings[key], str)
+            else spell(value)
             for key, value in known.items()
         }
         vars(self).update(known, _spelling=spelling)
@@ -53,7 +55,9 @@ class Model:
     def settings(self) -> dict[str, Any]:
         """Every setting that applies, defaults included."""
         walk = getattr(self, "walk", None)
-        return {k: getattr(self, k) for k, kind in self.declared.items() if kind.walk in (None, walk)}
+        return {
+            k: getattr(self, k) for k, kind in self.declared.items() if kind.walk in (None, walk)
+        }
 
     @property
     def given(self) -> dict[str, str]:
@@ -88,7 +92,10 @@ class Model:
         return f"tidewalk.model({str(self)!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Model) and (self.name, self.settings) == (other.name, other.settings)
+        return isinstance(other, Model) and (self.name, self.settings) == (
+            other.name,
+            other.settings,
+        )
 
     def __hash__(self) -> int:
         return hash((self.name, *self.settings.values()))

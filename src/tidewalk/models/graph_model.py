@@ -3,7 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from tidewalk.models.base import Model
-from tidewalk.models.settings import Number, OptionalNumber, WalkName, choice, number, optional_number
+from tidewalk.models.settings import (
+    Number,
+    OptionalNumber,
+    WalkName,
+    choice,
+    number,
+    optional_number,
+)
 
 if TYPE_CHECKING:
     from tidewalk.events.log import Events

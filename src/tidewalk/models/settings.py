@@ -46,7 +46,11 @@ Switch = Setting[bool, bool]
 
 
 def number(
-    default: float, help: str, allowed: Callable[[float], bool], range_: str, walk: str | None = None
+    default: float,
+    help: str,
+    allowed: Callable[[float], bool],
+    range_: str,
+    walk: str | None = None,
 ) -> Number:
     return Setting(default, _number_parser(allowed, range_), help, walk)
 

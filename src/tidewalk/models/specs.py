@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tidewalk.errors import SettingError, nearest, quoted
 from tidewalk.models import baselines, bip, lsg, stg  # noqa: F401 (each adds its models)
-from tidewalk.models.base import MODELS, Model
+from tidewalk.models.base import MODELS as MODELS, Model
 
 if TYPE_CHECKING:
     from tidewalk.events.log import Events
@@ -19,7 +19,9 @@ def model(spec: str | Model) -> Model:
     if isinstance(spec, Model):
         return spec
     if not isinstance(spec, str):
-        raise SettingError(f"A model is a spec such as 'lsg', or a model object, not {quoted(spec)}.")
+        raise SettingError(
+            f"A model is a spec such as 'lsg', or a model object, not {quoted(spec)}."
+        )
     name, _, listed = spec.partition(":")
     name = name.strip().lower()
     if name not in MODELS:
@@ -32,7 +34,9 @@ def model(spec: str | Model) -> Model:
         key, equals, value = entry.partition("=")
         key = key.strip().lower().replace("-", "_")
         if not equals or not key:
-            raise SettingError(f"In {quoted(spec)}, {quoted(entry)} should look like setting=value.")
+            raise SettingError(
+                f"In {quoted(spec)}, {quoted(entry)} should look like setting=value."
+            )
         if key in settings:
             raise SettingError(f"In {quoted(spec)}, {key} is given twice.")
         settings[key] = value.strip()

@@ -31,9 +31,16 @@ def show(table: "pl.DataFrame", title: str | None = None) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    shown = Table(box=box.SIMPLE_HEAD, title=title and Text(title, "bold"), title_justify="left", pad_edge=False)
+    shown = Table(
+        box=box.SIMPLE_HEAD,
+        title=title and Text(title, "bold"),
+        title_justify="left",
+        pad_edge=False,
+    )
     for name, dtype in table.schema.items():
-        shown.add_column(Text(harmless(name)), justify="right" if dtype.is_numeric() else "left", overflow="fold")
+        shown.add_column(
+            Text(harmless(name)), justify="right" if dtype.is_numeric() else "left", overflow="fold"
+        )
     for row in table.iter_rows():
         shown.add_row(*[Text(cell_text(value)) for value in row])
     Console().print(shown)

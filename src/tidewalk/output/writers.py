@@ -25,9 +25,13 @@ def write_csv(batches: Batches, file: IO[bytes], sep: str = ",") -> None:
         for name in table.select(pl.col(pl.String)).columns:
             is_formula = table[name].str.contains(f"(?s){_FORMULA}").fill_null(False)
             if count := int(is_formula.sum()):
-                table = table.with_columns(("'" + table[name]).zip_with(is_formula, table[name]).alias(name))
+                table = table.with_columns(
+                    ("'" + table[name]).zip_with(is_formula, table[name]).alias(name)
+                )
                 guarded += count
-        text = _without_bytes(table).write_csv(include_header=not index, separator=sep, datetime_format="%FT%T%.fZ")
+        text = _without_bytes(table).write_csv(
+            include_header=not index, separator=sep, datetime_format="%FT%T%.fZ"
+        )
         file.write(text.encode())
     if guarded:
         logger.info(
@@ -60,15 +64,21 @@ def _write_xlsx(batches: Batches, file: IO[bytes]) -> None:
     import xlsxwriter
 
     as_typed = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True}
-    with xlsxwriter.Workbook(file, as_typed | {"default_date_format": "yyyy-mm-dd hh:mm:ss", "constant_memory": True}) as book:
+    with xlsxwriter.Workbook(
+        file, as_typed | {"default_date_format": "yyyy-mm-dd hh:mm:ss", "constant_memory": True}
+    ) as book:
         sheet, line = book.add_worksheet(), 0
         for table in map(_without_bytes, batches):
             if line + len(table) > _EXCEL_ROWS:
-                raise LimitError(f"A sheet holds {_EXCEL_ROWS:,} rows at most. Write .parquet or .csv.")
+                raise LimitError(
+                    f"A sheet holds {_EXCEL_ROWS:,} rows at most. Write .parquet or .csv."
+                )
             for row in [table.columns] * (line == 0) + table.rows():
                 for position, cell in enumerate(row):
                     # Excel would round an integer of more than 15 digits.
-                    if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= _EXCEL_DIGITS):
+                    if isinstance(cell, str) or (
+                        isinstance(cell, int) and abs(cell) >= _EXCEL_DIGITS
+                    ):
                         sheet.write_string(line, position, str(cell)[:_EXCEL_CELL])
                     else:
                         sheet.write(line, position, cell)
@@ -102,4 +112,8 @@ def write_file(batches: Batches, path: PathLike) -> None:
 
 
 def _without_bytes(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(pl.col(pl.Binary).bin.encode("hex")) if pl.Binary in table.dtypes else table
+    return (
+        table.with_columns(pl.col(pl.Binary).bin.encode("hex"))
+        if pl.Binary in table.dtypes
+        else table
+    )

@@ -109,7 +109,13 @@ def _parse(
 
 
 def _regularise(
-    data: bytes, sep: str, quotes: bool, first_line: int, width: int, name: str, options: ReadOptions
+    data: bytes,
+    sep: str,
+    quotes: bool,
+    first_line: int,
+    width: int,
+    name: str,
+    options: ReadOptions,
 ) -> tuple[bytes, int]:
     """Rewrite a file with stray quotes or ragged rows as regular CSV, or name its faulty line."""
     reader = _reader(data.decode().split("\n", first_line - 1)[-1], sep, quotes, strict=True)

@@ -82,7 +82,9 @@ class Roles:
     """Options that were remembered and not given, and so yield to what the table shows."""
 
     @classmethod
-    def of_log(cls, options: Mapping[str, Any], baskets: bool = False, soft: frozenset[str] = frozenset()) -> "Roles":
+    def of_log(
+        cls, options: Mapping[str, Any], baskets: bool = False, soft: frozenset[str] = frozenset()
+    ) -> "Roles":
         """With ``baskets``, the basket takes the user's place."""
         return cls(
             _LOG | {"user": _BASKETS} if baskets else _LOG,
@@ -102,7 +104,13 @@ class Roles:
 
     @classmethod
     def of_pairs(cls) -> "Roles":
-        return cls({role: _LOG[role] for role in ("user", "item")}, ("user", "item"), {}, None, "a header, user,item")
+        return cls(
+            {role: _LOG[role] for role in ("user", "item")},
+            ("user", "item"),
+            {},
+            None,
+            "a header, user,item",
+        )
 
     @cached_property
     def _known(self) -> set[str]:
@@ -124,9 +132,16 @@ class Roles:
             if self.headless and role in names:
                 columns.setdefault(role, role)
             # An item table may call its items something other than the log does.
-            may_guess = role not in self.given or self.required == (role,) or f"{role}_col" in self.soft and self.given[role] != "none"
+            may_guess = (
+                role not in self.given
+                or self.required == (role,)
+                or f"{role}_col" in self.soft
+                and self.given[role] != "none"
+            )
             if role not in columns and may_guess:
-                free = [name for name in names if name not in columns.values()]
+                # A rating or a quantity can be the strength too, and a category the group.
+                taken = [name for r, name in columns.items() if r not in ("strength", "group")]
+                free = [name for name in names if name not in taken]
                 if column := self._guess(role, tiers, free, source):
                     columns[role] = column
             if role in self.required and role not in columns:

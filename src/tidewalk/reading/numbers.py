@@ -43,7 +43,9 @@ def _read(cells: pl.Series, mark: str) -> pl.Series:
         .str.replace("−", "-")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # accountants' negatives
     )
-    grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}([{mark}]\d*)?$")
+    grouped = text.str.contains(
+        rf"^[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}([{mark}]\d*)?$"
+    )
     usable = grouped | ~text.str.contains(thousands, literal=True)
     text = text.str.replace_all(thousands, "", literal=True).str.replace(mark, ".", literal=True)
     return _finite(text.cast(pl.Float64, strict=False).set(~usable, None))

@@ -28,7 +28,15 @@ from tidewalk.runtime.jit import Array
 logger = logging.getLogger("tidewalk")
 
 WHOLE_LOG_FILTERS = ("above_user_mean", "min_user_events", "min_item_events")
-_NOT_REMEMBERED = (*WHOLE_LOG_FILTERS, "at", "items", "item_columns", "encoding", "sheet", "skip_bad_rows")
+_NOT_REMEMBERED = (
+    *WHOLE_LOG_FILTERS,
+    "at",
+    "items",
+    "item_columns",
+    "encoding",
+    "sheet",
+    "skip_bad_rows",
+)
 
 
 def read(source: Source, **options: Unpack[ReadOptions]) -> Events:
@@ -53,7 +61,9 @@ def read_events(
     With ``earlier``, the source continues that log: it is read the same way, and may be empty.
     """
     refuse_unknown(options, ReadOptions.__annotations__)
-    options = cast(ReadOptions, {k: v for k, v in options.items() if v is not None and v is not False})
+    options = cast(
+        ReadOptions, {k: v for k, v in options.items() if v is not None and v is not False}
+    )
     if isinstance(source, Events):
         if options:
             raise SettingError(f"{next(iter(options))} applies at reading; these events are read.")
@@ -72,7 +82,11 @@ def read_events(
     events = _usable_events(rows, options, roles)
     if not events and earlier is None:
         name, causes = rows.tables[0].name, _causes(rows)
-        raise DataError(f"No events are left in {name}. Skipped: {causes}." if causes else f"There are no events in {name}: it is empty.")
+        raise DataError(
+            f"No events are left in {name}. Skipped: {causes}."
+            if causes
+            else f"There are no events in {name}: it is empty."
+        )
     notes = _notes(rows, events, roles)
     if item_rows:
         table = item_table(item_rows, options)
@@ -110,14 +124,13 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
         rows.drop(times.is_null().to_numpy(), "no time")
     time = times.fill_null(0).to_numpy()
 
-    parsed = {"time": times.cast(pl.Datetime("us"))}
     if rows.has("quantity"):
         rows.drop(_returns(rows, options), "quantity of 0 or less")
     strength = read_strengths(rows, options)
     if "at" in options:
         rows.drop(time > parse_instant(options["at"], "--at", options), "after --at")
     if "where" in options:
-        rows.drop(~rows_where(options["where"], rows, parsed, options.get("decimal")), "--where")
+        rows.drop(~rows_where(options["where"], rows, times, options.get("decimal")), "--where")
     if not options.get("keep_odd_times"):
         _refuse_absurd(rows, time, time_cells)
     _filter_ratings(rows, user, options)
@@ -188,7 +201,9 @@ def _layout(rows: Rows, roles: Roles) -> str:
     columns = ", ".join(
         f"{words.get(role, role)}={quoted(name)}" for role, name in rows.columns[0].items()
     )
-    return f"Read {table.name}{f' and {others} more' if others else ''} ({table.format}): {columns}."
+    return (
+        f"Read {table.name}{f' and {others} more' if others else ''} ({table.format}): {columns}."
+    )
 
 
 def _notes(rows: Rows, events: Events, roles: Roles) -> list[str]:

@@ -85,7 +85,9 @@ class Rows:
         self, names: list[str | None], widen: Callable[[Table, str], pl.Series] | None = None
     ) -> pl.Series:
         parts = [
-            None if name is None else joined_tags(widen(table, name) if widen else table.frame[name])
+            None
+            if name is None
+            else joined_tags(widen(table, name) if widen else table.frame[name])
             for table, name in zip(self.tables, names, strict=True)
         ]
         stacked = next(part for part in parts if part is not None).clear()

@@ -63,7 +63,9 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, 
     import chardet
 
     usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-    used = encoding or chardet.detect(data, include_encodings=usual, max_bytes=len(data))["encoding"]
+    used = (
+        encoding or chardet.detect(data, include_encodings=usual, max_bytes=len(data))["encoding"]
+    )
     if used is None:
         raise DataError(f"{name} is not text, Parquet or xlsx. If it is text, give --encoding.")
     try:
@@ -125,7 +127,14 @@ def _from_bytes(
             yield _typed(Table(name, pl.read_parquet(data), "Parquet"), roles)
         else:
             yield _from_text(data, name, roles, options)
-    except (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (
+        EOFError,
+        OSError,
+        RuntimeError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    ) as error:
         raise DataError(f"{name} is cut off or damaged ({error}). Copy it again.") from error
     except pl.exceptions.PolarsError as error:
         raise DataError(f"{name} is cut off or damaged ({str(error).splitlines()[0]}).") from error

@@ -110,14 +110,18 @@ def _from_numbers(numbers: pl.Series, options: ReadOptions) -> pl.Series:
                 "times. Say what they count with --time-unit: s, min, h, d, w, or excel for Excel's "
                 "day numbers."
             )
-        unit = "s" if typical < 1e11 else "ms" if typical < 1e14 else "us" if typical < 1e17 else "ns"
+        unit = (
+            "s" if typical < 1e11 else "ms" if typical < 1e14 else "us" if typical < 1e17 else "ns"
+        )
     if unit == "ns":
         return (numbers // 1000).cast(pl.Int64, strict=False)
     if unit == "excel":  # to the millisecond, which is all that Excel keeps
         milliseconds = ((numbers.cast(pl.Float64) - _EXCEL_DAY_OF_1970) * (DAY / 1000)).round()
         return (milliseconds * 1000).cast(pl.Int64, strict=False)
     if unit not in UNITS:
-        raise SettingError(f"--time-unit must be ns, {', '.join(UNITS)} or excel, not {quoted(unit)}.")
+        raise SettingError(
+            f"--time-unit must be ns, {', '.join(UNITS)} or excel, not {quoted(unit)}."
+        )
     if numbers.dtype.is_float():
         return (numbers * UNITS[unit]).round().cast(pl.Int64, strict=False)
     bound = 2 * _LATEST // UNITS[unit]  # out of range, but no overflow

@@ -1,6 +1,6 @@
 """The ``where`` filter: an SQL condition on the log's columns."""
 
-from collections.abc import Mapping
+import re
 from itertools import islice, product
 
 import polars as pl
@@ -14,21 +14,19 @@ from tidewalk.runtime.jit import Array
 _MOST_TYPINGS = 64
 
 
-def rows_where(
-    condition: str, rows: Rows, parsed: Mapping[str, pl.Series], decimal: str | None
-) -> Array:
-    """Columns go by their own names or by their roles; ``parsed`` has those already typed."""
+def rows_where(condition: str, rows: Rows, times: pl.Series, decimal: str | None) -> Array:
+    """Columns go by their own names or by their roles. ``times`` is in microseconds."""
     try:
-        expression = pl.sql_expr(condition)
+        expressions = [pl.sql_expr(_rewritten(condition, typed)) for typed in (True, False)]
     except pl.exceptions.PolarsError as error:
         raise _unusable(condition, error) from error
-    names = list(dict.fromkeys(expression.meta.root_names()))
+    names = list(dict.fromkeys(expressions[0].meta.root_names()))
     if not names:
         raise SettingError(f"--where {quoted(condition)} names no column.")
     # A text column of numbers serves as numbers or as text, whichever the condition needs.
     failures = []
-    typings = product(*[_readings(name, rows, parsed, decimal) for name in names])
-    for columns in islice(typings, _MOST_TYPINGS):
+    typings = product(*[_readings(name, condition, rows, times, decimal) for name in names])
+    for expression, columns in product(expressions, islice(typings, _MOST_TYPINGS)):
         try:
             verdict = pl.DataFrame(dict(zip(names, columns, strict=True))).select(expression)
         except pl.exceptions.PolarsError as error:
@@ -40,14 +38,30 @@ def rows_where(
     raise _unusable(condition, failures[0])
 
 
+def _rewritten(condition: str, typed_times: bool) -> str:
+    """SQL takes a bare ``user`` for a function, and a date in quotes for text."""
+
+    def rewrite(token: re.Match[str]) -> str:
+        if token[0].lower() == "user":
+            return f'"{token[0]}"'
+        is_date = re.fullmatch(r"'\d{4}-\d\d-\d\d([ T][\d:.]+)?'", token[0])
+        return f"TIMESTAMP {token[0]}" if typed_times and is_date else token[0]
+
+    return re.sub(r"""(?i)(\b(date|timestamp) +)?'[^']*'|"[^"]*"|\buser\b""", rewrite, condition)
+
+
 def _readings(
-    name: str, rows: Rows, parsed: Mapping[str, pl.Series], decimal: str | None
+    name: str, condition: str, rows: Rows, times: pl.Series, decimal: str | None
 ) -> list[pl.Series]:
     cells = rows.named(name)
     role_of = {column: role for role, column in rows.columns[0].items()}
     role = name.lower() if cells is None else role_of.get(cells.name, "")
-    if role in parsed:
-        return [parsed[role]]
+    if role == "time":
+        # Polars would compare an instant with a bare number as microseconds, and say nothing.
+        if re.search(r"(?i)'\d{4}-\d\d-\d\d|(extract|date_part|strftime) *\(", condition):
+            return [times.cast(pl.Datetime("us"))]
+        cells = rows.cells(role)
+        cells = times / 1e6 if cells.dtype.is_temporal() else cells
     if cells is None and rows.has(role):
         cells = rows.cells(role)
     if cells is None:
@@ -56,6 +70,10 @@ def _readings(
             f"--where names the column {quoted(name)}, which the log lacks. Did you mean "
             f"{quoted(nearest(name, known))}? Text goes in single quotes: Country = 'France'."
         )
+    return _as_given(cells, role, rows, decimal)
+
+
+def _as_given(cells: pl.Series, role: str, rows: Rows, decimal: str | None) -> list[pl.Series]:
     if cells.dtype.is_numeric():
         return [cells, as_text(cells)]
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -64,7 +82,7 @@ def _readings(
     try:
         numbers = parse_numbers(text, decimal)
     except DataError:
-        if role in ("user", "item"):
+        if role in ("user", "item", "time"):
             return [text]
         raise
     if not is_blank(text.filter(numbers.is_null().to_numpy() & rows.kept)).all():

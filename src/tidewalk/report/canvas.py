@@ -38,7 +38,12 @@ def picture_bytes(figure: Figure, suffix: str) -> bytes:
     same_every_time = {"svg.hashsalt": "tidewalk", "svg.fonttype": "none"}
     with require("matplotlib", "report").rc_context(same_every_time), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # in SVG the viewer's fonts draw the text
-        figure.savefig(picture, format=suffix[1:], dpi=130, metadata={"Date": None} if suffix == ".svg" else None)
+        figure.savefig(
+            picture,
+            format=suffix[1:],
+            dpi=130,
+            metadata={"Date": None} if suffix == ".svg" else None,
+        )
     return picture.getvalue()
 
 

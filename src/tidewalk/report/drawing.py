@@ -31,8 +31,16 @@ def draw_graph(graph: GraphView) -> Figure:
         labels = nodes["id"] + "\n" + nodes["time"].dt.strftime("%b %d")
     else:
         nodes = nodes.sort("kind", "id", "time")
-        x = nodes.select(((pl.int_range(pl.len()) + 0.5) / pl.len()).over("kind")).to_series().to_numpy()
-        y = nodes["kind"].replace_strict({"user": 3.2, "item": 1.6, "session": 0, "tag": 1.6}, default=-1.6).to_numpy()
+        x = (
+            nodes.select(((pl.int_range(pl.len()) + 0.5) / pl.len()).over("kind"))
+            .to_series()
+            .to_numpy()
+        )
+        y = (
+            nodes["kind"]
+            .replace_strict({"user": 3.2, "item": 1.6, "session": 0, "tag": 1.6}, default=-1.6)
+            .to_numpy()
+        )
         x = np.where(nodes["kind"] == "tag", 1 + 0.5 * x, x)
         y = np.where(nodes["kind"] == "tag", 1.6 + 2.4 * (x - 1.25) / 0.5, y)
         labels = nodes["id"] + ("\n" + nodes["time"].dt.strftime("%b %d")).fill_null("")
@@ -47,7 +55,9 @@ def draw_graph(graph: GraphView) -> Figure:
     _finish(axes, place.values(), 0.09, 0.5)
     kinds = nodes["kind"].unique(maintain_order=True).to_list()
     marks = [axes.plot([], [], "s", color=_COLOUR.get(kind, MUTED))[0] for kind in kinds]
-    figure.legend(marks, kinds, loc="outside lower center", ncols=len(kinds), frameon=False, fontsize=9)
+    figure.legend(
+        marks, kinds, loc="outside lower center", ncols=len(kinds), frameon=False, fontsize=9
+    )
     return figure
 
 
@@ -64,24 +74,40 @@ def draw_explanation(explanation: Frame) -> Figure:
         _arrow(axes, (0.7, -index), (0.9, middle), 0.6 + 5 * share, gap=4)
         reason = row["reason"].removeprefix("because ").removeprefix("of ")
         text = reason if row["share"] is None else f"{share:.0%}: {reason}"
-        _box(axes, (0.5, -index), textwrap.fill(textwrap.shorten(text, 130), 46), _COLOUR.get(row["kind"], MUTED))
+        _box(
+            axes,
+            (0.5, -index),
+            textwrap.fill(textwrap.shorten(text, 130), 46),
+            _COLOUR.get(row["kind"], MUTED),
+        )
     _box(axes, (0, middle), textwrap.fill(str(rows[0]["user"]), 14), _COLOUR["user"])
-    _box(axes, (0.98, middle), textwrap.fill(str(rows[0].get("title") or rows[0]["item"]), 16), _COLOUR["item"])
+    _box(
+        axes,
+        (0.98, middle),
+        textwrap.fill(str(rows[0].get("title") or rows[0]["item"]), 16),
+        _COLOUR["item"],
+    )
     _finish(axes, [(0, 0), (1, 1 - len(rows))], 0.08, 0.55)
     return figure
 
 
 def _arrow(axes: Any, start: Any, end: Any, width: float, bend: float = 0, gap: float = 17) -> None:
     style = {"arrowstyle": "-|>", "color": MUTED, "lw": width, "shrinkA": gap, "shrinkB": gap}
-    axes.annotate("", end, start, arrowprops=style | {"connectionstyle": f"arc3,rad={bend}"}, zorder=1)
+    axes.annotate(
+        "", end, start, arrowprops=style | {"connectionstyle": f"arc3,rad={bend}"}, zorder=1
+    )
 
 
 def _box(axes: Any, place: Any, text: str, colour: str) -> None:
     frame = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": colour, "lw": 1.8}
-    axes.text(*place, literal(text), ha="center", va="center", fontsize=9, color=INK, bbox=frame, zorder=2)
+    axes.text(
+        *place, literal(text), ha="center", va="center", fontsize=9, color=INK, bbox=frame, zorder=2
+    )
 
 
 def _finish(axes: Any, places: Iterable[Any], x_margin: float, y_margin: float) -> None:
     x, y = zip(*places, strict=True)
-    axes.set(xlim=(min(x) - x_margin, max(x) + x_margin), ylim=(min(y) - y_margin, max(y) + y_margin))
+    axes.set(
+        xlim=(min(x) - x_margin, max(x) + x_margin), ylim=(min(y) - y_margin, max(y) + y_margin)
+    )
     axes.set_axis_off()

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _WIDTH = 8.6
 
 
-def evaluation_figures(evaluation: "Evaluation", profile: Profile | None = None) -> dict[str, Figure]:
+def evaluation_figures(
+    evaluation: "Evaluation", profile: Profile | None = None
+) -> dict[str, Figure]:
     return {
         "models": _models(evaluation),
         "over_time": _over_time(evaluation),
@@ -37,7 +39,9 @@ def sensitivity_figure(tuning: "Tuning") -> Figure:
         labels = list(dict.fromkeys(map(spell, values)))
         places = [labels.index(spell(value)) for value in values]
         is_sweep = any(trial.swept for trial in tuning.history)
-        axes.axvspan(labels.index(low) - 0.4, labels.index(high) + 0.4, color=COLOURS[1], alpha=0.18, lw=0)
+        axes.axvspan(
+            labels.index(low) - 0.4, labels.index(high) + 0.4, color=COLOURS[1], alpha=0.18, lw=0
+        )
         axes.plot(places, scores, "o-" if is_sweep else "o", color=COLOURS[0], markersize=3.5)
         step = -(-len(labels) // (4 if isinstance(values[0], timedelta) else 5))
         axes.set_xticks(range(0, len(labels), step), labels[::step])
@@ -52,11 +56,15 @@ def sensitivity_figure(tuning: "Tuning") -> Figure:
 def _models(evaluation: "Evaluation") -> Figure:
     ranking = evaluation.ranking
     labels = [_label(name) for name in ranking["model"]]
-    figure = new_figure(_WIDTH, 0.8 + len(labels) * (0.3 + 0.14 * max(s.count("\n") for s in labels)))
+    figure = new_figure(
+        _WIDTH, 0.8 + len(labels) * (0.3 + 0.14 * max(s.count("\n") for s in labels))
+    )
     axes = figure.subplots()
     value, low, high = (ranking[name].to_numpy() for name in ("value", "low", "high"))
     colours = [COLOURS[0] if p is None or p >= 0.05 else MUTED for p in ranking["p_value"]]
-    axes.barh(range(len(labels)), value, 0.6, xerr=[value - low, high - value], color=colours, capsize=3)
+    axes.barh(
+        range(len(labels)), value, 0.6, xerr=[value - low, high - value], color=colours, capsize=3
+    )
     axes.set_yticks(range(len(labels)), labels)
     axes.invert_yaxis()
     axes.set_xlabel(f"{_measure(evaluation)}, with 95% interval", fontsize=9)
@@ -66,7 +74,11 @@ def _models(evaluation: "Evaluation") -> Figure:
 
 def _over_time(evaluation: "Evaluation") -> Figure:
     rows = evaluation.per_window.filter(metric=evaluation.metric, n=evaluation.n)
-    rows = rows.with_columns(pl.col("window").cast(pl.Int64)).join(evaluation.windows, "window").sort("window")
+    rows = (
+        rows.with_columns(pl.col("window").cast(pl.Int64))
+        .join(evaluation.windows, "window")
+        .sort("window")
+    )
     figure = new_figure(_WIDTH, 3.4)
     axes = figure.subplots()
     lines = []
@@ -96,7 +108,9 @@ def _events(profile: Profile) -> Figure:
 def _date_axis(axes: Any, starts: pl.Series) -> None:
     ticks = starts.gather_every(-(-len(starts) // 6))
     is_short = ticks.dt.date().n_unique() < len(ticks)
-    axes.set_xticks(ticks.to_list(), ticks.dt.strftime("%Y-%m-%d\n%H:%M" if is_short else "%Y-%m-%d").to_list())
+    axes.set_xticks(
+        ticks.to_list(), ticks.dt.strftime("%Y-%m-%d\n%H:%M" if is_short else "%Y-%m-%d").to_list()
+    )
     tidy(axes)
 
 

@@ -42,7 +42,8 @@ def write_report(path: PathLike, evaluation: Evaluation, tuning: "Tuning | None"
         tuning=tuning,
         profile=profile,
         pictures={
-            name: "data:image/svg+xml;base64," + base64.b64encode(picture_bytes(figure, ".svg")).decode()
+            name: "data:image/svg+xml;base64,"
+            + base64.b64encode(picture_bytes(figure, ".svg")).decode()
             for name, figure in figures.items()
         },
         figures=evaluation.overall.pivot("metric", index=["model", "n"], values="value").sort(

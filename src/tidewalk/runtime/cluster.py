@@ -32,7 +32,10 @@ def connect(address: str) -> Any:
 
 
 def spread(
-    work: Callable[[Shared, Task], Result], shared: Shared, tasks: Sequence[Task], threads: int | None = 1
+    work: Callable[[Shared, Task], Result],
+    shared: Shared,
+    tasks: Sequence[Task],
+    threads: int | None = 1,
 ) -> Iterator[Result]:
     """``work(shared, task)`` for each task, in order. With no cluster, on up to ``threads`` threads."""
     client = current().cluster
@@ -74,8 +77,13 @@ def _send(client: Any, shared: Any) -> Any:
     if _sent.get(shared, (None,))[0] is not client:
         content = require("cloudpickle", "cluster").dumps(shared)
         # As a task and not as scattered data, it outlives the death of every worker that holds it.
-        with require("dask", "cluster").config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
-            _sent[shared] = client, client.submit(_Parcel, content, key=f"tidewalk-{uuid.uuid4().hex}")
+        with require("dask", "cluster").config.set(
+            {"distributed.admin.large-graph-warning-threshold": "1PB"}
+        ):
+            _sent[shared] = (
+                client,
+                client.submit(_Parcel, content, key=f"tidewalk-{uuid.uuid4().hex}"),
+            )
     return _sent[shared][1]
 
 

@@ -24,7 +24,9 @@ def current() -> Context:
 
 
 @contextmanager
-def using(*, threads: int | None = None, progress: bool | None = None, cluster: Any = None) -> Iterator[None]:
+def using(
+    *, threads: int | None = None, progress: bool | None = None, cluster: Any = None
+) -> Iterator[None]:
     """Set how the calls inside the ``with`` block run. Results do not depend on it.
 
     Args:

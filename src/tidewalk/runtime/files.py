@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from tidewalk.errors import DataError
@@ -44,11 +44,54 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             os.fsync(written.fileno())
         draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
-        _drafts.discard(draft)
+        _discard(draft)
+
+
+@contextmanager
+def atomic_folder(path: PathLike, pattern: str) -> Iterator[Path]:
+    """Like `atomic_path`, for a folder of files named as ``pattern``. It replaces only its like."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".tidewalk-{secrets.token_hex(6)}")
+    check_writable(draft)
+    if target.is_dir() and set(target.iterdir()) != set(target.glob(pattern)):
+        raise DataError(f"Cannot write {path}: it is a folder that holds other files.")
+    _drafts.add(draft)
+    try:
+        draft.mkdir()
+        yield draft
+        for stray in set(draft.iterdir()) - set(draft.glob(pattern)):  # left by a worker that died
+            stray.unlink()
+        older = target.replace(draft.with_suffix(".old")) if target.exists() else None
+        draft.replace(target)
+        if older:
+            _discard(older)
+    finally:
+        _discard(draft)
+
+
+@contextmanager
+def exclusive(path: PathLike) -> Iterator[None]:
+    """Keep others from changing ``path`` between our reading and writing it."""
+    from filelock import FileLock
+
+    target = Path(path).resolve()
+    with (
+        FileLock(target.with_name(f".{target.name}.lock"))
+        if os.access(target.parent, os.W_OK)
+        else nullcontext()
+    ):
+        yield
 
 
 def discard_drafts() -> None:
     """For an exit that does not unwind the stack."""
     for draft in list(_drafts):
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft, ignore_errors=True)
+    else:
         draft.unlink(missing_ok=True)
+    _drafts.discard(draft)

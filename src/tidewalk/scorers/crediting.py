@@ -16,7 +16,11 @@ from tidewalk.walks.queries import UNIT, Seeds, every_score
 
 
 def credit_backward(
-    entries: Entries, wanted: Ragged, scores: Array, toward: Callable[[Array], Scoring], only_largest: bool
+    entries: Entries,
+    wanted: Ragged,
+    scores: Array,
+    toward: Callable[[Array], Scoring],
+    only_largest: bool,
 ) -> Credits:
     """One reverse walk an item. For graphs with a single node for each item and tag."""
     groups, weight, _ = _grouped(entries)
@@ -39,7 +43,11 @@ def credit_backward(
 
 
 def credit_forward(
-    entries: Entries, wanted: Ragged, scores: Array, of_seeds: Callable[[Seeds], Scoring], only_largest: bool
+    entries: Entries,
+    wanted: Ragged,
+    scores: Array,
+    of_seeds: Callable[[Seeds], Scoring],
+    only_largest: bool,
 ) -> Credits:
     """One walk for each of a user's items that is entered strongly enough to matter."""
     groups, weight, group_of_entry = _grouped(entries)
@@ -49,7 +57,9 @@ def credit_forward(
     # Naming the largest share takes far less precision than giving them all.
     faintest, bar = (0.3, 5 * lowest) if only_largest else (1e-5, lowest)
     walked = np.flatnonzero(weight > faintest * lowest[groups.query])
-    members = Ragged.from_keys(group_of_entry, np.arange(len(group_of_entry)), len(weight)).take(walked)
+    members = Ragged.from_keys(group_of_entry, np.arange(len(group_of_entry)), len(weight)).take(
+        walked
+    )
     node, seed_weight, steps = (column[members.values] for column in entries[1:4])
     walks = of_seeds(Seeds.of(Ragged(members.starts, node), seed_weight, steps)).in_given_order()
     found: list[tuple[Array, Array, Array]] = []
@@ -58,7 +68,13 @@ def credit_forward(
         query = groups.query[walked[block]]
         slots = scored.take(query)
         result = walks.solve(block, lambda now: np.resize(bar[query] * UNIT, now.shape[1]))
-        found.append((slots.values, walked[block][slots.keys], result[wanted.values[slots.values], slots.keys]))
+        found.append(
+            (
+                slots.values,
+                walked[block][slots.keys],
+                result[wanted.values[slots.values], slots.keys],
+            )
+        )
 
     walks.each_block(work, "Explaining")
     if not found:
@@ -84,7 +100,9 @@ def _largest(key: Array, values: Array, size: int) -> Array:
     return largest
 
 
-def _shares(slot: Array, group: Array, amount: Array, groups: Entries, only_largest: bool) -> Credits:
+def _shares(
+    slot: Array, group: Array, amount: Array, groups: Entries, only_largest: bool
+) -> Credits:
     """``slot`` comes in runs."""
     amount = np.maximum(amount, 0, dtype=np.float64)
     run = np.cumsum(np.diff(slot, prepend=slot[:1]) != 0)
@@ -93,4 +111,11 @@ def _shares(slot: Array, group: Array, amount: Array, groups: Entries, only_larg
     if only_largest:
         is_kept &= amount == _largest(run, amount, len(total))[run]
     group, share = group[is_kept], amount[is_kept] / total[run[is_kept]]
-    return Credits(slot[is_kept], groups.thing[group], share, groups.time[group], groups.node[group], groups.steps[group])
+    return Credits(
+        slot[is_kept],
+        groups.thing[group],
+        share,
+        groups.time[group],
+        groups.node[group],
+        groups.steps[group],
+    )

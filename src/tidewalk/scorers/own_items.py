@@ -36,7 +36,9 @@ class OwnItemsScorer(Scorer):
     def credits(self, who: Who, wanted: Ragged, scores: Array, only_largest: bool) -> Credits:
         items, _, time = self._own(self.histories(who))
         size, slot = np.int64(len(self.events.items)), np.flatnonzero(scores)
-        at = (items.keys * size + items.values).searchsorted((wanted.keys * size + wanted.values)[slot])
+        at = (items.keys * size + items.values).searchsorted(
+            (wanted.keys * size + wanted.values)[slot]
+        )
         ones = np.ones(len(slot))
         return Credits(slot, wanted.values[slot], ones, time[at], wanted.values[slot], ones)
 
@@ -47,7 +49,9 @@ class OwnItemsScorer(Scorer):
         latest = np.full(who.size, np.iinfo(np.int64).min)
         np.maximum.at(latest, who.query, who.time)
         # The lines of one order are one choice.
-        moments = distinct_pairs(pairs.of_row, np.unique(who.time, return_inverse=True)[1].astype(np.int32))
+        moments = distinct_pairs(
+            pairs.of_row, np.unique(who.time, return_inverse=True)[1].astype(np.int32)
+        )
         age = (latest[who.query] - who.time)[moments.last_row] * self._halvings_per_tick
         score = np.bincount(moments.left, np.exp2(-np.minimum(age, _MOST_HALVINGS)))
         return Ragged.from_keys(pairs.left, pairs.right, who.size), score, who.time[pairs.last_row]

@@ -45,14 +45,21 @@ class WalkScorer(Scorer):
     def scoring(self, who: Who) -> Scoring:
         if isinstance(who, Histories):
             return self.of_seeds(Seeds.of_entries(self.entries(who), who.size))
-        return self.of_seeds(self._restarts.take(who))
+        return self.of_seeds(self.restarts.take(who))
 
     def of_seeds(self, seeds: Seeds) -> Scoring:
         return Scoring.of_seeds(self.solver, seeds, self.walk.smallest_score)
 
     def entries(self, who: Who) -> Entries:
         walk = self.walk
-        return first_entries(self.histories(who), self.events, self.graph, self._draw, walk.transitions, walk.most_steps)
+        return first_entries(
+            self.histories(who),
+            self.events,
+            self.graph,
+            self._draw,
+            walk.transitions,
+            walk.most_steps,
+        )
 
     def from_items(self, items: Array) -> Scoring:
         nodes = self._nodes_of_item.take(items)
@@ -77,11 +84,15 @@ class WalkScorer(Scorer):
             return scores.mean(axis=0) / 1000
 
         bar = every_score if self.graph.is_layered else thousandth_of_typical
-        reach = self.toward(np.array([item])).solve(np.zeros(1, np.int32), bar)[:, 0] / np.float64(UNIT)
+        reach = self.toward(np.array([item])).solve(np.zeros(1, np.int32), bar)[:, 0] / np.float64(
+            UNIT
+        )
         if self.graph.is_layered:
             starts, column, share = self._first_steps
-            reach = np.append(reach, np.add.reduceat(reach[column] * share, starts[:-1].view(np.int64)))
-        seeds = self._restarts
+            reach = np.append(
+                reach, np.add.reduceat(reach[column] * share, starts[:-1].view(np.int64))
+            )
+        seeds = self.restarts
         scores = np.bincount(seeds.query, seeds.weight * reach[seeds.node], seeds.size)
         return np.where(scores > self.walk.smallest_score, scores, 0)
 
@@ -92,17 +103,26 @@ class WalkScorer(Scorer):
 
     def paths(self, credits: Credits, item: int) -> list[list[Stop]]:
         most = self.walk.most_steps
-        sources = [(node, most and most - steps) for node, steps in zip(credits.node.tolist(), credits.steps.tolist(), strict=True)]
+        sources = [
+            (node, most and most - steps)
+            for node, steps in zip(credits.node.tolist(), credits.steps.tolist(), strict=True)
+        ]
         found = self._path_finder.strongest(sources, self._nodes_of_item.row(item))
         return [[self._stop(node) for node in path] for path in found]
 
     def prepared(self) -> Self:
         nodes, items = self.graph.shared_size, len(self.events.items)
         size = nodes * items * self.solver.dtype(0).itemsize
-        if isinstance(self.solver, Table) or not self.graph.is_layered or size > min(_LARGEST_TABLE, memory_limit() / 8):
+        if (
+            isinstance(self.solver, Table)
+            or not self.graph.is_layered
+            or size > min(_LARGEST_TABLE, memory_limit() / 8)
+        ):
             return self
         rows = np.empty((nodes, items), self.solver.dtype)
-        units = self.of_seeds(Seeds.of(Ragged(np.arange(nodes + 1), np.arange(nodes)), np.ones(nodes)))
+        units = self.of_seeds(
+            Seeds.of(Ragged(np.arange(nodes + 1), np.arange(nodes)), np.ones(nodes))
+        )
 
         def fill(block: Array) -> None:
             rows[block] = units.solve(block, every_score)[:, : len(block)].T
@@ -113,7 +133,7 @@ class WalkScorer(Scorer):
         return scorer
 
     @cached_property
-    def _restarts(self) -> Seeds:
+    def restarts(self) -> Seeds:
         graph, users = self.graph, len(self.events.users)
         nodes = np.column_stack([graph.offset[layer] + layer.latest for layer, _ in graph.restarts])
         weights = np.tile([weight for _, weight in graph.restarts], users)
@@ -122,7 +142,9 @@ class WalkScorer(Scorer):
     @cached_property
     def _nodes_of_item(self) -> Ragged:
         owner = self.graph.item_of_node
-        return Ragged.from_keys(owner, np.arange(len(owner), dtype=np.int32), len(self.events.items))
+        return Ragged.from_keys(
+            owner, np.arange(len(owner), dtype=np.int32), len(self.events.items)
+        )
 
     @cached_property
     def _reverse(self) -> Solver:

@@ -19,6 +19,8 @@ _PEOPLE_PER_PART = 4096
 class LayeredIPF:
     """For layered graphs. Seeds on items and tags count as one step into the walk."""
 
+    is_local = False
+
     def __init__(self, transitions: Transitions, dtype: type, reverse: bool = False) -> None:
         size = transitions.graph.shared_size
         self.dtype = dtype
@@ -56,6 +58,7 @@ class SpreadingIPF:
     """For any graph: each step visits only the nodes that the last one reached."""
 
     dtype: type = np.float64
+    is_local = True
     lanes = CACHE_LINE // 8
 
     def __init__(self, matrix: Matrix, readout: Readout) -> None:
@@ -75,7 +78,9 @@ class SpreadingIPF:
             plant(now, UNIT, values, reached, self._readout, scores)
             if step < STEPS:
                 onward = next_reached[: len(reached) * (step < STEPS - 1)]
-                _spread(self._matrix, self._readout, values, reached, following, onward, scores, lanes)
+                _spread(
+                    self._matrix, self._readout, values, reached, following, onward, scores, lanes
+                )
             clear_marked(values, reached, lanes)
             values, following, reached, next_reached = following, values, next_reached, reached
         bar(scores)
@@ -101,7 +106,11 @@ def _spread(
 ) -> None:  # fmt: skip
     """One step. With an empty ``onward`` it is the last, and only scores are kept."""
     starts, column, share = matrix
-    source, target, output = rows_of(values, lanes), rows_of(following, lanes), rows_of(scores, lanes)
+    source, target, output = (
+        rows_of(values, lanes),
+        rows_of(following, lanes),
+        rows_of(scores, lanes),
+    )
     for word, bits in enumerate(reached):
         while bits:
             node = 64 * word + lowest_bit(bits)

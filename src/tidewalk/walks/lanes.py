@@ -60,7 +60,9 @@ class _RowsModel(models.PrimitiveModel):
         super().__init__(manager, kind, manager.lookup(kind.vector).get_value_type().as_pointer())
 
 
-def _define(function: Any, receiver: type, arity: int, result: Callable[..., Any]) -> Callable[..., Any]:
+def _define(
+    function: Any, receiver: type, arity: int, result: Callable[..., Any]
+) -> Callable[..., Any]:
     """Teach Numba ``function`` for a first argument of type ``receiver``.
 
     The decorated function emits the LLVM instructions, and ``result`` gives their type.
@@ -162,7 +164,9 @@ _lane_by_lane(larger_size, _larger_size)
 _lane_by_lane(flushed, _flushed)
 _lane_by_lane(filled, lambda builder, like, value: value)
 _lane_by_lane(lanes_above, _lanes_above, types.uint64)
-_define(rows_of, types.Array, 2, lambda array, lanes: _RowsType(_VectorType(array.dtype, lanes.count)))(_rows_of)
+_define(
+    rows_of, types.Array, 2, lambda array, lanes: _RowsType(_VectorType(array.dtype, lanes.count))
+)(_rows_of)
 _define(operator.getitem, _RowsType, 2, lambda rows, index: rows.vector)(_load_or_store)
 _define(operator.setitem, _RowsType, 3, lambda rows, index, vector: types.none)(_load_or_store)
 _define(lowest_bit, types.Integer, 1, lambda bits: types.int64)(

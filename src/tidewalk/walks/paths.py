@@ -16,7 +16,9 @@ class PathFinder:
 
     def __init__(self, transitions: Transitions) -> None:
         leaving = transitions.matrix(np.float64, keep=lambda side: True)
-        entering = transitions.matrix(np.float64, incoming=True, keep=lambda side: True, like=leaving)
+        entering = transitions.matrix(
+            np.float64, incoming=True, keep=lambda side: True, like=leaving
+        )
         starts = leaving.starts.view(np.int64)
         self._head = Ragged(starts, leaving.column.view(np.int32))
         self._out, self._in = Ragged(starts, leaving.value), Ragged(starts, entering.value)
@@ -44,7 +46,10 @@ class PathFinder:
                 break
             ends = strength * finish[node]
             if ends[winner := ends.argmax()] > best_strength:
-                best_strength, best = ends[winner], [*trails[parent[winner]].tolist(), int(node[winner])]
+                best_strength, best = (
+                    ends[winner],
+                    [*trails[parent[winner]].tolist(), int(node[winner])],
+                )
             alive = np.flatnonzero(strength * best_finish > best_strength)
             if len(alive) > _BEAM:
                 alive = alive[np.argpartition(-strength[alive], _BEAM)[:_BEAM]]

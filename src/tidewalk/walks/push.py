@@ -43,6 +43,8 @@ class _State(NamedTuple):
 
 
 class Push:
+    is_local = True
+
     def __init__(
         self, matrix: Matrix, readout: Readout, damping: float, tolerance: float, dtype: type
     ) -> None:
@@ -139,7 +141,9 @@ def _push(matrix: Matrix, output_of: Array, state: _State, lanes: Lanes) -> bool
 
 
 @kernel
-def _collect(gain: Array, weight: Array, scores: Array, least: Array, change: Array, lanes: Lanes) -> None:
+def _collect(
+    gain: Array, weight: Array, scores: Array, least: Array, change: Array, lanes: Lanes
+) -> None:
     """Move a round's gain into the scores, and find each lane's largest relative change."""
     new, total = rows_of(gain, lanes), rows_of(scores, lanes)
     factor, floor = rows_of(weight, lanes)[0], rows_of(least, lanes)[0]

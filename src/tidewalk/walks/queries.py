@@ -77,6 +77,8 @@ class Solver(Protocol):
     dtype: type
     lanes: int
     """The most queries in a block."""
+    is_local: bool
+    """Whether queries that start close together are cheaper in one block."""
     workspace_bytes: int
     """The memory that each thread takes."""
 

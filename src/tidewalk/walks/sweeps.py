@@ -18,10 +18,16 @@ from tidewalk.walks.queries import NEGLIGIBLE, SMALLEST_SCORE, TINY, UNIT, Bar, 
 from tidewalk.walks.workspace import Workspace, lanes_for
 
 
-
 class Sweeps:
+    is_local = False
+
     def __init__(
-        self, transitions: Transitions, damping: float, tolerance: float, dtype: type, reverse: bool = False
+        self,
+        transitions: Transitions,
+        damping: float,
+        tolerance: float,
+        dtype: type,
+        reverse: bool = False,
     ) -> None:
         graph = transitions.graph
         self.dtype, self._damping = dtype, damping
@@ -76,7 +82,9 @@ def _leja_points() -> list[float]:
 
 
 @kernel
-def _through_tags(tagging: Matrix, values: Array, update: Array, tag_values: Array, lanes: Lanes) -> None:
+def _through_tags(
+    tagging: Matrix, values: Array, update: Array, tag_values: Array, lanes: Lanes
+) -> None:
     """Tags, items, then tags again: the symmetry is what keeps the eigenvalues real."""
     starts, column, share = tagging
     old, new, halfway = rows_of(values, lanes), rows_of(update, lanes), rows_of(tag_values, lanes)
@@ -99,7 +107,9 @@ def _through_tags(tagging: Matrix, values: Array, update: Array, tag_values: Arr
 
 
 @kernel
-def _relax(values: Array, update: Array, stretch: float, least: Array, change: Array, lanes: Lanes) -> None:
+def _relax(
+    values: Array, update: Array, stretch: float, least: Array, change: Array, lanes: Lanes
+) -> None:
     """Move the values, clear the update, and find each lane's largest relative change."""
     old, new, floor = rows_of(values, lanes), rows_of(update, lanes), rows_of(least, lanes)[0]
     largest = zero = filled(floor, 0)

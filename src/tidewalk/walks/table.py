@@ -13,6 +13,7 @@ from tidewalk.walks.queries import Bar, Seeds
 
 class Table:
     lanes = 1
+    is_local = False
     workspace_bytes = 0
 
     def __init__(self, rows: Array, leaving: Matrix) -> None:
@@ -37,7 +38,9 @@ def _weighted_sum(rows: Array, weights: Array, chosen: Array) -> Array:
         a, b, c, d = chosen[index : index + 4]
         wa, wb, wc, wd = weights[a], weights[b], weights[c], weights[d]
         for item in range(len(total)):
-            total[item] += wa * rows[a, item] + wb * rows[b, item] + wc * rows[c, item] + wd * rows[d, item]
+            total[item] += (
+                wa * rows[a, item] + wb * rows[b, item] + wc * rows[c, item] + wd * rows[d, item]
+            )
     for node in chosen[whole:]:
         for item in range(len(total)):
             total[item] += weights[node] * rows[node, item]

@@ -1,0 +1,64 @@
+"""The commands, and the help that lists them."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from tidewalk import __version__
+from tidewalk.cli import data, lists, models, proof, serve  # noqa: F401 (each adds its commands)
+from tidewalk.cli.flags import COMMANDS, with_flags
+from tidewalk.models.settings import spell
+from tidewalk.models.specs import MODELS
+
+_ORDER = (
+    "recommend describe evaluate tune explain similar together audience score fit update remove"
+)
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    app = typer.Typer(
+        add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+
+    @app.callback(invoke_without_command=True, epilog=_models_help())
+    def tidewalk(
+        version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    ) -> None:
+        """A recommender that knows when things happened. Start with: tidewalk recommend LOG.csv"""
+        if version:
+            print(f"tidewalk {__version__}")
+
+    # Making every command's flags takes as long as a small job does.
+    names = (
+        [arguments[0]]
+        if arguments and arguments[0] in COMMANDS
+        else dict.fromkeys([*_ORDER.split(), *COMMANDS])
+    )
+    for name in names:
+        command = COMMANDS[name]
+        epilog = _models_help() if "model" in command.own_flags else None
+        app.command(name, epilog=epilog)(with_flags(command))
+    status = typer.main.get_command(app).main(
+        list(arguments) or ["--help"], "tidewalk", standalone_mode=False
+    )
+    return status or 0
+
+
+def _models_help() -> str:
+    models = [f"{name}: {(kind.__doc__ or '').splitlines()[0]}" for name, kind in MODELS.items()]
+    settings = []
+    for name in dict.fromkeys(name for kind in MODELS.values() for name in kind.declared):
+        owners = {key: kind.declared[name] for key, kind in MODELS.items() if name in kind.declared}
+        first = next(iter(owners.values()))
+        others = "".join(
+            f", {key}: {spell(own.default)}"
+            for key, own in owners.items()
+            if own.default != first.default
+        )
+        scope = f"walk={first.walk}" if first.walk else " ".join(owners)
+        settings.append(f"{name} ({scope}; default {spell(first.default)}{others}): {first.help}")
+    heading = (
+        "[bold]Models[/bold]. A spec is a name and any settings: tcstg:half_life=7d,damping=0.7"
+    )
+    return "\n\n".join([heading, *models, "[bold]Settings[/bold]", *settings])

@@ -1,0 +1,61 @@
+"""Options from a TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tidewalk.errors import DataError, SettingError, refuse_unknown
+
+_PARAMETERS = {"for": "users", "m": "model", "o": "output", "range": "ranges"}
+
+
+def read_config(
+    path: Path, command: str, flags: dict[str, list[str]], repeatable: list[Any]
+) -> dict[str, Any]:
+    """Top-level keys serve every command that has the option; a ``[command]`` table overrules them."""
+    from tidewalk.reading.sources import decode
+
+    try:
+        content = tomllib.loads(decode(path.read_bytes(), str(path))[0].decode())
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise DataError(f"{path} is not valid TOML: {error}.") from error
+    sections = {
+        key: _renamed(value)
+        for key, value in content.items()
+        if key in flags and isinstance(value, dict)
+    }
+    shared = _renamed({key: value for key, value in content.items() if key not in sections})
+    refuse_unknown(
+        shared,
+        {flag for own in flags.values() for flag in own} | flags.keys(),
+        f"option in {path}:",
+    )
+    for name, section in sections.items():
+        refuse_unknown(section, flags[name], f"option of {name} in {path}:")
+    options = {
+        key: value
+        for key, value in (shared | sections.get(command, {})).items()
+        if key in flags[command]
+    }
+    return {key: _as_flag(key, value, key in repeatable) for key, value in options.items()}
+
+
+def _renamed(table: dict[str, Any]) -> dict[str, Any]:
+    return {_PARAMETERS.get(key, key.replace("-", "_")): value for key, value in table.items()}
+
+
+def _as_flag(key: str, value: Any, is_repeatable: bool) -> Any:
+    """The value as it would have been typed."""
+    if isinstance(value, dict):
+        value = [f"{name}={part}" for name, part in value.items()]
+    if is_repeatable:
+        return [str(part) for part in (value if isinstance(value, list) else [value])]
+    if not isinstance(value, list):
+        return value if isinstance(value, bool) else str(value)
+    if len(value) > 1 and key not in ("columns", "item_columns", "strengths"):
+        raise SettingError(
+            f"This command takes one value for {key}, and the config file gives {len(value)}."
+        )
+    return ",".join(map(str, value))

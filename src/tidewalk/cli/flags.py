@@ -1,0 +1,189 @@
+"""Commands take whole groups of flags, made from the library's own option types."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, TypedDict, TypeVar, get_args, get_origin, get_type_hints
+
+import typer
+
+from tidewalk.cli.config import read_config
+from tidewalk.errors import DataError, SettingError
+from tidewalk.evaluation.options import WindowOptions
+from tidewalk.lists.options import ItemRules, ListRules, UserRules
+from tidewalk.reading.options import FilterOptions, LayoutOptions, ReadOptions
+from tidewalk.runtime.context import using
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+class RunOptions(TypedDict, total=False):
+    threads: Annotated[int, "The most threads to use (default: every core allowed)."]
+    quiet: Annotated[bool, "No notes or progress bars."]
+    cluster: Annotated[str, "A Dask scheduler to spread the work over, such as tcp://host:8786."]
+
+
+_PANELS = {
+    "Rules for lists": ListRules,
+    "Windows": WindowOptions,
+    "Reading": LayoutOptions,
+    "Filters": FilterOptions,
+    "Running": RunOptions,
+}
+_GROUPS = (ReadOptions, ListRules, ItemRules, UserRules, WindowOptions)
+_REPEATABLE = ("only", "without", "tagged", "without_pairs")
+_ALSO_FROM_FILES = ("only", "without")
+_INPUTS = (
+    "source",
+    "items",
+    "without_pairs",
+    "only_file",
+    "without_file",
+    "for_file",
+    "newer",
+    "pairs",
+    "events",
+    "config",
+)
+_OUTPUTS = ("output", "report", "holdout_file", "draw")
+
+
+@dataclass(frozen=True)
+class Command:
+    """A function whose parameters are flags, or dicts that gather a group of flags."""
+
+    function: Callable[..., None]
+    on_cluster: bool
+
+    @cached_property
+    def groups(self) -> dict[str, Any]:
+        parameters = inspect.signature(self.function).parameters
+        return {
+            name: one.annotation for name, one in parameters.items() if one.annotation in _GROUPS
+        }
+
+    @cached_property
+    def own_flags(self) -> dict[str, inspect.Parameter]:
+        parameters = inspect.signature(self.function).parameters
+        return {name: one for name, one in parameters.items() if name not in self.groups}
+
+    @cached_property
+    def flags(self) -> list[inspect.Parameter]:
+        grouped = [
+            flag for group in (*self.groups.values(), RunOptions) for flag in _flags_of(group)
+        ]
+        own = [one.replace(kind=one.KEYWORD_ONLY) for one in self.own_flags.values()]
+        return own + [flag for flag in grouped if self.on_cluster or flag.name != "cluster"]
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(on_cluster: bool = False) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        COMMANDS[function.__name__] = Command(function, on_cluster)
+        return function
+
+    return register
+
+
+def with_flags(command: Command) -> Callable[..., None]:
+    """The function that Typer sees."""
+
+    def run(**given: Any) -> None:
+        if given["threads"] is not None and given["threads"] > 0:
+            # These libraries read their thread counts once, on import.
+            for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+                os.environ[name] = str(given["threads"])
+        if given["quiet"]:
+            import logging
+
+            logging.getLogger("tidewalk").setLevel(logging.WARNING)
+        protect_inputs(given)
+        arguments = {name: given[name] for name in command.own_flags}
+        arguments |= {name: _gather(group, given) for name, group in command.groups.items()}
+        with ExitStack() as stack:
+            client = None
+            if given.get("cluster"):
+                from tidewalk.runtime.cluster import connect
+
+                client = stack.enter_context(connect(given["cluster"]))
+            with using(threads=given["threads"], progress=not given["quiet"], cluster=client):
+                command.function(**arguments)
+
+    def use_config(context: typer.Context, path: Path | None) -> Path | None:
+        if path is not None:
+            flags = {name: [flag.name for flag in other.flags] for name, other in COMMANDS.items()}
+            lists = [one.name for one in context.command.params if one.multiple or one.nargs == -1]
+            context.default_map = read_config(path, command.function.__name__, flags, lists)
+        return path
+
+    about = "A TOML file of options. Flags take precedence."
+    config = typer.Option(help=about, is_eager=True, callback=use_config, rich_help_panel="Running")
+    flags = [*command.flags, _parameter("config", Path, config)]
+    run.__doc__ = command.function.__doc__
+    run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return run
+
+
+def protect_inputs(given: dict[str, Any]) -> None:
+    """Refuse, before any work, an output that would replace an input or another output."""
+    outputs = [Path(given[name]) for name in _OUTPUTS if given.get(name)]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise SettingError("Two outputs have the same name.")
+    if not (existing := [path for path in outputs if path.exists()]):
+        return
+    from tidewalk.reading.sources import expand
+
+    for source in expand([given[name] for name in _INPUTS if given.get(name)]):
+        for output in existing:
+            if source != "-" and (
+                output.samefile(source) or output.resolve() in source.resolve().parents
+            ):
+                raise DataError(
+                    f"{output} is also an input, and would be overwritten. Choose another name."
+                )
+
+
+def _flags_of(group: Any) -> Iterator[inspect.Parameter]:
+    for name, hint in get_type_hints(group, include_extras=True).items():
+        assert get_origin(hint) is Annotated
+        kind, about = get_args(hint)
+        kind = list[str] if name in _REPEATABLE else kind if kind in (bool, int, float) else str
+        panel = next(title for title, owner in _PANELS.items() if name in owner.__annotations__)
+        flag = "--" + name.replace("_", "-")
+        # The negative form lets a flag overrule a config file.
+        spelling = (
+            f"{flag}/--no-{flag[2:]}" if kind is bool and not name.startswith("no_") else flag
+        )
+        yield _parameter(
+            name,
+            kind,
+            typer.Option(spelling, help=about, rich_help_panel=panel, show_default=False),
+        )
+        if name in _ALSO_FROM_FILES:
+            option = typer.Option(help=f"Like {flag}, with one id a line.", rich_help_panel=panel)
+            yield _parameter(f"{name}_file", Path, option)
+
+
+def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _gather(group: Any, given: dict[str, Any]) -> dict[str, Any]:
+    names = group.__annotations__
+    options = {name: given[name] for name in names if given[name] is not None and given[name] != []}
+    for name in _ALSO_FROM_FILES:
+        if name in names and given[f"{name}_file"]:
+            from tidewalk.reading.pairs import read_ids
+
+            options[name] = options.get(name, []) + read_ids(given[f"{name}_file"])
+    return options

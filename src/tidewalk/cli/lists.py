@@ -1,0 +1,202 @@
+"""Commands that make lists."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+from typer import Argument, Option
+
+from tidewalk.cli import shared
+from tidewalk.cli.flags import command, protect_inputs
+from tidewalk.cli.shared import logger
+from tidewalk.errors import SettingError, quoted
+from tidewalk.lists.options import ItemRules, ListRules, UserRules
+from tidewalk.reading.options import ReadOptions
+from tidewalk.runtime.context import current
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tidewalk.fitted.fitted import Fitted
+
+Items = Annotated[
+    list[str] | None, Argument(metavar="[ITEM]...", help="The items to answer for; all by default.")
+]
+HoldoutFile = Annotated[
+    Path | None,
+    Option(help="Where to write the control group (default: beside -o, as NAME.holdout.csv)."),
+]
+
+
+@command(on_cluster=True)
+def recommend(
+    source: shared.Sources, rules: ListRules, reading: ReadOptions, model: shared.Spec = None, n: shared.Length = 10,
+    users: Annotated[list[str] | None, Option("--for", metavar="USER", help="Only this user; repeatable.")] = None,
+    for_file: Annotated[Path | None, Option(help="Like --for, with one id a line.")] = None,
+    output: shared.Output = None,
+    because: Annotated[bool, Option(help="Add a column with each row's main reason.")] = False,
+    offset: shared.Offset = 0,
+    visitor: Annotated[list[str] | None, Option(metavar="ITEM", help="One list, for someone who chose these.")] = None,
+    visitor_tag: Annotated[list[str] | None, Option(metavar="TAG", help="Or who likes these tags.")] = None,
+    newer: Annotated[str | None, Option(metavar="EVENTS", help="Newer events, which count for their users only.")] = None,
+    approximate: Annotated[bool, Option(help="Trade a little accuracy for much speed on large logs.")] = False,
+    holdout_file: HoldoutFile = None,
+) -> None:  # fmt: skip
+    """Give each user a list of the items that they are likeliest to want next."""
+    from tidewalk.reading.pairs import read_ids
+
+    as_parts = current().cluster is not None and output is not None and output.suffix == ".parquet"
+    shared.checked(None if as_parts else output)
+    users = (users or []) + read_ids(for_file) if for_file else users or None
+    holdout_file = _holdout_file(rules, holdout_file, output, source)
+    fitted = shared.open_fitted(source, model, reading, bool(rules.get("repeats")), approximate)
+    if visitor or visitor_tag:
+        if len(users or []) > 1 or newer or rules.keys() & UserRules.__annotations__.keys():
+            raise SettingError(
+                "A visitor is one person: give at most one --for, and no --newer or rules on users."
+            )
+        _note_unknown("items", visitor or [], fitted.events.items, "were ignored")
+        _note_unknown(
+            "tags", visitor_tag or [], fitted.events.catalogue.tagging.tags, "were ignored"
+        )
+        user, tags, item_rules = users[0] if users else None, visitor_tag or [], cast(Any, rules)
+        table = fitted.visit(
+            visitor or [], n, tags=tags, user=user, offset=offset, because=because, **item_rules
+        )
+        return shared.emit(table, output)
+    if not newer:
+        _note_unknown("users", users or [], fitted.events.users, "get popular items")
+    if as_parts and output:
+        fitted.write_parts(output, users, n, offset=offset, because=because, newer=newer, **rules)
+        logger.info(f"Wrote {output}, a folder of Parquet parts.")
+    else:
+        tables = fitted.recommend_in_batches(
+            users, n, offset=offset, because=because, newer=newer, **rules
+        )
+        shared.emit(_noting_odd_codes(tables, fitted), output)
+    return _write_holdout(fitted, rules, holdout_file)
+
+
+@command()
+def similar(
+    source: shared.OneSource, rules: ItemRules, reading: ReadOptions, of: Items = None, model: shared.Spec = None,
+    n: shared.Length = 10, offset: shared.Offset = 0, output: shared.Output = None,
+) -> None:  # fmt: skip
+    """List the items nearest to an item, bestsellers discounted."""
+    shared.checked(output)
+    shared.emit(
+        shared.open_fitted(source, model, reading).similar(of or None, n, offset=offset, **rules),
+        output,
+    )
+
+
+@command()
+def together(
+    source: Annotated[str, Argument(metavar="EVENTS", help="An event file or quoted pattern.")],
+    rules: ItemRules, reading: ReadOptions, of: Items = None,
+    basket_col: Annotated[str | None, Option(help="The column of baskets, orders or invoices.")] = None,
+    half_life: Annotated[str | None, Option(help="The age at which a basket counts half (default: span / 4).")] = None,
+    n: shared.Length = 10, output: shared.Output = None,
+) -> None:  # fmt: skip
+    """List what shares baskets with an item, with the counts. Guests' baskets count too."""
+    from tidewalk.insight.together import together
+
+    shared.checked(output)
+    shared.emit(
+        together(
+            source, of or None, n, basket_col=basket_col, half_life=half_life, **rules, **reading
+        ),
+        output,
+    )
+
+
+@command()
+def audience(
+    source: shared.OneSource, item: Annotated[str, Argument(metavar="ITEM")], rules: UserRules, reading: ReadOptions,
+    model: shared.Spec = None, n: Annotated[int, Option("-n", help="How many users.")] = 500,
+    repeats: Annotated[bool, Option(help="Also users who have the item.")] = False,
+    output: shared.Output = None, holdout_file: HoldoutFile = None,
+) -> None:  # fmt: skip
+    """Rank the users to tell about an item."""
+    shared.checked(output)
+    holdout_file = _holdout_file(rules, holdout_file, output, source)
+    fitted = shared.open_fitted(source, model, reading, repeats)
+    shared.emit(fitted.audience(item, n, repeats=repeats, **rules), output)
+    _write_holdout(fitted, rules, holdout_file)
+
+
+@command()
+def score(
+    source: shared.OneSource,
+    pairs: Annotated[str, Argument(metavar="PAIRS", help="A file with user and item columns.")],
+    reading: ReadOptions, model: shared.Spec = None, output: shared.Output = None,
+) -> None:  # fmt: skip
+    """Score given (user, item) pairs, to re-rank candidates or predict links."""
+    shared.checked(output)
+    shared.emit(shared.open_fitted(source, model, reading).score(pairs), output)
+
+
+@command()
+def explain(
+    source: shared.OneSource, user: Annotated[str, Argument(metavar="USER")], reading: ReadOptions,
+    item: Annotated[str | None, Argument(metavar="[ITEM]", help="By default, each item in the user's list.")] = None,
+    model: shared.Spec = None, n: shared.Length = 10,
+    top: Annotated[int | None, Option(help="Only each item's largest shares (3 on a terminal).")] = None,
+    output: shared.Output = None,
+    draw: Annotated[Path | None, Option(help="Also draw the first item's shares, as .svg, .png or .pdf.")] = None,
+) -> None:  # fmt: skip
+    """Say which of a user's own items and tags a recommendation came through."""
+    shared.checked(output)
+    fitted = shared.open_fitted(source, model, reading)
+    _note_unknown("users", [user], fitted.events.users, "get popular items")
+    is_brief = shared.on_terminal(output)
+    table = fitted.explain(user, item, n=n, top=3 if is_brief and top is None else top)
+    if draw and len(table):
+        from tidewalk.report.canvas import save_picture
+        from tidewalk.report.drawing import draw_explanation
+
+        save_picture(draw_explanation(table), draw)
+    shared.emit(table.drop("user", "kind", "via", "time") if is_brief else table, output)
+
+
+def _note_unknown(what: str, given: list[str], known: Any, consequence: str) -> None:
+    if unknown := [one for one, code in zip(given, known.codes(given), strict=True) if code < 0]:
+        logger.info(
+            f"{len(unknown):,} of the {what}, such as {quoted(unknown[0])}, are not in the log, and {consequence}."
+        )
+
+
+def _noting_odd_codes(
+    tables: Iterable["pl.DataFrame"], fitted: "Fitted"
+) -> Iterator["pl.DataFrame"]:
+    from tidewalk.insight.trouble import odd_codes
+
+    odd = odd_codes(fitted.events.items)
+    for table in tables:
+        if odd and len(listed := table["item"].filter(table["item"].is_in(odd))):
+            odd = []
+            logger.info(
+                f"Some lists hold {quoted(listed.mode().min())}, which is shaped unlike the other item codes and "
+                "may be postage or a fee. `tidewalk describe` gives the --where that removes such codes."
+            )
+        yield table
+
+
+def _holdout_file(
+    rules: UserRules, given: Path | None, output: Path | None, source: object
+) -> Path | None:
+    if "holdout" not in rules:
+        return None
+    path = given or (output.with_suffix(".holdout.csv") if output else Path("holdout.csv"))
+    protect_inputs({"source": source, "holdout_file": path})
+    shared.checked(path)
+    return path
+
+
+def _write_holdout(fitted: "Fitted", rules: UserRules, path: Path | None) -> None:
+    if path is not None:
+        group = fitted.control_group(
+            **cast(UserRules, {k: v for k, v in rules.items() if k in UserRules.__annotations__})
+        )
+        logger.info(f"The control group has {len(group):,} users.")
+        shared.emit(group, path)

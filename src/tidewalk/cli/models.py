@@ -1,0 +1,67 @@
+"""Commands that write and change saved models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tidewalk.cli import shared
+from tidewalk.cli.flags import command
+from tidewalk.errors import SettingError
+from tidewalk.reading.options import ReadOptions
+from tidewalk.runtime.files import check_writable
+
+Saved = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+Elsewhere = Annotated[
+    Path | None, Option("--output", "-o", help="Write here, and leave MODEL as it is.")
+]
+
+
+@command()
+def fit(
+    source: shared.Logs,
+    output: Annotated[Path, Option("--output", "-o", help="The file to write, such as shop.tidewalk.")],
+    reading: ReadOptions, model: shared.Spec = None,
+) -> None:  # fmt: skip
+    """Fit a model and save it, with its events, as one file."""
+    check_writable(output)
+    fitted = shared.open_fitted(source, model, reading)
+    fitted.save(output)
+    shared.logger.info(f"Wrote {output}: {repr(fitted)[1:-1]}.")
+
+
+@command()
+def update(
+    saved: Saved, source: shared.Logs, reading: ReadOptions, output: Elsewhere = None
+) -> None:
+    """Add events to a saved model. They are read as its own events were."""
+    from tidewalk.fitted.changes import with_events
+    from tidewalk.fitted.fitted import load
+    from tidewalk.runtime.files import exclusive
+
+    with exclusive(saved):
+        fitted = load(saved)
+        fitted = fitted.refit(with_events(fitted.events, source, reading), lazily=True)
+        fitted.save(output or saved)
+    shared.logger.info(f"Wrote {output or saved}: {repr(fitted)[1:-1]}.")
+
+
+@command()
+def remove(
+    saved: Saved,
+    user: Annotated[list[str] | None, Option(help="A user to erase; repeatable.")] = None,
+    user_file: Annotated[Path | None, Option(help="Like --user, with one id a line.")] = None,
+    events: Annotated[str | None, Option(help="A file of events to take out.")] = None,
+    output: Elsewhere = None,
+) -> None:
+    """Take users or events out of a saved model, leaving no trace of them."""
+    from tidewalk.fitted.fitted import load
+    from tidewalk.reading.pairs import read_ids
+    from tidewalk.runtime.files import exclusive
+
+    if not (user or user_file or events):
+        raise SettingError("Say what to remove: --user, --user-file or --events.")
+    users = (user or []) + (read_ids(user_file) if user_file else [])
+    with exclusive(saved):
+        load(saved).remove(users, events).save(output or saved)
+    shared.logger.info(f"Wrote {output or saved}.")

@@ -1,0 +1,1 @@
+"""The command that starts the HTTP service."""

@@ -1,0 +1,132 @@
+"""Arguments and steps that several commands share."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tidewalk.errors import SettingError
+from tidewalk.reading.options import ReadOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tidewalk.events.log import Events
+    from tidewalk.fitted.fitted import Fitted
+
+logger = logging.getLogger("tidewalk")
+
+Logs = Annotated[
+    list[str],
+    Argument(metavar="EVENTS...", help="Event files or patterns; - reads standard input."),
+]
+Sources = Annotated[
+    list[str], Argument(metavar="SOURCE...", help="Event files or patterns, -, or a saved model.")
+]
+OneSource = Annotated[
+    str, Argument(metavar="SOURCE", help="An event file or quoted pattern, -, or a saved model.")
+]
+Spec = Annotated[
+    str | None,
+    Option("--model", "-m", metavar="SPEC", help="The model and its settings; see below."),
+]
+Length = Annotated[int, Option("-n", help="The length of each list.")]
+Offset = Annotated[int, Option(help="Skip this many ranks.")]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", help="Write a .csv, .tsv, .parquet, .jsonl, .json or .xlsx file."),
+]
+
+
+def checked(output: Path | None) -> None:
+    """Fail before the work, not after it."""
+    if output is not None:
+        from tidewalk.output.writers import check_output
+
+        check_output(output)
+
+
+def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Path | None) -> None:
+    """To a file, or to standard output: a table on a terminal, and CSV otherwise."""
+    import polars as pl
+
+    from tidewalk.output import terminal, writers
+
+    batches = [tables] if isinstance(tables, pl.DataFrame) else tables
+    if output is not None:
+        writers.write_file(batches, output)
+        logger.info(f"Wrote {output}.")
+    elif sys.stdout.isatty():
+        terminal.show_start(batches)
+    else:
+        writers.write_csv(batches, sys.stdout.buffer)
+
+
+def on_terminal(output: Path | None) -> bool:
+    return output is None and sys.stdout.isatty()
+
+
+def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None":
+    """The saved model, if that is what ``source`` names."""
+    from dataclasses import replace
+
+    from tidewalk.fitted.fitted import load
+    from tidewalk.fitted.storage import is_saved_model
+    from tidewalk.reading.times import parse_instant
+
+    paths = [source] if isinstance(source, str) else source
+    if not any(map(is_saved_model, paths)):
+        return None
+    if len(paths) > 1:
+        raise SettingError(
+            "A saved model must be the only source. To add events to it, use update."
+        )
+    fitted = load(paths[0])
+    if unused := [name for name in reading if name != "at"]:
+        logger.info(
+            f"A saved model's events are read already, so --{unused[0].replace('_', '-')} and its like do not apply."
+        )
+    events = replace(fitted.events, library="polars")
+    if "at" not in reading:
+        return fitted.refit(events, lazily=True)
+    count = events.time.searchsorted(
+        parse_instant(reading["at"], "--at", ReadOptions(**events.read_with)), "right"
+    )  # type: ignore[typeddict-item]
+    if not count:
+        raise SettingError(f"No events are left: the model starts after --at, at {events.start}.")
+    # What was learnt has seen the later events, so it is learnt again.
+    return type(fitted)(fitted.model, events.take(slice(count)))
+
+
+def open_events(source: str | list[str], reading: ReadOptions) -> "Events":
+    from tidewalk.reading.read import read
+
+    saved = open_saved(source, reading)
+    return read(source, **reading) if saved is None else saved.events
+
+
+def open_fitted(
+    source: str | list[str],
+    spec: str | None,
+    reading: ReadOptions,
+    repeats: bool = False,
+    approximate: bool = False,
+) -> "Fitted":
+    from tidewalk.models.specs import default_model, model
+    from tidewalk.reading.read import read
+
+    chosen = None if spec is None else model(spec)
+    saved = open_saved(source, reading)
+    if saved is not None and chosen is None and not approximate:
+        return saved
+    events = read(source, **reading) if saved is None else saved.events
+    chosen = (chosen or (saved.model if saved else default_model(events))).for_job(
+        {"repeats": repeats}
+    )
+    chosen = chosen.replace(solver="approximate") if approximate else chosen
+    if spec is None:
+        logger.info(f"Model: {chosen}.")
+    return chosen.fit(events)

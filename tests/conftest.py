@@ -1,0 +1,64 @@
+import io
+import sys
+from typing import NamedTuple
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tidewalk as tw
+from benchmarks import data
+from support import SHOP
+from tidewalk.cli.process import run
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_data") and data.folder() is None:
+        pytest.skip("TIDEWALK_DATA is not set")
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return tw.read(SHOP)
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.status == 0, self.err
+        return pl.read_csv(io.StringIO(self.out), infer_schema=False)
+
+    def refuses(self, *words):
+        """Whether the run ended on one plain message that holds these words."""
+        errors = [line for line in self.err.splitlines() if line.startswith("Error: ")]
+        assert (self.status, self.out, len(errors)) == (2, "", 1), self.err
+        assert "Traceback" not in self.err
+        return all(word in errors[0] for word in words)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+
+    def call(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Finished(status, *capsys.readouterr())
+
+    return call

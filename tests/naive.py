@@ -1,0 +1,155 @@
+"""The definitions in docs/models.md, written slowly and plainly. Shares no code with Tidewalk.
+
+An event is (seconds, user, item, tags, strength). Settings are a model's ``settings`` dict.
+"""
+
+import math
+import statistics
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Event(NamedTuple):
+    time: int
+    user: str
+    item: str
+    tags: tuple = ()
+    strength: float = 1.0
+
+
+def seconds(duration):
+    return duration and duration.total_seconds()
+
+
+def draw(name, settings, events, origin, median):
+    """{(source, target): (weight, time)}, and {user: {node: restart weight}}."""
+    arcs, restarts = {}, {}
+
+    def link(a, b, forward, backward, time, strength=1.0):
+        for pair, weight in ((a, b), forward), ((b, a), backward):
+            if weight:
+                old_weight, old_time = arcs.get(pair, (0, time))
+                arcs[pair] = max(old_weight, weight * strength), max(old_time, time)
+
+    for time, user, item, tags, strength in sorted(events):
+        strength /= median
+        if name == "lsg":
+            step = seconds(settings["resolution"])
+            moment = (time - origin) // step if step else time
+            link(("user", user, moment), ("item", item, moment), 1, 1, time, strength)
+            restarts[user] = {("user", user, moment): 1}
+        elif name == "bip":
+            link(("user", user), ("item", item), 1, 1, time, strength)
+            restarts[user] = {("user", user): 1}
+        else:
+            session = ("session", user, (time - origin) // seconds(settings["session"]))
+            tags = [] if name == "stg" else [("tag", tag) for tag in tags]
+            for thing in [("item", item), *tags]:
+                link(("user", user), thing, 1, settings["user_weight"], time, strength)
+                link(session, thing, 1, settings["session_weight"], time, strength)
+            for tag in tags:
+                link(("item", item), tag, settings["tag_weight"], settings["tag_weight"], time)
+            restarts[user] = {
+                ("user", user): settings["long_term"],
+                session: 1 - settings["long_term"],
+            }
+    if name == "lsg":
+        nodes = sorted({source for source, _ in arcs})
+        for earlier, later in zip(nodes, nodes[1:], strict=False):
+            if earlier[:2] == later[:2]:
+                link(earlier, later, 1, settings["back_weight"], 0)
+    return arcs, restarts
+
+
+class Walk:
+    """One model on one log, perhaps with a visitor, who is then the user "visitor"."""
+
+    def __init__(self, model, events, visitor=()):
+        self.settings = settings = model.settings
+        scale = min(event.time for event in events), statistics.median(e.strength for e in events)
+        self.arcs, self.restarts = draw(model.name, settings, events, *scale)
+        nodes = {node for pair in self.arcs for node in pair}
+        arcs, restarts = draw(
+            model.name, settings, [e._replace(user="visitor") for e in visitor], *scale
+        )
+        self.restarts |= restarts
+        for (source, target), value in arcs.items():
+            if source[0] in ("user", "session"):
+                if target[0] in ("item", "tag"):
+                    target = max(node for node in nodes if node[:2] == target[:2])
+                self.arcs[source, target] = value
+        self.nodes = sorted({node for pair in self.arcs for node in pair})
+        self.index = {node: k for k, node in enumerate(self.nodes)}
+
+        half_life, leaving = seconds(settings.get("half_life")), defaultdict(dict)
+        for (source, target), (weight, time) in self.arcs.items():
+            leaving[source][target] = weight, time
+        self.matrix = np.zeros((len(self.nodes),) * 2)
+        for source, targets in leaving.items():
+            newest = max(time for _, time in targets.values())
+            logs = {
+                t: math.log2(w) - ((newest - time) / half_life if half_life else 0)
+                for t, (w, time) in targets.items()
+            }
+            total = math.log2(sum(2**log for log in logs.values()))
+            for target, log in logs.items():
+                self.matrix[self.index[source], self.index[target]] = 2 ** (
+                    settings.get("exponent", 1) * (log - total)
+                )
+
+    def restart(self, user):
+        vector = np.zeros(len(self.nodes))
+        for node, weight in self.restarts[user].items():
+            vector[self.index[node]] = weight
+        return vector
+
+    def spread(self, start, matrix):
+        """The walk as a plain sum over its steps, which keeps tiny scores exact."""
+        if self.settings["walk"] == "ipf":
+            return sum(start @ np.linalg.matrix_power(matrix, k) for k in (1, 2, 3))
+        damping = self.settings["damping"]
+        total = step = (1 - damping) * start
+        while step.sum() > 1e-24:
+            step = damping * step @ matrix
+            total = total + step
+        return total
+
+    def by_item(self, values):
+        scores = defaultdict(float)
+        for node, value in zip(self.nodes, values, strict=True):
+            if node[0] == "item":
+                scores[node[1]] += value
+        return dict(scores)
+
+    def scores(self, user):
+        return self.by_item(self.spread(self.restart(user), self.matrix))
+
+    def shares(self, user, item):
+        """{(kind, id): share}, from two copies of the graph: before a first entry, and after."""
+        size, amounts = len(self.nodes), {}
+        is_own = np.array([node[0] in ("user", "session") for node in self.nodes])
+        for thing in {node[:2] for node in self.nodes if node[0] in ("item", "tag")}:
+            is_thing = np.array([node[:2] == thing for node in self.nodes])
+            both = np.block(
+                [[self.matrix * is_own, self.matrix * is_thing], [0 * self.matrix, self.matrix]]
+            )
+            after = self.spread(np.append(self.restart(user), np.zeros(size)), both)[size:]
+            amounts[thing] = self.by_item(after)[item]
+        return {
+            thing: amount / sum(amounts.values()) for thing, amount in amounts.items() if amount
+        }
+
+
+def popularity(events, half_life=None):
+    """{item: log2 of its popularity}."""
+    latest, end = defaultdict(dict), max(event.time for event in events)
+    for event in sorted(events):
+        latest[event.item][event.user] = event.time
+    rate = 1 / seconds(half_life) if half_life else 0
+    return {
+        item: math.log2(sum(2 ** ((t - max(times.values())) * rate) for t in times.values()))
+        + (max(times.values()) - end) * rate
+        for item, times in latest.items()
+    }

@@ -1,0 +1,82 @@
+"""Fetching, against a server of our own on loopback."""
+
+import hashlib
+import shutil
+import threading
+import zipfile
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+import tidewalk as tw
+from benchmarks import data
+from tidewalk.datasets import DATASETS
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    (tmp_path / "site").mkdir()
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield (
+            tmp_path / "site",
+            {"cache": tmp_path / "cache", "mirror": f"http://127.0.0.1:{server.server_port}"},
+        )
+        server.shutdown()
+
+
+def test_sets_are_checked_and_cached(mirror, monkeypatch, cli):
+    (site, where), content = mirror, b"1;2;5.0;3;1167634800\n"
+    (site / "ciao-data.txt").write_bytes(content)
+    with pytest.raises(tw.DataError, match="SHA256"):
+        tw.datasets.load("ciao", **where)
+    monkeypatch.setitem(
+        DATASETS,
+        "ciao",
+        replace(DATASETS["ciao"], files={"ciao-data.txt": hashlib.sha256(content).hexdigest()}),
+    )
+    assert len(tw.datasets.load("ciao", **where)) == 1
+    (site / "ciao-data.txt").unlink()
+    finished = cli("fetch", "ciao", "--cache", where["cache"], "--mirror", where["mirror"])
+    assert finished.out.endswith("ciao-data.txt --columns user,item,rating,tags,time\n")
+    assert "research use" in finished.err
+    assert "WSDM 2012" in finished.err
+
+
+def test_archives(mirror):
+    site, where = mirror
+    with zipfile.ZipFile(site / "hetrec2011-delicious-2k.zip", "w") as archive:
+        archive.writestr(
+            "user_taggedbookmarks-timestamps.dat",
+            "userID\tbookmarkID\ttagID\ttimestamp\r\n8\t1\t4\t1289255362000\r\n",
+        )
+    with zipfile.ZipFile(site / "ml-latest-small.zip", "w") as archive:
+        archive.writestr("ml-latest-small/ratings.csv", "tampered")
+    events = tw.datasets.load("delicious", **where)
+    assert (events.to_frame().drop("time").rows(), events.end.year) == ([("8", "1", ["4"])], 2010)
+    with pytest.raises(tw.DataError, match="not the expected file"):
+        tw.datasets.load("ml-latest-small", **where)
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("ciao", 12_782),
+        ("epinions", 28_408),
+        ("movietweetings", 100_000),
+        ("ml-latest-small", 100_836),
+    ],
+)
+def test_the_real_files_pass_their_checksums(mirror, name, rows):
+    site, where = mirror
+    shutil.copytree(data.folder() / name, site, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    site.chmod(0o755)
+    if DATASETS[name].archive:
+        shutil.make_archive(str(site / name), "zip", data.folder(), name)
+    events = tw.datasets.load(name, **where)
+    assert (len(events), len(events.catalogue.tagging.tags) > 0) == (rows, True)

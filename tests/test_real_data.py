@@ -1,0 +1,37 @@
+"""Accuracy and the everyday jobs on public data."""
+
+from functools import cache
+
+import pytest
+
+import tidewalk as tw
+from benchmarks import accuracy, data
+
+pytestmark = pytest.mark.real_data
+load = cache(data.load)
+
+
+@pytest.mark.parametrize("damping", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("graph", ["bip", "stg", "cstg", "tcstg", "lsg"])
+@pytest.mark.parametrize("name", data.REAL)
+def test_slots_are_right(name, graph, damping):
+    events = load(name)
+    fitted = tw.model(f"{graph}:damping={damping}").fit(events)
+    users = accuracy.sample_users(events, 64 if damping == 0.9 or name == "online-retail" else 128)
+    lists = accuracy.listed(fitted, fitted.recommend(events.users.values.gather(users)), users)
+    assert accuracy.share_right(lists, accuracy.exact_scores(fitted, users)) >= 0.995
+
+
+def test_ciao_after_the_papers_filter():
+    profile = tw.describe(data.load("ciao", min_rating=2.5, above_user_mean=True))
+    assert (profile.events, profile.users, profile.items) == (7873, 879, 5850)
+
+
+def test_online_retail_needs_no_options():
+    events = tw.read(data.source("online-retail")[0])
+    assert "135,080 (no user)" in events.notes[1]
+    assert (
+        events.catalogue.titles[int(events.items.codes(["85123A"])[0])]
+        == "WHITE HANGING HEART T-LIGHT HOLDER"
+    )
+    assert "POST" in tw.describe(events).troubles[0].ids

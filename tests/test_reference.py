@@ -1,0 +1,49 @@
+"""The plain reference is itself checked, against exact figures and NetworkX."""
+
+import networkx as nx
+import polars as pl
+import pytest
+from hypothesis import given
+
+import naive
+import tidewalk as tw
+from support import GUIDING, ROOT, graph_models, log, logs
+
+EXACT = pl.read_csv(ROOT / "tests" / "data" / "guiding-scores.csv")
+GUIDING_LOG = log(
+    "0 u1 i1 a",
+    "0 u2 i3 b",
+    "1 u1 i2 a|b",
+    "1 u2 i3 b",
+    "2 u2 i4 c",
+    "3 u1 i3 b",
+    "4 u2 i4 c",
+    "5 u1 i2 a|b",
+)
+
+
+@pytest.mark.parametrize("spec", EXACT["model"].unique(maintain_order=True))
+def test_guiding_example(spec):
+    model, rows = tw.model(spec), EXACT.filter(model=spec)
+    walk = naive.Walk(model, GUIDING_LOG)
+    expected = pytest.approx(rows["score"].to_list(), rel=1e-6)
+    assert [
+        walk.scores(user)[item] for user, item in rows.select("user", "item").rows()
+    ] == expected
+    precise = model if model.walk == "ipf" else model.replace(tolerance=1e-8)
+    scores = precise.fit(GUIDING).score(rows)["score"].to_list()
+    assert scores == pytest.approx(rows["score"].to_list(), rel=1e-5)
+
+
+@given(logs(), graph_models().filter(lambda model: model.walk == "pagerank"))
+def test_reference_agrees_with_networkx(events, model):
+    walk, graph = naive.Walk(model, events), nx.DiGraph()
+    half_life = naive.seconds(model.settings.get("half_life")) or float("inf")
+    for (source, target), (weight, time) in walk.arcs.items():
+        newest = max(t for (s, _), (_, t) in walk.arcs.items() if s == source)
+        graph.add_edge(source, target, weight=weight * 2 ** ((time - newest) / half_life))
+    user = events[0].user
+    ranks = nx.pagerank(graph, model.damping, walk.restarts[user], max_iter=5000, tol=1e-13)
+    assert walk.scores(user) == pytest.approx(
+        walk.by_item([ranks[node] for node in walk.nodes]), abs=1e-9
+    )

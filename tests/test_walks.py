@@ -1,0 +1,133 @@
+"""Every solver against the plain reference."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import naive
+import tidewalk as tw
+from naive import Event
+from support import DAY, frame, graph_models, lists_of, log, logs, read
+
+
+def floor(model):
+    return 1e-15 if model.walk == "pagerank" else 1e-290
+
+
+def assert_scores(table, exact, model, rel=1e-4):
+    assert dict(table.select("item", "score").rows()) == pytest.approx(
+        exact, rel=rel, abs=1.01 * floor(model)
+    )
+
+
+@settings(max_examples=400)
+@given(logs(), graph_models(), st.booleans())
+def test_scores_are_exact(events, model, prepared):
+    walk, fitted = naive.Walk(model, events), model.fit(read(events))
+    fitted = fitted.prepare() if prepared else fitted
+    table = fitted.recommend(n=99, repeats=True)
+    for user in walk.restarts:
+        assert_scores(table.filter(user=user), walk.scores(user), model)
+    user = events[0].user
+    assert_scores(fitted.recommend(user, n=99, repeats=True), walk.scores(user), model)
+
+
+@settings(max_examples=300)
+@given(logs(40), graph_models(tolerance=None), st.integers(1, 4))
+def test_default_tolerance_lists_the_best_unseen_items(events, model, n):
+    walk, lists = naive.Walk(model, events), lists_of(model.fit(read(events)).recommend(n=n))
+    for user in walk.restarts:
+        seen = {event.item for event in events if event.user == user}
+        exact = {item: score for item, score in walk.scores(user).items() if item not in seen}
+        best = sorted(exact.values(), reverse=True)[:n]
+        for item, score in zip(lists.get(user, []), best, strict=True):
+            assert exact[item] >= 0.99 * score or score < 1.01 * floor(model)
+
+
+@settings(max_examples=200)
+@given(logs(), graph_models(), st.data())
+def test_visitors_are_exact(events, model, data):
+    late = st.integers(0, 30).map(lambda days: max(e.time for e in events) + days * DAY)
+    chosen = data.draw(st.lists(st.tuples(st.sampled_from(events), late), min_size=1, max_size=4))
+    user = data.draw(st.sampled_from([events[0].user, "stranger"]))
+    newer = [event._replace(user=user, time=time) for event, time in chosen]
+    history = [event for event in events if event.user == user] + newer
+    if model.name == "lsg":  # two nodes of one item would share an arc in the reference
+        model = model.replace(resolution=None)
+    table = model.fit(read(events)).recommend(user, n=99, repeats=True, newer=frame(newer))
+    assert_scores(table, naive.Walk(model, events, history).scores("visitor"), model)
+
+
+@settings(max_examples=200)
+@given(logs(14), graph_models(), st.booleans())
+def test_shares_are_exact(events, model, prepared):
+    user, item = events[0].user, events[-1].item
+    walk, fitted = naive.Walk(model, events), model.fit(read(events))
+    table = (fitted.prepare() if prepared else fitted).explain(user, item)
+    if (score := walk.scores(user)[item]) < 1e-12:
+        assert score > 0 or table.select("kind", "share").rows() == [("popular", None)]
+        return
+    exact = walk.shares(user, item)
+    found = {(kind, via): share for kind, via, share in table.select("kind", "via", "share").rows()}
+    assert dict.fromkeys(exact, 0) | found == pytest.approx(exact, abs=1e-4)
+
+
+@settings(max_examples=150)
+@given(logs(), graph_models())
+def test_the_reverse_walk_gives_every_user_their_own_score(events, model):
+    walk, fitted, item = naive.Walk(model, events), model.fit(read(events)), events[-1].item
+    exact = [walk.scores(user)[item] for user in fitted.events.users.values]
+    affinity = fitted.scorer.affinity(fitted.events.items.codes([item])[0])
+    assert affinity == pytest.approx(exact, rel=1e-4, abs=1e-7 * max(exact) + 2e-15)
+
+
+@pytest.mark.parametrize("spec", ["bip", "stg", "lsg", "bip:damping=0.1", "lsg:damping=0.1"])
+def test_a_far_item_is_found_when_all_near_ones_are_denied(spec):
+    events = [Event(0, f"u{k}", f"i{k + step}") for k in range(9) for step in (0, 1)]
+    events += [Event(0, f"fan{k}", "island") for k in range(5)]
+    model = tw.model(spec)
+    row = model.fit(read(events)).recommend("u0", n=1, only=["i4", "island"]).row(0, named=True)
+    assert (row["item"], row["source"]) == ("i4", "model")
+    assert row["score"] == pytest.approx(naive.Walk(model, events).scores("u0")["i4"], rel=0.02)
+
+
+def test_ipf_keeps_arcs_that_decay_would_underflow():
+    events = log("0 ann old", "0 bob old", "0 bob prize", "3650 ann new")
+    model = tw.BIP(walk="ipf", exponent=0.0001, half_life="1h")
+    exact = naive.Walk(model, events).scores("ann")["prize"]
+    assert model.fit(read(events)).recommend("ann")["score"].to_list() == [
+        pytest.approx(exact, rel=1e-4)
+    ]
+    assert exact > 1e-3
+
+
+def test_ipf_sums_over_many_users_do_not_drift():
+    users = 60_000
+    events = [Event(0, "ann", "tea")] + [
+        Event(0, f"u{k}", item) for k in range(users) for item in ("tea", "hit")
+    ]
+    score = tw.BIP(walk="ipf", exponent=1).fit(read(events)).recommend("ann")["score"][0]
+    assert score == pytest.approx(users / (users + 1) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "spec", ["stg:damping=0.999", "tcstg:damping=0.99,tag_weight=100", "lsg:damping=0.99"]
+)
+def test_damping_close_to_one(shop, spec):
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import spsolve
+
+    model = tw.model(spec).replace(tolerance=1e-6)
+    fitted = model.fit(shop.take(slice(500)))
+    nodes, seeds = fitted.graph.nodes, fitted.scorer.restarts.take(np.array([0]))
+    restart = np.bincount(seeds.node, seeds.weight, len(nodes)) * (1 - model.damping)
+    exact = spsolve(
+        (eye_array(len(nodes)) - model.damping * fitted.graph.to_scipy().T).tocsc(), restart
+    )
+    by_item = (
+        nodes.with_columns(score=exact).filter(kind="item").group_by("id").agg(pl.sum("score"))
+    )
+    table = fitted.recommend(fitted.events.users.values[0], n=99, repeats=True)
+    assert_scores(table, dict(by_item.select("id", "score").rows()), model)
