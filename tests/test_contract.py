@@ -207,8 +207,10 @@ def test_audiences_lack_the_item(fitted):
     }
 
 
-def test_audiences_share_the_taste(personal):
-    assert np.mean([int(user[1:]) % 2 == 0 for user in personal.audience("a0", n=6)["user"]]) > 0.8
+def test_audiences_put_fans_of_the_taste_first(personal):
+    table = personal.audience("a0", n=999)
+    is_fan = table["user"].str.slice(1).cast(int) % 2 == 0
+    assert table.filter(is_fan)["rank"].mean() + 5 < table.filter(~is_fan)["rank"].mean()
 
 
 def test_explanations_sum_to_one_over_own_items_and_tags(fitted):

@@ -60,7 +60,7 @@ class Sweeps:
             _relax(values, update, stretch, least, change, lanes)
             if sweep:
                 np.maximum(bar(values[: self._outputs]), SMALLEST_SCORE * UNIT, out=least)
-                if change.max() <= self._settled:
+                if change.max() * stretch <= self._settled:
                     break
         self._workspace.give_back(arrays)
         return values[: self._outputs]
