@@ -31,12 +31,25 @@ def measure(name, events, graph, damping, sample):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", default=["journey-50", "movietweetings", "online-retail"])
+    parser.add_argument(
+        "--sets", nargs="+", default=["journey-50", "movietweetings", "online-retail"]
+    )
     parser.add_argument("--graphs", nargs="+", default=["stg", "tcstg", "lsg"])
     parser.add_argument("--damping", nargs="+", type=float, default=[0.5, 0.9])
     parser.add_argument("--sample", type=int, default=40, help="users that accuracy is checked on")
     arguments = parser.parse_args()
-    heading("Set", "Graph", "Damping", "Ours, s", "Slots right", "Fastest library", "Its s", "Ratio", "Against SciPy blocks", "Our ipf, s")
+    heading(
+        "Set",
+        "Graph",
+        "Damping",
+        "Ours, s",
+        "Slots right",
+        "Fastest library",
+        "Its s",
+        "Ratio",
+        "Against SciPy blocks",
+        "Our ipf, s",
+    )
     for name in arguments.sets:
         events = data.load(name)
         for damping in arguments.damping:

@@ -21,12 +21,16 @@ def libraries(fitted):
     network.es["weight"] = arcs.data.tolist()
 
     def scikit_network(solver):
-        return lambda restart, steps: PageRank(damping, solver, steps, tol=0).fit_predict(matrix, restart)
+        return lambda restart, steps: PageRank(damping, solver, steps, tol=0).fit_predict(
+            matrix, restart
+        )
 
     return {
         "scikit-network (power)": scikit_network("piteration"),
         "scikit-network (diteration)": scikit_network("diteration"),
-        "fast-pagerank": lambda restart, steps: fast_pagerank.pagerank_power(matrix, damping, steps, 0, restart),
+        "fast-pagerank": lambda restart, steps: fast_pagerank.pagerank_power(
+            matrix, damping, steps, 0, restart
+        ),
         "igraph": lambda restart, steps: np.array(
             network.personalized_pagerank(damping=damping, reset=restart.tolist(), weights="weight")
         ),
@@ -50,13 +54,17 @@ class Peers:
         return (1 - TARGET) * 10 * len(self.users) + 1e-9
 
     def wrong_slots(self, values, lanes):
-        scores = accuracy.unseen(self.fitted, self.users[lanes], accuracy.by_item(self.fitted, values))
+        scores = accuracy.unseen(
+            self.fitted, self.users[lanes], accuracy.by_item(self.fitted, values)
+        )
         lists = accuracy.top_ten(scores)
         return (1 - accuracy.share_right(lists, self.exact[:, lanes])) * lists.size
 
     def scipy_blocks(self):
         """A float32 power iteration on 64 users at a time."""
-        restart = np.ascontiguousarray(np.resize(self.restarts.T, (64, len(self.restarts))).T, np.float32)
+        restart = np.ascontiguousarray(
+            np.resize(self.restarts.T, (64, len(self.restarts))).T, np.float32
+        )
 
         def block():
             values = restart
@@ -70,14 +78,18 @@ class Peers:
         seconds = {}
         for name, solve in libraries(self.fitted).items():
             steps = self.fewest_steps(solve) if "diteration" in name else self.power_steps
-            seconds[name] = np.median([timed(lambda: solve(column.copy(), steps), 1)[0] for column in self.restarts.T[:3]])  # noqa: B023
+            seconds[name] = np.median(
+                [timed(lambda: solve(column.copy(), steps), 1)[0] for column in self.restarts.T[:3]]
+            )
         return seconds
 
     def fewest_steps(self, solve):
         def is_enough(steps):
             wrong = 0
             for lane, restart in enumerate(self.restarts.T):
-                wrong += self.wrong_slots(solve(restart.copy(), steps)[:, None], slice(lane, lane + 1))
+                wrong += self.wrong_slots(
+                    solve(restart.copy(), steps)[:, None], slice(lane, lane + 1)
+                )
                 if wrong > self.allowed:
                     return False
             return True

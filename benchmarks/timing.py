@@ -38,4 +38,9 @@ def heading(*columns):
 
 
 def row(*cells):
-    print("| " + " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
+    print(
+        "| "
+        + " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in cells)
+        + " |",
+        flush=True,
+    )

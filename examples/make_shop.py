@@ -59,7 +59,7 @@ def main():
         if name in products[aisle]
     ]
     with Path(__file__).with_name("shop.csv").open("w", newline="") as file:
-        header = "order_id order_date customer product_id product_name category".split()
+        header = ["order_id", "order_date", "customer", "product_id", "product_name", "category"]
         csv.writer(file, lineterminator="\n").writerows([header, *lines])
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
+from support import SHOP
 
 import tidewalk as tw
 from benchmarks import data
-from support import SHOP
 from tidewalk.cli.process import run
 
 settings.register_profile(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 from hypothesis import strategies as st
+from naive import Event
 
 import tidewalk as tw
-from naive import Event
 
 ROOT = Path(__file__).parent.parent
 SHOP = ROOT / "examples" / "shop.csv"

@@ -12,9 +12,9 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from support import ROOT, SHOP, frame, log
 
 import tidewalk as tw
-from support import ROOT, SHOP, frame, log
 from tidewalk.cli.flags import COMMANDS
 
 TIDEWALK = [sys.executable, "-m", "tidewalk"]

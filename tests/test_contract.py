@@ -6,20 +6,27 @@ import pickle
 import zipfile
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import naive
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from polars.testing import assert_frame_equal
-
-import naive
-import tidewalk as tw
 from support import DAY, START, frame, lists_of, log, logs, read, two_tastes
+
+import tidewalk as tw
 from tidewalk.models.specs import MODELS
 
 BUILT_IN = [name for name, kind in MODELS.items() if kind.__module__.startswith("tidewalk")]
-SPECS = [*BUILT_IN, "tcstg:walk=ipf", "lsg:walk=ipf", "lsg:resolution=5d", "popular:half_life=3d"]
+SPECS = [
+    *BUILT_IN,
+    "stg:solver=approximate",
+    "lsg:solver=approximate",
+    "tcstg:walk=ipf",
+    "lsg:walk=ipf",
+    "lsg:resolution=5d",
+    "popular:half_life=3d",
+]
 EVENTS = two_tastes()
 ITEMS = sorted({event.item for event in EVENTS})
 TABLE = pl.DataFrame(
@@ -161,15 +168,17 @@ def test_a_new_item_scores_higher_for_fans_of_its_tag(personal):
 
 def test_visitors_leave_out_their_items(fitted):
     before = fitted.recommend(n=3)
-    assert set(fitted.visit(["a0", "unknown"], n=99)["item"]) == set(ITEMS) - {"a0"}
-    assert set(fitted.visit(["b0"], n=99, user="u6")["item"]) == set(ITEMS) - seen_by("u6") - {"b0"}
-    assert fitted.visit([], n=3)["item"].equals(fitted.recommend("nobody", n=3)["item"])
+    assert set(fitted.visitor(["a0", "unknown"]).recommend(n=99)["item"]) == set(ITEMS) - {"a0"}
+    assert set(fitted.visitor(["b0"], user="u6").recommend(n=99)["item"]) == set(ITEMS) - seen_by(
+        "u6"
+    ) - {"b0"}
+    assert fitted.visitor([]).recommend(n=3)["item"].equals(fitted.recommend("nobody", n=3)["item"])
     assert_frame_equal(fitted.recommend(n=3), before, check_exact=True)
 
 
 def test_visitors_lean_toward_their_items_and_tags(personal):
-    assert personal.visit(["a0", "a1", "a2"], n=1, without=["hit"])["item"][0][0] == "a"
-    table = personal.visit(tags=["b"], n=1, without=["hit"], because=True)
+    assert personal.visitor(["a0", "a1", "a2"]).recommend(n=1, without=["hit"])["item"][0][0] == "a"
+    table = personal.visitor(tags=["b"]).recommend(n=1, without=["hit"], because=True)
     assert table["item"][0][0] == "b"
     assert "tag b" in table["because"][0] or personal.model.name == "auto"
 
@@ -234,8 +243,11 @@ def test_explanations_sum_to_one_over_own_items_and_tags(fitted):
 @given(events=logs(), data=st.data())
 def test_an_update_equals_a_fit_on_everything(model, events, data):
     cut = data.draw(st.integers(1, len(events)))
-    updated = model.fit(read(events[:cut])).update(frame(events[cut:]))
-    assert_frame_equal(updated.recommend(), model.fit(read(events)).recommend(), check_exact=True)
+    first = model.fit(read(events[:cut]))
+    whole = first.refit(read(events)) if model.name == "auto" else model.fit(read(events))
+    assert_frame_equal(
+        first.update(frame(events[cut:])).recommend(), whole.recommend(), check_exact=True
+    )
 
 
 def test_saved_models_give_the_same_bytes(fitted, tmp_path):

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+from naive import Event
+from support import DAY, SHOP, frame, log, two_tastes
 
 import tidewalk as tw
 from benchmarks import data
-from naive import Event
-from support import DAY, SHOP, frame, log, two_tastes
 from tidewalk.evaluation.bench import Bench, RecentPopular
 from tidewalk.evaluation.options import METRICS
 from tidewalk.evaluation.statistics import intervals, p_values

@@ -5,10 +5,10 @@ import shlex
 import networkx as nx
 import polars as pl
 import pytest
-
-import tidewalk as tw
 from naive import Event
 from support import DAY, GUIDING, frame, log
+
+import tidewalk as tw
 from tidewalk.report.drawing import draw_explanation, draw_graph
 
 

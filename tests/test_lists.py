@@ -1,16 +1,16 @@
 """Ties, filling, popularity and the rules that a shop needs."""
 
+import naive
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-import naive
-import tidewalk as tw
+from hypothesis import given, strategies as st
 from support import SHOP, frame, lists_of, log, logs, read
+
+import tidewalk as tw
 from tidewalk.events.grouping import Ragged, distinct_pairs
 from tidewalk.lists.ranking import Eligibility, Scoring, rank
+from tidewalk.lists.shortlist import Order
 
 
 @given(logs(), st.sampled_from([None, "1s", "2d", "9000d"]))
@@ -33,7 +33,7 @@ def test_the_cut_equals_a_plain_sort(seed, queries, n, offset):
         np.full(queries, 15), np.tile(np.arange(15, dtype=np.int32), queries)
     )
     rules = Eligibility(
-        order,
+        Order(order, order.argsort()),
         allowed,
         Ragged.from_lengths(denied.sum(axis=1), np.nonzero(denied)[1].astype(np.int32)),
     )

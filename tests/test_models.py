@@ -4,11 +4,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
+from support import frame, graph_models, log
 
 import tidewalk as tw
-from support import frame, graph_models, log
 from tidewalk.durations import format_duration, parse_duration
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from support import frame, log
 
 import tidewalk as tw
-from support import frame, log
 
 MOMENTS = [datetime(2024, 1, 31, 19, 1, tzinfo=UTC), datetime(2024, 2, 3, 7, 5, tzinfo=UTC)]
 DAYS = [moment.replace(hour=0, minute=0) for moment in MOMENTS]

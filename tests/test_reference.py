@@ -1,13 +1,13 @@
 """The plain reference is itself checked, against exact figures and NetworkX."""
 
+import naive
 import networkx as nx
 import polars as pl
 import pytest
 from hypothesis import given
-
-import naive
-import tidewalk as tw
 from support import GUIDING, ROOT, graph_models, log, logs
+
+import tidewalk as tw
 
 EXACT = pl.read_csv(ROOT / "tests" / "data" / "guiding-scores.csv")
 GUIDING_LOG = log(

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import browser
-import tidewalk as tw
 from support import SHOP
+
+import tidewalk as tw
 
 SCRIPT = "<script>alert(1)</script>"
 

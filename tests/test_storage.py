@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import polars as pl
 import pytest
+from support import ROOT, frame, log
 
 import tidewalk as tw
-from support import ROOT, frame, log
 
 FORMAT_1 = ROOT / "tests" / "data" / "format-1.tidewalk"
 

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 import pytest
+from support import SHOP
 
 import tidewalk as tw
-from support import SHOP
 from tidewalk.evaluation.bench import Bench
 
 

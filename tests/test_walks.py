@@ -1,15 +1,14 @@
 """Every solver against the plain reference."""
 
+import naive
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
-import naive
-import tidewalk as tw
+from hypothesis import given, settings, strategies as st
 from naive import Event
 from support import DAY, frame, graph_models, lists_of, log, logs, read
+
+import tidewalk as tw
 
 
 def floor(model):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tidewalk.graphs.builder import GraphBuilder as GraphBuilder
     from tidewalk.insight.profile import Profile as Profile, describe as describe
     from tidewalk.insight.together import together as together
+    from tidewalk.models.auto import Auto as Auto
     from tidewalk.models.base import Model as Model
     from tidewalk.models.baselines import BuyAgain as BuyAgain, Popular as Popular
     from tidewalk.models.bip import BIP as BIP
@@ -46,6 +47,7 @@ _NAMES = {
     "graphs.builder": "GraphBuilder",
     "models.base": "Model",
     "models.graph_model": "GraphModel",
+    "models.auto": "Auto",
     "models.baselines": "BuyAgain Popular",
     "models.bip": "BIP",
     "models.stg": "CSTG STG TCSTG",

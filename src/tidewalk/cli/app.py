@@ -11,9 +11,7 @@ from tidewalk.cli.flags import COMMANDS, with_flags
 from tidewalk.models.settings import spell
 from tidewalk.models.specs import MODELS
 
-_ORDER = (
-    "recommend describe evaluate tune explain similar together audience score fit update remove"
-)
+_ORDER = "recommend describe evaluate tune explain similar together audience score fit update remove serve"
 
 
 def invoke(arguments: Sequence[str]) -> int:

@@ -59,10 +59,8 @@ def recommend(
         _note_unknown(
             "tags", visitor_tag or [], fitted.events.catalogue.tagging.tags, "were ignored"
         )
-        user, tags, item_rules = users[0] if users else None, visitor_tag or [], cast(Any, rules)
-        table = fitted.visit(
-            visitor or [], n, tags=tags, user=user, offset=offset, because=because, **item_rules
-        )
+        someone = fitted.visitor(visitor or [], visitor_tag or [], user=users[0] if users else None)
+        table = someone.recommend(n, offset=offset, because=because, **cast(Any, rules))
         return shared.emit(table, output)
     if not newer:
         _note_unknown("users", users or [], fitted.events.users, "get popular items")

@@ -32,7 +32,13 @@ def fit(
 
 @command()
 def update(
-    saved: Saved, source: shared.Logs, reading: ReadOptions, output: Elsewhere = None
+    saved: Saved,
+    source: shared.Logs,
+    reading: ReadOptions,
+    output: Elsewhere = None,
+    relearn: Annotated[
+        bool, Option(help="Let auto learn its blend again, from all the events.")
+    ] = False,
 ) -> None:
     """Add events to a saved model. They are read as its own events were."""
     from tidewalk.fitted.changes import with_events
@@ -42,6 +48,7 @@ def update(
     with exclusive(saved):
         fitted = load(saved)
         fitted = fitted.refit(with_events(fitted.events, source, reading), lazily=True)
+        fitted = fitted.relearn() if relearn else fitted
         fitted.save(output or saved)
     shared.logger.info(f"Wrote {output or saved}: {repr(fitted)[1:-1]}.")
 

@@ -20,7 +20,9 @@ BAD_INPUT, INTERRUPTED = 2, 130
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] == ["serve"]:  # a server handles its own signals, on the main thread
-        sys.exit(run(arguments))
+        with suppress(KeyboardInterrupt):
+            os._exit(run(arguments))
+        os._exit(INTERRUPTED)
     gc.set_threshold(100_000)  # imports would otherwise set off hundreds of collections
     # The main thread only waits, so it hears Ctrl-C even while a library call runs.
     status = [1]

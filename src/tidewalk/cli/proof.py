@@ -46,7 +46,7 @@ def evaluate(
     events = shared.open_events(source, reading)
     options = cast(Any, {**windows, **rules})
     result = evaluate(
-        models or [specs.default_model(events)],
+        models or ["auto"],
         events,
         n or 10,
         metric=metric,

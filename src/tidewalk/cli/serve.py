@@ -1,1 +1,75 @@
 """The command that starts the HTTP service."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tidewalk.cli import shared
+from tidewalk.cli.flags import command
+from tidewalk.durations import parse_duration
+from tidewalk.errors import SettingError
+from tidewalk.reading.options import ReadOptions
+from tidewalk.runtime.extras import require
+
+KEY_VARIABLE = "TIDEWALK_API_KEY"
+
+
+@command()
+def serve(
+    source: shared.OneSource, reading: ReadOptions, model: shared.Spec = None,
+    host: Annotated[str, Option(help=f"Any address but loopback needs a key in {KEY_VARIABLE}.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65_535, help="0 takes any free port.")] = 8000,
+    store: Annotated[
+        str | None,
+        Option(envvar="TIDEWALK_STORE", help="A SQLite file (default: SOURCE.events.db) or a postgresql:// URL."),
+    ] = None,
+    rebuild_every: Annotated[str, Option(help="The least time between rebuilds of the shared model.")] = "5s",
+    access_log: Annotated[bool, Option(help="Log each request's route, status and time.")] = False,
+) -> None:  # fmt: skip
+    """Serve lists over HTTP, reacting to each new event at once."""
+    sqlalchemy = require("sqlalchemy", "serve")
+    require("fastapi_offline", "serve")
+    from tidewalk.service.app import run
+    from tidewalk.service.guard import is_loopback
+    from tidewalk.service.live import Live
+    from tidewalk.service.store import Store
+
+    key, rest = (
+        os.environ.get(KEY_VARIABLE, "").strip(),
+        parse_duration(rebuild_every, "--rebuild-every"),
+    )
+    if not key and not is_loopback(host):
+        raise SettingError(
+            f"Others could reach {host}, so it needs an API key. Put one in {KEY_VARIABLE}."
+        )
+    if store is None and not Path(source).is_file():
+        raise SettingError(
+            f"{source} is not one file to keep new events beside. Check the name, or give --store."
+        )
+    store = store or f"{source}.events.db"
+    url = (
+        store
+        if "://" in store
+        else sqlalchemy.URL.create("sqlite", database=str(Path(store).resolve()))
+    )
+    # Bound first, so that a port in use is reported before the long work.
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        try:
+            listener.bind((host, port))
+        except OSError as error:
+            raise SettingError(
+                f"Cannot listen on {host}, port {port}: {error.strerror}. See --port."
+            ) from error
+        live = Live(shared.open_fitted(source, model, reading), Store(url), rest.total_seconds())
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        run(
+            live,
+            listener,
+            key or None,
+            access_log,
+            f"Serving on {address}. New events are kept in {live.store.name}.",
+        )

@@ -98,7 +98,7 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
     if not count:
         raise SettingError(f"No events are left: the model starts after --at, at {events.start}.")
     # What was learnt has seen the later events, so it is learnt again.
-    return type(fitted)(fitted.model, events.take(slice(count)))
+    return fitted.model.fit(events.take(slice(count)))
 
 
 def open_events(source: str | list[str], reading: ReadOptions) -> "Events":
@@ -115,7 +115,7 @@ def open_fitted(
     repeats: bool = False,
     approximate: bool = False,
 ) -> "Fitted":
-    from tidewalk.models.specs import default_model, model
+    from tidewalk.models.specs import model
     from tidewalk.reading.read import read
 
     chosen = None if spec is None else model(spec)
@@ -123,10 +123,12 @@ def open_fitted(
     if saved is not None and chosen is None and not approximate:
         return saved
     events = read(source, **reading) if saved is None else saved.events
-    chosen = (chosen or (saved.model if saved else default_model(events))).for_job(
-        {"repeats": repeats}
-    )
-    chosen = chosen.replace(solver="approximate") if approximate else chosen
-    if spec is None:
-        logger.info(f"Model: {chosen}.")
-    return chosen.fit(events)
+    chosen = (chosen or (saved.model if saved else model())).for_job({"repeats": repeats})
+    if approximate and "solver" in chosen.settings:
+        chosen = chosen.replace(solver="approximate")
+    elif approximate:
+        logger.info(f"--approximate changes nothing for {chosen}, which is no PageRank model.")
+    fitted = chosen.fit(events)
+    if fitted.learnt:
+        logger.info(fitted.learnt)
+    return fitted

@@ -60,6 +60,11 @@ class Bench:
     def __reduce__(self) -> tuple[Any, ...]:
         return Bench, (self.events, self.n, self.options)
 
+    @property
+    def job(self) -> dict[str, Any]:
+        """What models are asked for: lists under these rules, for the window ahead."""
+        return {**self.options, "horizon": rounded_duration(self.starts[1] - self.starts[0])}
+
     def split(self, window: int) -> Split:
         """Window 1 gives its own two halves, which only baselines are tuned on."""
         with self._lock:
@@ -88,10 +93,11 @@ class Bench:
         cut = self.split(window)
         if isinstance(entrant, RecentPopular):
             entrant = Popular(half_life=self.recent_half_life(window))
+        entrant = entrant.for_job(self.job) if isinstance(entrant, Model) else entrant
         item, score = np.empty((0, 0), np.int32), np.empty((0, 0))
         known, share = cut.past_items, cut.past.users_per_item / len(cut.past.users)
         if len(cut.user):
-            lister = Lister(fit_scorer(entrant, cut.past))
+            lister = Lister(fit_scorer(entrant, cut.past)).for_rules(self.options)
             ids = (
                 self.events.users.values.gather(cut.user)
                 if "without_pairs" in self.options

@@ -10,7 +10,6 @@ from tidewalk.evaluation.options import EvaluationOptions
 from tidewalk.evaluation.outside import Contender, contender, label
 from tidewalk.evaluation.results import Evaluation
 from tidewalk.events.ids import as_list
-from tidewalk.models.base import Model
 from tidewalk.models.baselines import BuyAgain, Popular
 from tidewalk.reading.read import read
 from tidewalk.reading.sources import Source
@@ -51,8 +50,7 @@ def compare(
 ) -> Evaluation:
     entrants: dict[str, Entrant] = {}
     for given in map(contender, models):
-        job = given.for_job(bench.options) if isinstance(given, Model) else given
-        if entrants.setdefault(label(given), job) != job:
+        if entrants.setdefault(label(given), given) != given:
             raise SettingError(f"Two different models are called {label(given)}.")
     if baselines:
         usual: list[Entrant] = [

@@ -188,11 +188,7 @@ def run_search(
     def judge(models: list[Model], swept: str | None) -> list[float]:
         for first in range(0, len(models), max(1, at_once)):
             group = models[first : first + max(1, at_once)]
-            fresh = {
-                _key(one): one.for_job(bench.options)
-                for one in group
-                if _key(one) not in journal.scores
-            }
+            fresh = {_key(one): one for one in group if _key(one) not in journal.scores}
             for key, outcomes in zip(fresh, bench.run(list(fresh.values()), windows), strict=True):
                 require_cases(outcomes)
                 journal.add(

@@ -1,6 +1,6 @@
 """A few users' or visitors' events, in the codes of a fitted log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Histories:
     for_tag: Array | None = None
 
     @classmethod
-    def of_users(cls, events: Events, users: Array) -> "Histories":
+    def of_users(cls, events: Events, users: Array, tags: bool = True) -> "Histories":
         """The users' events in the log. User -1 has none."""
         history = events.history.take(users)
         order = history.values.argsort()
@@ -38,7 +38,7 @@ class Histories:
         strength = None if events.strength is None else events.strength[rows]
         return cls(
             len(users), history.keys[order], events.time[rows], events.item[rows],
-            events.tags_of(rows), strength, rows,
+            events.tags_of(rows) if tags else Ragged.empty(len(rows)), strength, rows,
         )  # fmt: skip
 
     @classmethod
@@ -61,6 +61,13 @@ class Histories:
     def seen(self) -> Ragged:
         known = self.item >= 0
         return Ragged.from_keys(self.query[known], self.item[known], self.size)
+
+    def of_queries(self, queries: Array) -> "Histories":
+        """Those queries' rows, numbered by their place in ``queries``."""
+        place = np.full(self.size, -1, np.int32)
+        place[queries] = np.arange(len(queries))
+        own = self.take(np.flatnonzero(place[self.query] >= 0))
+        return replace(own, size=len(queries), query=place[own.query])
 
     def take(self, rows: Array) -> "Histories":
         optional = [

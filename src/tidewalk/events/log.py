@@ -164,9 +164,11 @@ class Events:
         strength = None
         if self.strength is not None or other.strength is not None:
             strength = np.concatenate([self._strengths(), other._strengths()])
-        item_table = self.item_table if other.item_table is None else other.item_table
-        if self.item_table is not None and other.item_table is not None:
-            item_table = _newer_rows_win(self.item_table, other.item_table)
+        table = (
+            self.item_table
+            if other.item_table is None
+            else self.with_item_table(other.item_table).item_table
+        )
         return replace(
             self,
             time=np.concatenate([self.time, other.time]),
@@ -175,10 +177,18 @@ class Events:
                 for name in self.columns | other.columns
             },
             strength=strength,
-            item_table=item_table,
+            item_table=table,
             title_tags=self.title_tags or other.title_tags,
             shared_parts=None,
         ).in_time_order()
+
+    def with_item_table(self, newer: pl.DataFrame) -> "Events":
+        """Later rows win, cell by cell; an empty cell changes nothing."""
+        older = newer.clear() if self.item_table is None else self.item_table
+        both = pl.concat([older.drop("item"), newer.drop("item")])
+        both.insert_column(0, stack_ids(older["item"], newer["item"]))
+        table = both.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
+        return replace(self, item_table=table)
 
     def to_frame(self, library: Library | None = None) -> Frame:
         """One row an event: ``time``, ``user``, ``item`` and whatever else the log holds."""
@@ -201,12 +211,6 @@ class Events:
 
 def as_datetimes(time: Array) -> pl.Series:
     return pl.Series(time, dtype=pl.Int64).cast(pl.Datetime("us", "UTC"))
-
-
-def _newer_rows_win(older: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
-    both = pl.concat([older.drop("item"), newer.drop("item")])
-    both.insert_column(0, stack_ids(older["item"], newer["item"]))
-    return both.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
 
 
 def _last_times(time: Array, column: Coded) -> Array:

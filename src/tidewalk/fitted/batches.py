@@ -143,12 +143,13 @@ def _write_part(fitted: "Fitted", task: tuple[Request, Path]) -> None:
 
 def _answer(fitted: "Fitted", request: Request) -> pl.DataFrame:
     ids, codes, newer, events = request.ids, request.codes, request.newer, fitted.events
+    lister = fitted.lister.for_rules(request.rules)
 
     def table(who: Who, ids: pl.Series) -> pl.DataFrame:
-        lists = fitted.lister.lists(who, ids, request.n, request.offset, request.rules)
-        rows = fitted.lister.table(lists, ids, request.offset, request.rules)
+        lists = lister.lists(who, ids, request.n, request.offset, request.rules)
+        rows = lister.table(lists, ids, request.offset, request.rules)
         return (
-            rows.with_columns(fitted.reasons.because(who, *listed_slots(lists)))
+            rows.with_columns(lister.reasons.because(who, *listed_slots(lists)))
             if request.because
             else rows
         )

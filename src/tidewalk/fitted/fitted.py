@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from tidewalk.errors import UnknownItemError, quoted, refuse_unknown, whole_number
+from tidewalk.errors import refuse_unknown, whole_number
 from tidewalk.events.frames import Frame, to_library
 from tidewalk.events.grouping import Ragged
-from tidewalk.events.ids import Id, Ids, as_list, id_text
+from tidewalk.events.ids import Id, as_list
 from tidewalk.events.log import Events
 from tidewalk.fitted import batches, changes, neighbours, storage
-from tidewalk.fitted.lister import Lister, listed_slots, slot_table
-from tidewalk.fitted.reasons import Reasons
-from tidewalk.fitted.visits import visit
+from tidewalk.fitted.lister import Lister, slot_table
+from tidewalk.fitted.visitor import Visitor
 from tidewalk.lists.options import ItemRules, ListRules, Rules, UserRules
 from tidewalk.lists.ranking import scores_of
 from tidewalk.lists.rules import chosen_users
@@ -88,12 +87,11 @@ class Fitted:
         """Write the rows of `recommend` as a folder of Parquet files. On a cluster, workers do it."""
         batches.write_parts(self, self._request(users, n, offset, because, newer, rules), folder)
 
-    def visit(
-        self, items: Iterable[Id] = (), n: int = 10, *, tags: Iterable[Id] = (), user: Id | None = None,
+    def visitor(
+        self, items: Iterable[Id] = (), tags: Iterable[Id] = (), *, user: Id | None = None,
         times: Iterable[Any] | None = None, strengths: Iterable[float] | None = None,
-        offset: int = 0, because: bool = False, **rules: Unpack[Rules],
-    ) -> Frame:  # fmt: skip
-        """A list for a basket or an anonymous visit, without changing the model.
+    ) -> Visitor:  # fmt: skip
+        """A basket or an anonymous visit to recommend for, at once and without changing the model.
 
         Args:
             items: What the visitor chose. Unknown items and tags are ignored.
@@ -102,17 +100,7 @@ class Fitted:
             times: When each item was chosen; by default, at the log's end.
             strengths: How much each counts, on the log's own scale.
         """
-        refuse_unknown(rules, Rules.__annotations__)
-        items = as_list(items)
-        who = visit(self.events, items, as_list(tags), user, times, strengths)
-        if rules.get("new_items") and not rules.get("repeats"):
-            rules["without"] = [*as_list(rules.get("without") or []), *items]
-        ids = None if user is None else pl.Series([id_text(user)])
-        lists = self.lister.lists(who, ids, n, offset, rules)
-        table = self.lister.table(lists, None, offset, rules)
-        if because:
-            table = table.with_columns(self.reasons.because(who, *listed_slots(lists)))
-        return self._frame(table)
+        return Visitor(self, as_list(items), as_list(tags), user, times, strengths)
 
     def similar(
         self,
@@ -128,7 +116,7 @@ class Fitted:
         codes = (
             np.arange(len(known), dtype=np.int32)
             if items is None
-            else known_items(known, as_list(items))
+            else known.required_codes(as_list(items))
         )
         itself = Ragged(np.arange(len(codes) + 1), codes)
         every_rule = Rules(**rules)
@@ -142,7 +130,7 @@ class Fitted:
     ) -> Frame:
         """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
         refuse_unknown(rules, UserRules.__annotations__)
-        users, code = self.events.users, known_items(self.events.items, [item])
+        users, code = self.events.users, self.events.items.required_codes([item])
         allowed = chosen_users(self.events, np.arange(len(users)), users.values, rules)
         lists = neighbours.audience(
             self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n")
@@ -191,24 +179,9 @@ class Fitted:
             item: The item to explain; by default, each of the user's ``n`` best.
             top: Keep only this many shares of each item.
         """
-        who = self.events.users.codes([user])
-        if item is None:
-            wanted, scores = listed_slots(self.lister.lists(who, None, n, 0, {}))
-        else:
-            wanted = Ragged(np.arange(2), known_items(self.events.items, [item]))
-            scores = scores_of(self.scorer.scoring(who), wanted)
-        slot, shares = self.reasons.shares(
-            who, wanted, scores, top if top is None else whole_number(top, "top")
-        )
-        listed = wanted.values[slot]
-        heading = [
-            self.events.users.like([user]).gather(np.zeros(len(slot), np.uint32)).alias("user"),
-            self.events.items.values.gather(listed).alias("item"),
-            pl.Series("score", scores[slot]),
-        ]
-        if (titles := self.events.catalogue.titles) is not None:
-            heading.insert(2, titles.gather(listed).alias("title"))
-        return self._frame(pl.DataFrame(heading + shares.get_columns()))
+        table = self.lister.explain(self.events.users.codes([user]), item, n, top)
+        ids = self.events.users.like([user]).gather(np.zeros(len(table), np.uint32))
+        return self._frame(table.insert_column(0, ids.alias("user")))
 
     def control_group(self, **rules: Unpack[UserRules]) -> Frame:
         """The users whom ``holdout`` takes out of those that the other rules choose."""
@@ -226,8 +199,12 @@ class Fitted:
         return self.refit(changes.with_events(self.events, events, options))
 
     def remove(self, users: Iterable[Id] | None = None, events: Source | None = None) -> "Fitted":
-        """A model with no trace of these users, or of these events."""
-        return self.refit(changes.without(self.events, users, events))
+        """A model with no trace of these users, or of these events. ``auto`` learns afresh."""
+        return self.model.fit(changes.without(self.events, users, events))
+
+    def relearn(self) -> "Fitted":
+        """A fresh fit on the same events. Only ``auto`` learns anything that an update keeps."""
+        return self.model.fit(self.events)
 
     def refit(self, events: Events, lazily: bool = False) -> "Fitted":
         """The same settings, and whatever was learnt, on other events.
@@ -246,6 +223,11 @@ class Fitted:
         storage.write(path, str(self.model), self.events, self._learnt)
 
     @property
+    def learnt(self) -> Any:
+        """For ``auto``, its `Blend`, which prints as a sentence; None for other models."""
+        return getattr(self.scorer, "blend", None)
+
+    @property
     def graph(self) -> "GraphView":
         """The model's graph with named nodes, to export or draw."""
         from tidewalk.fitted.graph_view import GraphView
@@ -259,10 +241,6 @@ class Fitted:
     @cached_property
     def lister(self) -> Lister:
         return Lister(self.scorer)
-
-    @cached_property
-    def reasons(self) -> Reasons:
-        return Reasons(self.scorer)
 
     @cached_property
     def _activity(self) -> Array:
@@ -289,12 +267,3 @@ def load(path: PathLike) -> Fitted:
     """Open a model that `Fitted.save` wrote."""
     spec, events, learnt = storage.read(path)
     return Fitted(model_of(spec), events, learnt=learnt)
-
-
-def known_items(items: Ids, wanted: list[Id]) -> Array:
-    codes = items.codes(wanted)
-    if (codes < 0).any():
-        raise UnknownItemError(
-            f"The item {quoted(wanted[int(codes.argmin())])} has no events in this log."
-        )
-    return codes

@@ -8,8 +8,10 @@ import polars as pl
 from tidewalk.errors import whole_number
 from tidewalk.events.grouping import Ragged
 from tidewalk.events.histories import Histories
+from tidewalk.events.ids import Id
+from tidewalk.fitted.reasons import Reasons
 from tidewalk.lists.options import Rules
-from tidewalk.lists.ranking import Scoring, rank
+from tidewalk.lists.ranking import Scoring, rank, scores_of
 from tidewalk.lists.rules import eligibility
 from tidewalk.lists.shelf import Shelf
 from tidewalk.lists.shortlist import Lists
@@ -22,6 +24,12 @@ _SOURCES = pl.Series("source", ["popular", "model"])
 class Lister:
     def __init__(self, scorer: Scorer) -> None:
         self.scorer, self.events = scorer, scorer.events
+        self._twins: dict[Scorer, Lister] = {}
+
+    def for_rules(self, rules: Rules) -> "Lister":
+        """A model that learns for one job has a twin for the other."""
+        scorer = self.scorer.for_job(bool(rules.get("repeats")))
+        return self if scorer is self.scorer else self._twins.setdefault(scorer, Lister(scorer))
 
     def shelf(self, rules: Rules) -> Shelf:
         return self._with_new_items if rules.get("new_items") else self._plain
@@ -57,6 +65,29 @@ class Lister:
         if shelf.titles is not None:
             table.insert_column(table.width, shelf.titles.gather(item).alias("title"))
         return table
+
+    def explain(self, who: Who, item: Id | None, n: int, top: int | None) -> pl.DataFrame:
+        """For one query: the shares of ``item``'s score, or of each of the ``n`` best."""
+        if item is None:
+            wanted, scores = listed_slots(self.lists(who, None, n, 0, {}))
+        else:
+            wanted = Ragged(np.arange(2), self.events.items.required_codes([item]))
+            scores = scores_of(self.scorer.scoring(who), wanted)
+        slot, shares = self.reasons.shares(
+            who, wanted, scores, top if top is None else whole_number(top, "top")
+        )
+        listed, titles = wanted.values[slot], self._plain.titles
+        heading = [
+            self.events.items.values.gather(listed).alias("item"),
+            pl.Series("score", scores[slot]),
+        ]
+        if titles is not None:
+            heading.insert(1, titles.gather(listed).alias("title"))
+        return pl.DataFrame(heading + shares.get_columns())
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        return Reasons(self.scorer)
 
     @cached_property
     def _plain(self) -> Shelf:

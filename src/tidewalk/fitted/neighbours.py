@@ -5,7 +5,7 @@ import numpy as np
 from tidewalk.events.grouping import Ragged
 from tidewalk.events.log import Events
 from tidewalk.lists.ranking import Eligibility, Scoring, rank
-from tidewalk.lists.shortlist import Lists
+from tidewalk.lists.shortlist import Lists, Order
 from tidewalk.runtime.jit import Array
 from tidewalk.scorers.base import Scorer
 
@@ -53,7 +53,7 @@ def audience(
     if not repeats:
         allowed = allowed.copy()
         allowed[events.pairs.left[events.pairs.right == item]] = False
-    order = np.argsort(-active.round(11), kind="stable").astype(np.int32)
+    order = Order.by(active.round(11))
     return rank(
         Scoring.of_sparse(everyone, score, len(score)),
         Eligibility(order, allowed, Ragged.empty(1)),

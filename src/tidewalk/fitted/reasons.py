@@ -47,10 +47,8 @@ class Reasons:
             for row, stops in zip(rows, self._scorer.paths(credits.take(rows), item), strict=True):
                 names = self._path(stops, int(credits.thing[row]), item, who)
                 words[row] += ", through " + ", then ".join(names) if names else ""
-        if caveats := self._scorer.caveats(who, wanted):
-            words = [
-                f"{text} {caveats[slot]}" for text, slot in zip(words, credits.slot, strict=True)
-            ]
+        if caveats := self._scorer.caveats(credits):
+            words = [f"{text} {caveat}" for text, caveat in zip(words, caveats, strict=True)]
         kind = np.where(credits.thing < 0, 2, credits.thing >= len(self._events.items))
         table = pl.DataFrame(
             [

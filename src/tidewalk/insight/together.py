@@ -12,7 +12,6 @@ from tidewalk.events.frames import Frame, to_library
 from tidewalk.events.grouping import Ragged
 from tidewalk.events.ids import Id, as_list
 from tidewalk.events.log import Events
-from tidewalk.fitted.fitted import known_items
 from tidewalk.fitted.lister import Lister, listed_slots
 from tidewalk.fitted.neighbours import bestseller_discount
 from tidewalk.graphs.transitions import Matrix
@@ -57,7 +56,7 @@ def together(
     items = (
         np.arange(len(log.items), dtype=np.int32)
         if of is None
-        else known_items(log.items, as_list(of))
+        else log.items.required_codes(as_list(of))
     )
 
     span = max(1, int(log.time[-1] - log.time[0]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from tidewalk.durations import micros
 from tidewalk.events.log import Events
+from tidewalk.lists.shortlist import Order
 from tidewalk.runtime.jit import Array
 
 
@@ -32,6 +33,5 @@ class Popularity:
         return cls(total * np.exp2(-since), np.round(np.log2(total) - since, 11))
 
     @cached_property
-    def order(self) -> Array:
-        """Items, most popular first. Codes are in the order of the ids' text, which settles ties."""
-        return np.argsort(-self.log2, kind="stable").astype(np.int32)
+    def order(self) -> Order:
+        return Order.by(self.log2)

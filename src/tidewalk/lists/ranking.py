@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from tidewalk.events.grouping import Ragged
-from tidewalk.lists.shortlist import Lists, Shortlist, Thinning
+from tidewalk.lists.shortlist import Lists, Order, Shortlist, Thinning
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.memory import require_memory
 from tidewalk.runtime.progress import progress
@@ -106,7 +106,7 @@ class Scoring:
 class Eligibility:
     """What each query may list: ``allowed`` items that are not in its row of ``denied``."""
 
-    order: Array
+    order: Order
     allowed: Array
     denied: Ragged
     thinning: Thinning | None = None

@@ -22,6 +22,21 @@ class Lists(NamedTuple):
     score: Array
 
 
+class Order(NamedTuple):
+    """Items in the order that settles ties, and each item's place in it."""
+
+    items: Array
+    place: Array
+
+    @classmethod
+    def by(cls, merit: Array) -> "Order":
+        """Highest first. Codes are in the order of the ids' text, which settles what is left."""
+        items = np.argsort(-merit, kind="stable").astype(np.int32)
+        place = np.empty_like(items)
+        place[items] = np.arange(len(items))
+        return cls(items, place)
+
+
 class Shortlist:
     """Serves as a solver's `Bar`, and holds the lists from the scores that it last saw.
 
@@ -30,14 +45,25 @@ class Shortlist:
     """
 
     def __init__(
-        self, order: Array, allowed: Array, denied: Ragged, length: int, smallest: float,
+        self, order: Order, allowed: Array, denied: Ragged, length: int, smallest: float,
         thinning: Thinning | None = None,
     ) -> None:  # fmt: skip
         self.length, self.size = length, denied.size
-        self._order, self._smallest, self._thinning = order, smallest, thinning
+        self._order, self._smallest, self._thinning = order.items, smallest, thinning
+        self._place = order.place
         self._eligible = _eligible_lanes(allowed, denied)
-        self._depth = length if thinning is None else min(2 * length, len(order))
+        self._depth = length if thinning is None else min(2 * length, len(allowed))
         self.lists = Lists(np.empty((0, length), np.int32), np.empty((0, length)))
+
+    def among(self, scores: Array, rows: Array) -> Array:
+        """Scan only ``rows``, unless some list then has a slot to fill."""
+        if self._thinning is None:
+            lists = self.best(
+                scores, self.length, rows[self._place[rows].argsort()].astype(np.int32)
+            )
+            if lists.score[: self.size].all():
+                return self._keep(lists)
+        return self(scores)
 
     def __call__(self, scores: Array) -> Array:
         item, score = self.best(scores, self._depth)
@@ -52,21 +78,18 @@ class Shortlist:
                 break
             self._depth = min(3 * self._depth, len(self._order))
             item, score = self.best(scores, self._depth)
-        self.lists = Lists(item[: self.size], score[: self.size])
-        return self.bar_of(Lists(item, score))
+        return self._keep(Lists(item, score))
 
-    def best(self, scores: Array, depth: int) -> Lists:
+    def best(self, scores: Array, depth: int, order: Array | None = None) -> Lists:
         """The ``depth`` best eligible items of every lane, before any thinning."""
         # Sums that are equal on paper can differ in their last bits, which are therefore dropped.
         digits = 20 if scores.dtype == np.float32 else 40
-        lanes = (0,) * scores.shape[1]
-        return Lists(
-            *_best(scores, self._order, self._eligible, depth, self._smallest, digits, lanes)
-        )
+        lanes, order = (0,) * scores.shape[1], self._order if order is None else order
+        return Lists(*_best(scores, order, self._eligible, depth, self._smallest, digits, lanes))
 
-    @staticmethod
-    def bar_of(lists: Lists) -> Array:
-        """Each lane's lowest listed score. A lane that lists nothing needs no precision."""
+    def _keep(self, lists: Lists) -> Array:
+        """Gives each lane's lowest listed score. A lane that lists nothing needs no precision."""
+        self.lists = Lists(lists.item[: self.size], lists.score[: self.size])
         return np.where(lists.item < 0, np.float64(1e30), lists.score).min(axis=1)
 
 

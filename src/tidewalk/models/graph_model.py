@@ -6,6 +6,7 @@ from tidewalk.models.base import Model
 from tidewalk.models.settings import (
     Number,
     OptionalNumber,
+    SolverName,
     WalkName,
     choice,
     number,
@@ -34,6 +35,11 @@ class GraphModel(Model):
     tolerance: OptionalNumber = optional_number(
         "The relative error aimed for in listed scores; none gets 99.5% of slots right.", "pagerank"
     )
+    solver: SolverName = choice(
+        ["exact", "approximate"],
+        "approximate costs the same for each user however large the log.",
+        "pagerank",
+    )
     exponent: Number = number(
         0.5,
         "Lower values let well-connected nodes pass on more.",
@@ -51,4 +57,4 @@ class GraphModel(Model):
         from tidewalk.walks.walk import IPF, PageRank
 
         walk = IPF(self.exponent) if self.walk == "ipf" else PageRank(self.damping, self.tolerance)
-        return WalkScorer(events, self.draw, walk)
+        return WalkScorer(events, self.draw, walk, self.solver == "approximate")

@@ -42,6 +42,7 @@ OptionalNumber = Setting[float | None, float | None]
 Span = Setting[Duration, timedelta]
 OptionalSpan = Setting[Duration | None, timedelta | None]
 WalkName = Setting[Literal["pagerank", "ipf"], str]
+SolverName = Setting[Literal["exact", "approximate"], str]
 Switch = Setting[bool, bool]
 
 

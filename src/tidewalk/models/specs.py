@@ -1,16 +1,11 @@
 """Model specs: one string that names a model and its settings."""
 
-from typing import TYPE_CHECKING
-
 from tidewalk.errors import SettingError, nearest, quoted
-from tidewalk.models import baselines, bip, lsg, stg  # noqa: F401 (each adds its models)
+from tidewalk.models import auto, baselines, bip, lsg, stg  # noqa: F401 (each adds its models)
 from tidewalk.models.base import MODELS as MODELS, Model
 
-if TYPE_CHECKING:
-    from tidewalk.events.log import Events
 
-
-def model(spec: str | Model) -> Model:
+def model(spec: str | Model = "auto") -> Model:
     """The model that a spec names.
 
     >>> model("tcstg:half_life=7d,damping=0.7").damping
@@ -41,7 +36,3 @@ def model(spec: str | Model) -> Model:
             raise SettingError(f"In {quoted(spec)}, {key} is given twice.")
         settings[key] = value.strip()
     return MODELS[name](**settings)
-
-
-def default_model(events: "Events") -> Model:
-    return model("tcstg" if len(events.catalogue.tagging.tags) else "stg:half_life=30d")

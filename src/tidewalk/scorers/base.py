@@ -95,9 +95,13 @@ class Scorer:
         """For each share, what its strongest path passes on the way to ``item``."""
         return [[] for _ in credits.slot]
 
-    def caveats(self, who: Who, wanted: Ragged) -> list[str] | None:
-        """For each slot, what else its explanation should say."""
+    def caveats(self, credits: Credits) -> list[str] | None:
+        """For each share, what else its explanation should say."""
         return None
+
+    def for_job(self, repeats: bool) -> "Scorer":
+        """The scorer for lists with, or without, items that the user has."""
+        return self
 
     def prepared(self) -> Self:
         """A scorer that has done ahead of time whatever makes single queries quicker."""

@@ -1,8 +1,9 @@
 """Scores from a walk on a graph."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -20,12 +21,14 @@ from tidewalk.runtime.memory import memory_limit
 from tidewalk.scorers.base import Credits, Scorer, Stop, Who
 from tidewalk.scorers.crediting import credit_backward, credit_forward
 from tidewalk.walks.layered import first_steps
+from tidewalk.walks.local import Head, Local
 from tidewalk.walks.paths import PathFinder
 from tidewalk.walks.queries import UNIT, Bar, Seeds, Solver, every_score
 from tidewalk.walks.table import Table
-from tidewalk.walks.walk import Walk
+from tidewalk.walks.walk import PageRank, Walk
 
 _LARGEST_TABLE = 2**30
+_HEAD_ITEMS, _LARGEST_HEAD = 2048, 2**30
 _LATEST_NODES = 32  # of an item that has many, the ones that stand for it now
 
 
@@ -36,11 +39,19 @@ def draw_graph(events: Events, draw: Draw) -> Graph:
 
 
 class WalkScorer(Scorer):
-    def __init__(self, events: Events, draw: Draw, walk: Walk) -> None:
+    def __init__(self, events: Events, draw: Draw, walk: Walk, approximate: bool = False) -> None:
         self._draw, self.walk = draw, walk
         self.graph = graph = draw_graph(events, draw)
-        self.solver: Solver = walk.solver(graph)
         super().__init__(events, graph.half_life * MICROSECOND if graph.half_life else None)
+        self.could_be_approximate = isinstance(walk, PageRank) and not approximate
+        self.solver: Solver
+        if isinstance(walk, PageRank) and approximate:
+            head = self._head() if graph.is_layered else None
+            self.solver = Local(
+                walk.transitions(graph).matrix(np.float32), graph.item_of_node, head, walk.damping
+            )
+        else:
+            self.solver = walk.solver(graph)
 
     def scoring(self, who: Who) -> Scoring:
         if isinstance(who, Histories):
@@ -80,10 +91,7 @@ class WalkScorer(Scorer):
         return Scoring.of_seeds(self._reverse, Seeds.of(nodes, np.ones(len(nodes.values))), 0)
 
     def affinity(self, item: int) -> Array:
-        def thousandth_of_typical(scores: Array) -> Array:
-            return scores.mean(axis=0) / 1000
-
-        bar = every_score if self.graph.is_layered else thousandth_of_typical
+        bar = every_score if self.graph.is_layered else lambda scores: _typical_score(scores) / 1000
         reach = self.toward(np.array([item])).solve(np.zeros(1, np.int32), bar)[:, 0] / np.float64(
             UNIT
         )
@@ -114,23 +122,24 @@ class WalkScorer(Scorer):
         nodes, items = self.graph.shared_size, len(self.events.items)
         size = nodes * items * self.solver.dtype(0).itemsize
         if (
-            isinstance(self.solver, Table)
+            isinstance(self.solver, Table | Local)
             or not self.graph.is_layered
             or size > min(_LARGEST_TABLE, memory_limit() / 8)
         ):
             return self
-        rows = np.empty((nodes, items), self.solver.dtype)
-        units = self.of_seeds(
-            Seeds.of(Ragged(np.arange(nodes + 1), np.arange(nodes)), np.ones(nodes))
-        )
-
-        def fill(block: Array) -> None:
-            rows[block] = units.solve(block, every_score)[:, : len(block)].T
-
-        units.each_block(fill, "Preparing")
         scorer = copy(self)
-        scorer.solver = Table(rows, self._first_steps)
+        scorer.solver = Table(
+            _all_scores(self.of_seeds(_unit_seeds(np.arange(nodes))), items, self.solver.dtype),
+            self._first_steps,
+        )
         return scorer
+
+    def _head(self) -> Head:
+        nodes = self.graph.shared_size
+        items = self.popularity.order.items[: min(_HEAD_ITEMS, _LARGEST_HEAD // (4 * nodes))]
+        reverse = replace(self.walk, tolerance=0.02).solver(self.graph, reverse=True)  # type: ignore[call-arg]
+        walks = Scoring.of_seeds(reverse, _unit_seeds(items), 0)
+        return Head(items, _all_scores(walks, nodes, np.float32, "F", _typical_score).T)
 
     @cached_property
     def restarts(self) -> Seeds:
@@ -162,3 +171,28 @@ class WalkScorer(Scorer):
         layer, at = self.graph.layer_of(node)
         time = None if layer.last_event is None else int(self.events.time[layer.last_event[at]])
         return Stop(layer.stands_for, int(layer.owner[at]), time)
+
+
+def _unit_seeds(nodes: Array) -> Seeds:
+    return Seeds.of(Ragged(np.arange(len(nodes) + 1), nodes), np.ones(len(nodes)))
+
+
+def _typical_score(scores: Array) -> Array:
+    return scores.mean(axis=0)
+
+
+def _all_scores(
+    walks: Scoring,
+    outputs: int,
+    dtype: type,
+    layout: Literal["C", "F"] = "C",
+    bar: Bar = every_score,
+) -> Array:
+    """A row a query."""
+    rows = np.empty((walks.size, outputs), dtype, layout)
+
+    def fill(block: Array) -> None:
+        rows[block] = walks.solve(block, bar)[:, : len(block)].T
+
+    walks.each_block(fill, "Preparing")
+    return rows

@@ -9,7 +9,7 @@ from tidewalk.walks.bits import ONE, bit_sets, clear_marked, plant, set_bit
 from tidewalk.walks.lanes import Lanes, lowest_bit, rows_of
 from tidewalk.walks.layered import inject, layered_matrices, through_people
 from tidewalk.walks.queries import UNIT, Bar, Readout, Seeds, width_for
-from tidewalk.walks.workspace import CACHE_LINE, Workspace, lanes_for
+from tidewalk.walks.workspace import Workspace, narrow_lanes, wide_lanes
 
 STEPS = 3
 # A float32 sum of more terms than this could drift by 1e-4, so longer ones are added in parts.
@@ -30,8 +30,7 @@ class LayeredIPF:
         rows_per_person = size * self._people.size / max(1, len(self._people.entering))
         self._part = max(_PEOPLE_PER_PART, int(4 * rows_per_person))
         self._workspace = Workspace(dtype, size, size, size)
-        self.lanes = lanes_for(dtype, 3 * size)
-        self.workspace_bytes = 3 * size * self.lanes * dtype(0).itemsize
+        self.lanes, self.workspace_bytes = wide_lanes(dtype, 3 * size)
 
     def solve(self, seeds: Seeds, bar: Bar) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
@@ -59,13 +58,12 @@ class SpreadingIPF:
 
     dtype: type = np.float64
     is_local = True
-    lanes = CACHE_LINE // 8
 
     def __init__(self, matrix: Matrix, readout: Readout) -> None:
         self._matrix, self._readout = matrix, readout
         self._size = len(matrix.starts) - 1
         self._workspace = Workspace(self.dtype, self._size, self._size, readout.size)
-        self.workspace_bytes = (2 * self._size + readout.size) * CACHE_LINE
+        self.lanes, self.workspace_bytes = narrow_lanes(self.dtype, 2 * self._size + readout.size)
 
     def solve(self, seeds: Seeds, bar: Bar) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)

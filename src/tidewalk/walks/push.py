@@ -24,13 +24,13 @@ from tidewalk.walks.lanes import (
     rows_of,
 )
 from tidewalk.walks.queries import SMALLEST_SCORE, TINY, UNIT, Bar, Readout, Seeds, width_for
-from tidewalk.walks.workspace import CACHE_LINE, Workspace
+from tidewalk.walks.workspace import Workspace, narrow_lanes
 
 _FIRST_THRESHOLD = 4e-6
-_FALL = 4
-# When the threshold falls by _FALL, what is still unpushed is worth about this many times the
+FALL = 4
+# When the threshold falls by FALL, what is still unpushed is worth about this many times the
 # round's gain, and goes to much the same items. Counting it cuts the error by a factor of four.
-_REMAINDER = 0.7
+REMAINDER = 0.7
 _ARCS_PER_CALL = 5_000_000  # so that Ctrl-C is heard
 
 
@@ -52,9 +52,7 @@ class Push:
         self.dtype, self._damping, self._tolerance = dtype, damping, tolerance
         self._size = len(matrix.starts) - 1
         self._workspace = Workspace(dtype, self._size, readout.size, readout.size, 4)
-        # One cache line a node: pushes wait on memory, and wider blocks overlap too little.
-        self.lanes = CACHE_LINE // dtype(0).itemsize
-        self.workspace_bytes = (self._size + 2 * readout.size) * CACHE_LINE
+        self.lanes, self.workspace_bytes = narrow_lanes(dtype, self._size + 2 * readout.size)
 
     def solve(self, seeds: Seeds, bar: Bar) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
@@ -91,8 +89,8 @@ def _plan_round(
             continue
         # The next round gains under half of this one, and leaves a fraction of that as error.
         if change[lane] <= 7 * tolerance and threshold[lane] <= 4 * tolerance * least[lane]:
-            weight[lane] += _REMAINDER
-        threshold[lane] /= _FALL**2 if threshold[lane] > least[lane] else _FALL
+            weight[lane] += REMAINDER
+        threshold[lane] /= FALL**2 if threshold[lane] > least[lane] else FALL
     return bool(weight.any())
 
 

@@ -71,6 +71,11 @@ def every_score(scores: Array) -> Array:
     return np.zeros(scores.shape[1])
 
 
+def bar_among(bar: Bar, scores: Array, rows: Array) -> Array:
+    """``bar(scores)`` where only ``rows`` can be above 0, which spares some bars a full scan."""
+    return bar.among(scores, rows) if hasattr(bar, "among") else bar(scores)
+
+
 class Solver(Protocol):
     """Scores blocks of queries. Safe to call from many threads at once."""
 

@@ -15,7 +15,7 @@ from tidewalk.runtime.threads import checkpoint
 from tidewalk.walks.lanes import Lanes, filled, flushed, larger_size, rows_of
 from tidewalk.walks.layered import inject, layered_matrices, through_people
 from tidewalk.walks.queries import NEGLIGIBLE, SMALLEST_SCORE, TINY, UNIT, Bar, Seeds, width_for
-from tidewalk.walks.workspace import Workspace, lanes_for
+from tidewalk.walks.workspace import Workspace, wide_lanes
 
 
 class Sweeps:
@@ -40,8 +40,7 @@ class Sweeps:
         # Plain sweeps would have met any tolerance by now, so only rounding can be left.
         self._most_sweeps = 2 + int(np.log(NEGLIGIBLE) / np.log(damping**2 + 1e-300))
         self._workspace = Workspace(dtype, self._size, self._size, self._size - self._items, 2)
-        self.lanes = lanes_for(dtype, 2 * self._size)
-        self.workspace_bytes = 2 * self._size * self.lanes * dtype(0).itemsize
+        self.lanes, self.workspace_bytes = wide_lanes(dtype, 2 * self._size)
 
     def solve(self, seeds: Seeds, bar: Bar) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)

@@ -5,7 +5,7 @@ import threading
 from tidewalk.runtime.jit import Array
 from tidewalk.walks.lanes import WIDEST, zeros
 
-CACHE_LINE = 64
+_CACHE_LINE = 64
 _MOST_BYTES = 2**29
 
 
@@ -26,7 +26,20 @@ class Workspace(threading.local):
         self._arrays[arrays[0].shape[1]] = arrays
 
 
-def lanes_for(dtype: type, rows: int) -> int:
-    """Rows of 256 bytes, or of 64 where that would take too much memory."""
-    row_bytes = 4 * WIDEST if rows * 4 * WIDEST <= _MOST_BYTES else CACHE_LINE
-    return row_bytes // dtype(0).itemsize
+def wide_lanes(dtype: type, rows: int) -> tuple[int, int]:
+    """The lanes for sweeps over all of ``rows``, and the bytes that they take."""
+    return (
+        _lanes(dtype, rows, 4 * WIDEST)
+        if rows * 4 * WIDEST <= _MOST_BYTES
+        else narrow_lanes(dtype, rows)
+    )
+
+
+def narrow_lanes(dtype: type, rows: int) -> tuple[int, int]:
+    """One cache line a row, for scattered visits: they wait on memory, and wide blocks overlap little."""
+    fits = rows * _CACHE_LINE <= 4 * _MOST_BYTES
+    return _lanes(dtype, rows, _CACHE_LINE if fits else dtype(0).itemsize)
+
+
+def _lanes(dtype: type, rows: int, row_bytes: int) -> tuple[int, int]:
+    return row_bytes // dtype(0).itemsize, rows * row_bytes

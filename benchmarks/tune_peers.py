@@ -1,0 +1,56 @@
+"""Tune each peer on windows 5 and 6 of 8, and keep its best settings in benchmarks/peer_settings/.
+
+python -m benchmarks.tune_peers [--sets ciao ...] [--peers EASE ...] [--trials 25]
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import optuna
+
+from benchmarks import data
+from benchmarks.recommenders import PEERS
+from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.metrics import values
+
+SETTINGS = Path(__file__).with_name("peer_settings")
+
+
+def search(peer, events, trials):
+    bench = Bench(events, 10, {"windows": 8})
+    study = optuna.create_study(
+        direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=8)
+    )
+    start = time.perf_counter()
+    study.optimize(
+        lambda trial: values(bench.run([peer.suggest(trial)], [5, 6])[0], 10)["ndcg"], trials
+    )
+    return {
+        "settings": study.best_params,
+        "ndcg": study.best_value,
+        "trials": trials,
+        "seconds": round(time.perf_counter() - start, 1),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", nargs="+", default=data.ALL)
+    parser.add_argument("--peers", nargs="+", default=[name for name in PEERS if name != "SASRec"])
+    parser.add_argument("--trials", type=int, default=25)
+    arguments = parser.parse_args()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    SETTINGS.mkdir(exist_ok=True)
+    for name in arguments.sets:
+        events, path = data.load(name), SETTINGS / f"{name}.json"
+        for peer in arguments.peers:
+            found = search(PEERS[peer], events, arguments.trials)
+            known = json.loads(path.read_text()) if path.exists() else {}
+            path.write_text(json.dumps(known | {peer: found}, indent=1) + "\n")
+            print(name, peer, found, flush=True)
+
+
+if __name__ == "__main__":
+    main()

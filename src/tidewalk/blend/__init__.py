@@ -1,0 +1,1 @@
+"""The parts of ``auto``: signals from a log, and a small ranker that learns to combine them."""

@@ -1,0 +1,148 @@
+"""Put the service together, and run it."""
+
+import gc
+import logging
+import socket
+import sys
+import warnings
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from tidewalk import __version__
+from tidewalk.errors import TidewalkError, TidewalkWarning, UnknownItemError
+from tidewalk.runtime.context import thread_count
+from tidewalk.service.guard import Guard
+from tidewalk.service.live import Live
+from tidewalk.service.monitoring import JsonLines, Observed, registry_for
+from tidewalk.service.routes import routes
+from tidewalk.service.store import StoreUnavailableError
+
+logger = logging.getLogger("tidewalk")
+
+_PAGE_POLICY = "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+_SHUTDOWN_SECONDS = 20
+
+
+def create_app(live: Live, key: str | None = None, access_log: bool = False) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        live.start()
+        yield
+        live.stop()
+
+    app: FastAPI = FastAPIOffline(
+        title="Tidewalk",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    registry = registry_for(live)
+    app.include_router(routes(live, thread_count()))
+    app.add_middleware(Guard, key=key)
+    app.add_middleware(Observed, registry=registry, access_log=access_log)
+
+    @app.exception_handler(TidewalkError)
+    async def refuse(request: Request, error: TidewalkError) -> Response:
+        if isinstance(error, StoreUnavailableError):
+            logger.error(error)
+            return JSONResponse(
+                {"detail": "The store is not available. It is safe to retry."},
+                503,
+                {"Retry-After": "1"},
+            )
+        return JSONResponse(
+            {"detail": str(error)}, 404 if isinstance(error, UnknownItemError) else 422
+        )
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+        """Without the input, which can be large or not even encodable."""
+        faults = [
+            {
+                "loc": [ascii(p)[1:-1] if isinstance(p, str) else p for p in e["loc"]],
+                "msg": e["msg"],
+                "type": e["type"],
+            }
+            for e in error.errors()[:20]
+        ]
+        return JSONResponse({"detail": faults}, 422)
+
+    @app.get("/health/live", tags=["operation"])
+    async def is_live() -> dict[str, str]:
+        """The process answers."""
+        return {"status": "ok"}
+
+    @app.get("/health/ready", tags=["operation"])
+    async def is_ready() -> dict[str, Any]:
+        """Reads work. `degraded` means that the store is out of reach, or the last rebuild failed."""
+        parts = {"store": live.store_error, "rebuild": live.rebuild_error}
+        health = {name: "failing" if error else "ok" for name, error in parts.items()}
+        return {
+            "status": "degraded" if any(parts.values()) else "ok",
+            **health,
+            "pending": len(live.overlay.changes),
+        }
+
+    @app.get("/metrics", tags=["operation"])
+    async def metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return HTMLResponse(_asset("page.html"), headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    @app.get("/page.js", include_in_schema=False)
+    async def script() -> Response:
+        return Response(_asset("page.js"), media_type="text/javascript")
+
+    if key:  # so that the docs page can send it
+        app.openapi().setdefault("components", {})["securitySchemes"] = {
+            "key": {"type": "http", "scheme": "bearer"}
+        }
+        app.openapi()["security"] = [{"key": []}]
+    return app
+
+
+def run(
+    live: Live, listener: socket.socket, key: str | None, access_log: bool, greeting: str
+) -> None:
+    """Until SIGTERM or Ctrl-C, which let requests in flight finish."""
+    _try_every_path(live)
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(JsonLines())
+    logger.handlers[:] = logging.getLogger("uvicorn").handlers[:] = [handler]
+    warnings.simplefilter("ignore", TidewalkWarning)
+    gc.freeze()  # a full collection of the libraries' objects would stall requests
+    sys.setswitchinterval(0.0005)  # so a rebuild's Python code soon yields to a request
+    config = uvicorn.Config(
+        create_app(live, key, access_log), log_config=None, access_log=False, server_header=False,
+        proxy_headers=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )  # fmt: skip
+    listener.listen()
+    logger.info(greeting)
+    uvicorn.Server(config).run([listener])
+
+
+def _try_every_path(live: Live) -> None:
+    """Kernels are compiled or loaded on first use, which no request should wait for."""
+    fitted = live.overlay.edition.fitted
+    users, item = fitted.events.users.values[:4], fitted.events.items.values[0]
+    fitted.recommend(users, because=True)
+    fitted.explain(users[0], n=1)
+    fitted.similar([item])
+    fitted.audience(item)
+
+
+def _asset(name: str) -> bytes:
+    return files(__package__).joinpath(name).read_bytes()

@@ -1,0 +1,67 @@
+"""What every request passes first: who may ask, and how much."""
+
+import hmac
+import ipaddress
+from contextlib import suppress
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tidewalk.service.schemas import MAX_BODY
+
+_PRIVATE = ("/v1/", "/metrics")
+_TOO_LARGE = f"A request's body may hold {MAX_BODY:,} bytes."
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    return host.lower() == "localhost"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, key: str | None) -> None:
+        self._app, self._key = app, key.encode() if key else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (
+            refusal := self._refusal(scope["path"], Headers(scope=scope))
+        ):
+            status, reason = refusal
+            challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            await JSONResponse({"detail": reason}, status, challenge)(scope, receive, send)
+            return
+        received = 0
+
+        async def limited() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        await self._app(scope, limited, send)
+
+    def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
+        if self._key is None:
+            host = headers.get("host", "")
+            # A page elsewhere can reach loopback by a name of its own, or by a cross-site request.
+            is_foreign = headers.get("origin", f"http://{host}") != f"http://{host}" or (
+                headers.get("sec-fetch-site") in ("cross-site", "same-site")
+                and path.startswith(_PRIVATE)
+            )
+            if is_foreign or not is_loopback(
+                host if host.endswith("]") else host.rsplit(":", 1)[0]
+            ):
+                return 403, "With no API key, only this machine's own programs and pages may call."
+        elif path.startswith(_PRIVATE):
+            scheme, _, token = headers.get("authorization", "").partition(" ")
+            given = token if scheme.lower() == "bearer" else headers.get("x-api-key", "")
+            if not hmac.compare_digest(given.encode("latin-1"), self._key):
+                return 401, "Send the API key as Authorization: Bearer KEY."
+        if int(headers.get("content-length", 0)) > MAX_BODY:
+            return 413, _TOO_LARGE
+        return None

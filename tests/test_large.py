@@ -1,0 +1,145 @@
+"""The approximate solver, batches, and a real Dask cluster on loopback."""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+from distributed import Client
+from polars.testing import assert_frame_equal
+from support import SHOP
+
+import tidewalk as tw
+from benchmarks import accuracy, generated
+from tidewalk.fitted import batches
+
+
+@pytest.fixture(scope="module")
+def events():
+    return generated.load(60_000, users=3000, items=3000)
+
+
+@pytest.mark.parametrize("graph", ["bip", "stg", "tcstg", "lsg"])
+def test_approximate_lists_are_mostly_right(events, graph, monkeypatch):
+    monkeypatch.setattr(
+        "tidewalk.scorers.walking._HEAD_ITEMS", 512
+    )  # so that most items are outside it
+    fitted, users = (
+        tw.model(f"{graph}:solver=approximate").fit(events),
+        accuracy.sample_users(events, 100),
+    )
+    lists = accuracy.listed(fitted, fitted.recommend(), users)
+    assert accuracy.share_right(lists, accuracy.exact_scores(fitted, users)) >= 0.9
+
+
+def test_a_long_exact_run_says_so_up_front(events, monkeypatch, caplog):
+    monkeypatch.setattr(batches, "_WORTH_TIMING", 0)
+    monkeypatch.setattr(batches, "_LONG_SECONDS", 0)
+    with caplog.at_level(logging.INFO, "tidewalk"):
+        next(tw.BIP().fit(events).recommend_in_batches())
+    assert "--approximate" in caplog.text
+
+
+def test_batches_and_parts_hold_the_same_rows(events, monkeypatch, tmp_path):
+    fitted = tw.STG().fit(events)
+    whole = fitted.recommend()
+    monkeypatch.setattr(batches, "_USERS_PER_BATCH", 500)
+    for _ in range(2):
+        fitted.write_parts(tmp_path / "lists")
+    assert len(list((tmp_path / "lists").iterdir())) == 7
+    assert_frame_equal(pl.read_parquet(tmp_path / "lists"), whole, check_exact=True)
+    with pytest.raises(tw.DataError, match="holds other files"):
+        fitted.write_parts(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+
+    def start(*arguments):
+        common = [
+            "--scheduler-file",
+            folder / "scheduler.json",
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
+        return subprocess.Popen(
+            [sys.executable, "-m", "dask", *arguments, *common],
+            cwd=folder,
+            stderr=subprocess.DEVNULL,
+        )
+
+    processes = [
+        start("scheduler", "--port", "0"),
+        *(start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)),
+    ]
+    try:
+        with Client(
+            scheduler_file=folder / "scheduler.json", set_as_default=False, timeout=120
+        ) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_results_and_outlives_a_worker(cluster, events, shop, cli):
+    client, workers = cluster
+    fitted = tw.STG(damping=0.9).fit(events)
+
+    def everything():
+        searches = [
+            tw.tune("bip", shop, search=search, windows=3).trials for search in ("sweep", "random")
+        ]
+        return [
+            fitted.recommend(without=["0"]),
+            tw.evaluate(["lsg", "auto"], shop, last=2).overall,
+            *searches,
+        ]
+
+    with tw.using(cluster=client):
+        remote = everything()
+    for there, here in zip(remote, everything(), strict=True):
+        assert_frame_equal(there, here, check_exact=True)
+
+    assert (
+        cli(
+            "recommend",
+            SHOP,
+            "-m",
+            "bip",
+            "--cluster",
+            client.scheduler.address,
+            "-o",
+            "shop.parquet",
+        ).status
+        == 0
+    )
+    assert pl.read_parquet("shop.parquet").equals(tw.BIP().fit(shop).recommend())
+
+    slow, killed_at = tw.STG(damping=0.99, tolerance=1e-9).fit(events), []
+
+    def kill_one_mid_run():
+        while not (parts := list(Path().glob(".tidewalk-*/part-*"))) and not Path("lists").exists():
+            time.sleep(0.005)
+        workers[0].kill()
+        killed_at.append(len(parts))
+
+    threading.Thread(target=kill_one_mid_run, daemon=True).start()
+    with tw.using(cluster=client):
+        slow.write_parts("lists")
+    assert 0 < killed_at[0] < len(list(Path("lists").iterdir()))
+    assert (
+        pl.read_parquet("lists")
+        .filter(rank=1)["user"]
+        .equals(events.users.values, check_names=False)
+    )
