@@ -24,9 +24,17 @@ def measure(name, events, graph, damping, sample):
     fastest, seconds = min(peers.by_library().items(), key=lambda entry: entry[1])
     right = accuracy.share_right(accuracy.listed(fitted, table, users), exact)
     row(
-        name, graph, damping, ours, f"{right:.1%}", fastest, seconds * everyone,
-        f"{seconds * everyone / ours:.0f}x", f"{peers.scipy_blocks() * everyone / ours:.0f}x", ipf,
-    )  # fmt: skip
+        name,
+        graph,
+        damping,
+        ours,
+        f"{right:.1%}",
+        fastest,
+        seconds * everyone,
+        f"{seconds * everyone / ours:.0f}x",
+        f"{peers.scipy_blocks() * everyone / ours:.0f}x",
+        ipf,
+    )
 
 
 def main():

@@ -1,5 +1,7 @@
 """PageRank libraries, each given a ready-made graph and the fewest steps that are accurate."""
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_matrix
 
@@ -7,6 +9,16 @@ from benchmarks import accuracy
 from benchmarks.timing import timed
 
 TARGET = 0.995
+
+
+def diteration(fitted):
+    """scikit-network's Gauss-Seidel solver, the quickest of them all in most of our runs."""
+    from sknetwork.ranking import PageRank
+
+    damping, matrix = fitted.model.damping, csr_matrix(fitted.graph.to_scipy())
+    return lambda restart, steps: PageRank(damping, "diteration", steps, tol=0).fit_predict(
+        matrix, restart
+    )
 
 
 def libraries(fitted):
@@ -20,14 +32,11 @@ def libraries(fitted):
     network = igraph.Graph(matrix.shape[0], np.column_stack([arcs.row, arcs.col]), directed=True)
     network.es["weight"] = arcs.data.tolist()
 
-    def scikit_network(solver):
-        return lambda restart, steps: PageRank(damping, solver, steps, tol=0).fit_predict(
-            matrix, restart
-        )
-
     return {
-        "scikit-network (power)": scikit_network("piteration"),
-        "scikit-network (diteration)": scikit_network("diteration"),
+        "scikit-network (power)": lambda restart, steps: PageRank(
+            damping, "piteration", steps, tol=0
+        ).fit_predict(matrix, restart),
+        "scikit-network (diteration)": diteration(fitted),
         "fast-pagerank": lambda restart, steps: fast_pagerank.pagerank_power(
             matrix, damping, steps, 0, restart
         ),
@@ -78,8 +87,9 @@ class Peers:
         seconds = {}
         for name, solve in libraries(self.fitted).items():
             steps = self.fewest_steps(solve) if "diteration" in name else self.power_steps
+            runs = [partial(solve, column.copy(), steps) for column in self.restarts.T[:3]]
             seconds[name] = np.median(
-                [timed(lambda: solve(column.copy(), steps), 1)[0] for column in self.restarts.T[:3]]
+                [timed(run, 1)[0] for run in runs[: 1 if name == "igraph" else 3]]
             )
         return seconds
 

@@ -11,14 +11,22 @@ from pathlib import Path
 
 # Each aisle has the day of the year on which it sells best (or none), and its products.
 AISLES = {
-    "coffee": (None, "Espresso beans, Filter coffee, Decaf beans, Moka pot, Hand grinder, Milk frother, Espresso cups, Paper filters"),
-    "tea": (20, "Green tea, Earl Grey tea, Chai tea, Mint tea, Glass teapot, Tea strainer, Wildflower honey, Tea tin"),
-    "baking": (330, "Bread flour, Sourdough starter, Proofing basket, Rolling pin, Cake tin, Vanilla pods, Cookie cutters, Dough scraper"),
-    "garden": (110, "Tomato seeds, Basil seeds, Sunflower seeds, Hand trowel, Watering can, Garden gloves, Clay pots, Pruning shears"),
-    "picnic": (195, "Picnic blanket, Cool box, Lemonade jug, Sun hat, Barbecue tongs, Charcoal, Ice lolly moulds, Beach towel"),
-    "hiking": (250, "Trail map, Wool socks, Steel flask, Head torch, Rain jacket, Day pack, Trail mix, Walking poles"),
-    "crafts": (None, "Sketchbook, Watercolour set, Brush pens, Merino yarn, Knitting needles, Linen thread, Craft knife, Washi tape"),
-    "winter": (350, "Fairy lights, Mulling spices, Hot chocolate, Wool blanket, Beeswax candles, Gift wrap, Advent calendar, Jigsaw puzzle"),
+    "coffee": (None, "Espresso beans, Filter coffee, Decaf beans, Moka pot, "
+                     "Hand grinder, Milk frother, Espresso cups, Paper filters"),
+    "tea": (20, "Green tea, Earl Grey tea, Chai tea, Mint tea, "
+                "Glass teapot, Tea strainer, Wildflower honey, Tea tin"),
+    "baking": (330, "Bread flour, Sourdough starter, Proofing basket, Rolling pin, "
+                    "Cake tin, Vanilla pods, Cookie cutters, Dough scraper"),
+    "garden": (110, "Tomato seeds, Basil seeds, Sunflower seeds, Hand trowel, "
+                    "Watering can, Garden gloves, Clay pots, Pruning shears"),
+    "picnic": (195, "Picnic blanket, Cool box, Lemonade jug, Sun hat, "
+                    "Barbecue tongs, Charcoal, Ice lolly moulds, Beach towel"),
+    "hiking": (250, "Trail map, Wool socks, Steel flask, Head torch, "
+                    "Rain jacket, Day pack, Trail mix, Walking poles"),
+    "crafts": (None, "Sketchbook, Watercolour set, Brush pens, Merino yarn, "
+                     "Knitting needles, Linen thread, Craft knife, Washi tape"),
+    "winter": (350, "Fairy lights, Mulling spices, Hot chocolate, Wool blanket, "
+                    "Beeswax candles, Gift wrap, Advent calendar, Jigsaw puzzle"),
 }  # fmt: skip
 FIRST_NAMES = (
     "ada ben cleo dev eli fay gus hana ivo jun kai lena milo nia omar pia raj sol tess uma"

@@ -6,6 +6,7 @@ An event is (seconds, user, item, tags, strength). Settings are a model's ``sett
 import math
 import statistics
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def draw(name, settings, events, origin, median):
             }
     if name == "lsg":
         nodes = sorted({source for source, _ in arcs})
-        for earlier, later in zip(nodes, nodes[1:], strict=False):
+        for earlier, later in pairwise(nodes):
             if earlier[:2] == later[:2]:
                 link(earlier, later, 1, settings["back_weight"], 0)
     return arcs, restarts

@@ -12,8 +12,8 @@ import httpx
 
 
 class Server:
-    def __init__(self, source, *arguments, environment=None):
-        command = [sys.executable, "-m", "tidewalk", "serve", source, "--port", "0", *arguments]
+    def __init__(self, source, *arguments, environment=None, program=("-m", "tidewalk")):
+        command = [sys.executable, *program, "serve", source, "--port", "0", *arguments]
         clean = {
             name: value for name, value in os.environ.items() if not name.startswith("TIDEWALK_")
         }

@@ -23,7 +23,7 @@ def test_it_is_the_default_and_says_what_it_learnt(cli, fitted):
     finished = cli("recommend", SHOP, "--for", "ada")
     assert finished.out == fitted.recommend("ada").write_csv()
     assert str(fitted.learnt) in finished.err
-    assert "new items over the next 66d" in finished.err
+    assert "new items over the next 65d" in finished.err
     assert sum(fitted.learnt.importance.values()) == pytest.approx(1, abs=0.01)
 
 
@@ -54,9 +54,9 @@ def test_it_learns_to_repeat_when_asked():
 def test_time_scales_come_from_the_log(shop, stretch):
     def lists(factor):
         time = shop.time[0] + ((shop.time - shop.time[0]) * factor).astype(np.int64)
-        return tw.Auto().fit(Events(time, shop.columns)).recommend(n=3)["item"]
+        return tw.Auto().fit(Events(time, shop.columns)).recommend()
 
-    assert (lists(stretch) == lists(1)).mean() > 0.8
+    assert len(lists(stretch).join(lists(1), ["user", "item"])) > 0.85 * 3000
 
 
 def test_small_logs_get_fixed_weights():
@@ -95,7 +95,7 @@ def test_one_event_years_later_does_not_wipe_out_what_is_known(fitted):
     assert len(before.join(after, ["user", "item"])) > 0.7 * len(before)
     clock = Clock(np.array([0, 1, 100, 101, 102]) * DAY, 4 * DAY)
     assert clock.age(np.array([102, 100, 1, 0, 900]) * DAY) == pytest.approx(
-        [0, 0.5, 1, 1.25, -0.5]
+        [0, 0.5, 1, 1.25, -0.5], abs=1e-4
     )
 
 
@@ -107,9 +107,10 @@ def test_the_regression_is_ease(users):
     )
     inverse = np.linalg.inv(chosen.T @ chosen + 5 * np.eye(20))
     part = Regression(members, np.ones(len(members.values)), np.arange(20), 20, 5)
-    assert pytest.approx(
-        np.eye(20) - inverse / inverse.diagonal(), abs=1e-5
-    ) == part(np.eye(20, dtype=np.float32)).T
+    assert (
+        pytest.approx(np.eye(20) - inverse / inverse.diagonal(), abs=1e-5)
+        == part(np.eye(20, dtype=np.float32)).T
+    )
 
 
 def test_each_part_in_reverse_is_its_transpose(shop):

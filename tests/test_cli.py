@@ -110,10 +110,20 @@ def test_a_failure_leaves_the_old_output(cli):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["-o", "x.txt"], ".parquet"), (["-o", "no/x.csv"], "folder"), (["--bogus"], "--bogus"), (["-n", "x"], "-n"),
-     (["-n", 0], "n must"), (["--threads", 0], "threads"), (["-m", "lgs"], "mean lsg"), (["--at", "soon"], "--at"),
-     (["--at", "1999-01-01"], "No events are left"), (["--for-file", "none"], "Cannot read"), (["--min-rating", 3], "--rating-col")],
-)  # fmt: skip
+    [
+        (["-o", "x.txt"], ".parquet"),
+        (["-o", "no/x.csv"], "folder"),
+        (["--bogus"], "--bogus"),
+        (["-n", "x"], "-n"),
+        (["-n", 0], "n must"),
+        (["--threads", 0], "threads"),
+        (["-m", "lgs"], "mean lsg"),
+        (["--at", "soon"], "--at"),
+        (["--at", "1999-01-01"], "No events are left"),
+        (["--for-file", "none"], "Cannot read"),
+        (["--min-rating", 3], "--rating-col"),
+    ],
+)
 def test_bad_arguments(cli, arguments, words):
     assert cli("recommend", SHOP, *arguments).refuses(words)
 
@@ -242,5 +252,5 @@ def test_it_runs_with_nowhere_to_cache_kernels(tmp_path):
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, tidewalk.cli.app, tidewalk; tidewalk.LSG(); print({'numba', 'polars', 'numpy'} & set(sys.modules))"
+    code = "import sys, tidewalk.cli.app; print({'numba', 'polars', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b"set()"

@@ -180,7 +180,7 @@ def test_visitors_lean_toward_their_items_and_tags(personal):
     assert personal.visitor(["a0", "a1", "a2"]).recommend(n=1, without=["hit"])["item"][0][0] == "a"
     table = personal.visitor(tags=["b"]).recommend(n=1, without=["hit"], because=True)
     assert table["item"][0][0] == "b"
-    assert "tag b" in table["because"][0] or personal.model.name == "auto"
+    assert "tag b" in table["because"][0] or "popular now" in table["because"][0]
 
 
 def test_similar_items_keep_to_their_taste(personal):

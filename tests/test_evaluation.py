@@ -33,12 +33,19 @@ def test_a_case_worked_out_on_paper():
     third = 1 / math.log2(3)
     assert found == pytest.approx(
         {
-            "hit_ratio": 1, "precision": 3 / 6, "recall": 3 / 4, "f1": 6 / 10,
-            "map": ((1 + 2 / 3) / 3 + 1 / 2) / 2, "map_hits": ((1 + 2 / 3) / 2 + 1 / 2) / 2,
-            "ndcg": (1.5 / (1.5 + third) + third) / 2, "mrr": 3 / 4,
-            "filled": 1, "popularity": 7 / 18, "coverage": 4 / 5,
+            "hit_ratio": 1,
+            "precision": 3 / 6,
+            "recall": 3 / 4,
+            "f1": 6 / 10,
+            "map": ((1 + 2 / 3) / 3 + 1 / 2) / 2,
+            "map_hits": ((1 + 2 / 3) / 2 + 1 / 2) / 2,
+            "ndcg": (1.5 / (1.5 + third) + third) / 2,
+            "mrr": 3 / 4,
+            "filled": 1,
+            "popularity": 7 / 18,
+            "coverage": 4 / 5,
         }
-    )  # fmt: skip
+    )
     assert result.windows.select("cases", "cold_users", "cold_pairs").row(0) == (2, 1, 2)
 
 

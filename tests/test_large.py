@@ -26,7 +26,7 @@ def events():
 @pytest.mark.parametrize("graph", ["bip", "stg", "tcstg", "lsg"])
 def test_approximate_lists_are_mostly_right(events, graph, monkeypatch):
     monkeypatch.setattr(
-        "tidewalk.scorers.walking._HEAD_ITEMS", 512
+        "tidewalk.scorers.walking._HEAD_ITEMS", 1024
     )  # so that most items are outside it
     fitted, users = (
         tw.model(f"{graph}:solver=approximate").fit(events),

@@ -136,10 +136,17 @@ def test_buy_again_counts_orders_and_fades_them():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"n": 0}, "n must"), ({"n": 2.5}, "n must"), ({"offset": -1}, "offset"), ({"witout": []}, "without"),
-     ({"max_alike": 2}, "--title-col"), ({"new_items": True}, "--items"), ({"tagged": ["x"]}, "needs tags"),
-     ({"sold_within": 5}, "unit")],
-)  # fmt: skip
+    [
+        ({"n": 0}, "n must"),
+        ({"n": 2.5}, "n must"),
+        ({"offset": -1}, "offset"),
+        ({"witout": []}, "without"),
+        ({"max_alike": 2}, "--title-col"),
+        ({"new_items": True}, "--items"),
+        ({"tagged": ["x"]}, "needs tags"),
+        ({"sold_within": 5}, "unit"),
+    ],
+)
 def test_unusable_rules(options, words):
     with pytest.raises(tw.SettingError, match=words):
         tw.BIP().fit(frame(log("0 ann tea"))).recommend(**options)

@@ -152,7 +152,10 @@ def test_files_with_no_header(saved):
 
 
 def test_notes_say_what_was_understood(saved, cli):
-    content = "Kunde;SKU;Date;Qty\né;a;2024-01-01;1\n;a;2024-01-02;1\nb;;2024-01-02;1\nb;a;;1\nb;a;2024-01-03;-1\n;;;\nc;b;2024-02-01;1.000,5\n"
+    content = (
+        "Kunde;SKU;Date;Qty\né;a;2024-01-01;1\n;a;2024-01-02;1\nb;;2024-01-02;1\n"
+        + "b;a;;1\nb;a;2024-01-03;-1\n;;;\nc;b;2024-02-01;1.000,5\n"
+    )
     notes = cli("describe", saved(content.encode("cp1252")), "--user-col", "kunde").err
     assert (
         "1252, semicolon-separated): user='Kunde', item='SKU', time='Date', quantity='Qty'" in notes

@@ -106,9 +106,19 @@ def test_hidden_items_and_new_titles_count_at_once(server):
 
 @pytest.mark.parametrize(
     "bad",
-    [("x", "P101", "2099-01-01T00:00:00"), ("x", "P101", 0), ("x", "P101", "soon"), (" ", "P101"), ("x", None),
-     ("x\0", "P101"), ("\ud800", "P101"), ("x" * 300, "P101"), (True, "P101"), ("x", 1.5)],
-)  # fmt: skip
+    [
+        ("x", "P101", "2099-01-01T00:00:00"),
+        ("x", "P101", 0),
+        ("x", "P101", "soon"),
+        (" ", "P101"),
+        ("x", None),
+        ("x\0", "P101"),
+        ("\ud800", "P101"),
+        ("x" * 300, "P101"),
+        (True, "P101"),
+        ("x", 1.5),
+    ],
+)
 def test_a_batch_with_one_bad_event_stores_nothing(server, bad):
     assert server.send(("careful", "P101"), bad).status_code == 422
     assert server.get("/v1/users/careful/events")["events"] == []
@@ -139,9 +149,15 @@ def test_a_full_queue_refuses():
 
 @pytest.mark.parametrize(
     "headers",
-    [{"Host": "shop.example"}, {"Host": "127.0.0.1.shop.example"}, {"Origin": "https://shop.example"},
-     {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "cross-site"}],
-)  # fmt: skip
+    [
+        {"Host": "shop.example"},
+        {"Host": "127.0.0.1.shop.example"},
+        {"Origin": "https://shop.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
 def test_other_sites_cannot_use_a_keyless_service(server, headers):
     assert server.http.get("/v1/popular", headers=headers).status_code == 403
     assert server.http.post("/v1/events", json={"events": []}, headers=headers).status_code == 403
@@ -253,6 +269,6 @@ def test_the_page_and_the_docs_work_offline(server):
         assert SCRIPT not in page.locator("#list b").all_inner_texts()
         assert history[:4].isdigit()
         page.goto(f"{server.url}/docs")
-        page.wait_for_selector("text=/v1/events")
+        page.wait_for_selector("text=Add Events")
     assert [entry for entry in seen if not entry[1].startswith((server.url, "data:"))] == []
     assert top in server.items("dev"), "trying an item stores nothing"

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from tidewalk.errors import DataError, refuse_unknown
 from tidewalk.reading.options import ReadOptions
@@ -129,4 +129,4 @@ def load(
     from tidewalk.reading.read import read
 
     path, usual = fetch(name, cache, mirror)
-    return read(path, **usual | options)
+    return read(path, **cast(ReadOptions, usual | options))

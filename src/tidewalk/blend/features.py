@@ -62,7 +62,7 @@ def candidates(
     for part, view in WALKS:
         scores = signals.parts[part](views[view])
         if not repeats:
-            scores[past.item, past.query] = 0
+            scores[past.seen] = 0
         scale = _add_scaled(scores, np.sqrt(lately) if part == "tags" else lately[:0], rough)
         walks.append((scores, scale[: who.size, None] / 2))
     own = past.own() if repeats else np.zeros((len(OWN), 0))
@@ -70,7 +70,7 @@ def candidates(
         rough[past.item, past.query] += 1 + own[-2:].mean(axis=0).clip(max=4)
     by_query = rough.T[: who.size].copy()
     if not repeats:
-        by_query[past.query, past.item] = -1
+        by_query[past.seen[::-1]] = -1
     depth = min(signals.size, CANDIDATES)
     item = np.sort(np.argpartition(by_query, -depth, axis=1)[:, -depth:], axis=1)
     item = item if first is None else np.hstack([first, item])

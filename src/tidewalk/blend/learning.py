@@ -1,6 +1,6 @@
 """Learn a blend from cut-offs inside the log: the past's candidates, labelled by what followed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -35,7 +35,7 @@ class Blend:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Blend":
-        return cls(**saved | {"ranker": Ranker.from_json(saved["ranker"])})
+        return replace(cls(**saved), ranker=Ranker.from_json(saved["ranker"]))
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"ranker": self.ranker.to_json()}

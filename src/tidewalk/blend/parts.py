@@ -30,7 +30,7 @@ class Through:
         matrix = Matrix(
             self.members.starts.view(np.uint64), self.members.values.view(np.uint32), leaving
         )
-        scores = zeros(*history.shape, np.float32)
+        scores = zeros(len(history), history.shape[1], np.float32)
         groups = People(matrix, entering, self.members.size)
         through_people(groups, 0, groups.size, history, scores, _FAINT, (0,) * history.shape[1])
         return scores
@@ -55,7 +55,7 @@ class Along:
         self._lines = Timelines(lines.item, *map(as_weights, lines[1:]))
 
     def __call__(self, history: Array, reverse: bool = False) -> Array:
-        lines, scores = self._lines, zeros(*history.shape, np.float32)
+        lines, scores = self._lines, zeros(len(history), history.shape[1], np.float32)
         if reverse:
             lines = lines._replace(entering=lines.leaving, leaving=lines.entering)
         for backward in (False, True):

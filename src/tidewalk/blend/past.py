@@ -27,10 +27,18 @@ class Past:
         )
         age, latest = signals.clock.age(who.time), np.full(who.size, 1e6)
         np.minimum.at(latest, who.query, age)
+        # An item that only stands in for a tag has not been chosen, and is credited to the tag.
+        tag = (
+            np.full(len(self.item), -1)
+            if who.for_tag is None
+            else who.for_tag[self._pairs.last_row]
+        )
+        self.thing = np.where(tag < 0, self.item, signals.size + tag)
+        self.seen = self.item[tag < 0], self.query[tag < 0]
         self.idle = np.maximum(latest, 0)
         # Ages count from the user's latest event, so a user who has been away keeps their taste.
         self._event_age = age - latest[who.query]
-        self._age, strength = self._event_age[self._pairs.last_row], 1.0
+        self._age, strength = self._event_age[self._pairs.last_row], np.ones(len(self.item))
         if who.strength is not None:
             strength = (
                 np.clip(

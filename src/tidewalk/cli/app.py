@@ -44,7 +44,7 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def _models_help() -> str:
-    models = [f"{name}: {(kind.__doc__ or '').splitlines()[0]}" for name, kind in MODELS.items()]
+    kinds = [f"{name}: {(kind.__doc__ or '').splitlines()[0]}" for name, kind in MODELS.items()]
     settings = []
     for name in dict.fromkeys(name for kind in MODELS.values() for name in kind.declared):
         owners = {key: kind.declared[name] for key, kind in MODELS.items() if name in kind.declared}
@@ -59,4 +59,4 @@ def _models_help() -> str:
     heading = (
         "[bold]Models[/bold]. A spec is a name and any settings: tcstg:half_life=7d,damping=0.7"
     )
-    return "\n\n".join([heading, *models, "[bold]Settings[/bold]", *settings])
+    return "\n\n".join([heading, *kinds, "[bold]Settings[/bold]", *settings])

@@ -35,13 +35,21 @@ def describe(source: shared.Logs, reading: ReadOptions, output: shared.Output = 
 
 @command()
 def graph(
-    source: shared.Sources, reading: ReadOptions,
+    source: shared.Sources,
+    reading: ReadOptions,
     model: Annotated[str, Option("--model", "-m", metavar="SPEC", help="The graph; see below.")],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="A table of arcs, a .graphml file, or a picture (.svg, .png, .pdf).")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="A table of arcs, a .graphml file, or a picture (.svg, .png, .pdf).",
+        ),
     ] = None,
-    projection: Annotated[str | None, Option(help="user or item: pairs with items or users in common.")] = None,
-) -> None:  # fmt: skip
+    projection: Annotated[
+        str | None, Option(help="user or item: pairs with items or users in common.")
+    ] = None,
+) -> None:
     """Export a model's graph with named nodes, or draw a small one."""
     from tidewalk.report.canvas import PICTURE_FORMATS, save_picture
 

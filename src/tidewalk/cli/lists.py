@@ -30,18 +30,32 @@ HoldoutFile = Annotated[
 
 @command(on_cluster=True)
 def recommend(
-    source: shared.Sources, rules: ListRules, reading: ReadOptions, model: shared.Spec = None, n: shared.Length = 10,
-    users: Annotated[list[str] | None, Option("--for", metavar="USER", help="Only this user; repeatable.")] = None,
+    source: shared.Sources,
+    rules: ListRules,
+    reading: ReadOptions,
+    model: shared.Spec = None,
+    n: shared.Length = 10,
+    users: Annotated[
+        list[str] | None, Option("--for", metavar="USER", help="Only this user; repeatable.")
+    ] = None,
     for_file: Annotated[Path | None, Option(help="Like --for, with one id a line.")] = None,
     output: shared.Output = None,
     because: Annotated[bool, Option(help="Add a column with each row's main reason.")] = False,
     offset: shared.Offset = 0,
-    visitor: Annotated[list[str] | None, Option(metavar="ITEM", help="One list, for someone who chose these.")] = None,
-    visitor_tag: Annotated[list[str] | None, Option(metavar="TAG", help="Or who likes these tags.")] = None,
-    newer: Annotated[str | None, Option(metavar="EVENTS", help="Newer events, which count for their users only.")] = None,
-    approximate: Annotated[bool, Option(help="Trade a little accuracy for much speed on large logs.")] = False,
+    visitor: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="One list, for someone who chose these.")
+    ] = None,
+    visitor_tag: Annotated[
+        list[str] | None, Option(metavar="TAG", help="Or who likes these tags.")
+    ] = None,
+    newer: Annotated[
+        str | None, Option(metavar="EVENTS", help="Newer events, which count for their users only.")
+    ] = None,
+    approximate: Annotated[
+        bool, Option(help="Trade a little accuracy for much speed on large logs.")
+    ] = False,
     holdout_file: HoldoutFile = None,
-) -> None:  # fmt: skip
+) -> None:
     """Give each user a list of the items that they are likeliest to want next."""
     from tidewalk.reading.pairs import read_ids
 
@@ -77,9 +91,15 @@ def recommend(
 
 @command()
 def similar(
-    source: shared.OneSource, rules: ItemRules, reading: ReadOptions, of: Items = None, model: shared.Spec = None,
-    n: shared.Length = 10, offset: shared.Offset = 0, output: shared.Output = None,
-) -> None:  # fmt: skip
+    source: shared.OneSource,
+    rules: ItemRules,
+    reading: ReadOptions,
+    of: Items = None,
+    model: shared.Spec = None,
+    n: shared.Length = 10,
+    offset: shared.Offset = 0,
+    output: shared.Output = None,
+) -> None:
     """List the items nearest to an item, bestsellers discounted."""
     shared.checked(output)
     shared.emit(
@@ -91,11 +111,18 @@ def similar(
 @command()
 def together(
     source: Annotated[str, Argument(metavar="EVENTS", help="An event file or quoted pattern.")],
-    rules: ItemRules, reading: ReadOptions, of: Items = None,
-    basket_col: Annotated[str | None, Option(help="The column of baskets, orders or invoices.")] = None,
-    half_life: Annotated[str | None, Option(help="The age at which a basket counts half (default: span / 4).")] = None,
-    n: shared.Length = 10, output: shared.Output = None,
-) -> None:  # fmt: skip
+    rules: ItemRules,
+    reading: ReadOptions,
+    of: Items = None,
+    basket_col: Annotated[
+        str | None, Option(help="The column of baskets, orders or invoices.")
+    ] = None,
+    half_life: Annotated[
+        str | None, Option(help="The age at which a basket counts half (default: span / 4).")
+    ] = None,
+    n: shared.Length = 10,
+    output: shared.Output = None,
+) -> None:
     """List what shares baskets with an item, with the counts. Guests' baskets count too."""
     from tidewalk.insight.together import together
 
@@ -110,11 +137,16 @@ def together(
 
 @command()
 def audience(
-    source: shared.OneSource, item: Annotated[str, Argument(metavar="ITEM")], rules: UserRules, reading: ReadOptions,
-    model: shared.Spec = None, n: Annotated[int, Option("-n", help="How many users.")] = 500,
+    source: shared.OneSource,
+    item: Annotated[str, Argument(metavar="ITEM")],
+    rules: UserRules,
+    reading: ReadOptions,
+    model: shared.Spec = None,
+    n: Annotated[int, Option("-n", help="How many users.")] = 500,
     repeats: Annotated[bool, Option(help="Also users who have the item.")] = False,
-    output: shared.Output = None, holdout_file: HoldoutFile = None,
-) -> None:  # fmt: skip
+    output: shared.Output = None,
+    holdout_file: HoldoutFile = None,
+) -> None:
     """Rank the users to tell about an item."""
     shared.checked(output)
     holdout_file = _holdout_file(rules, holdout_file, output, source)
@@ -127,8 +159,10 @@ def audience(
 def score(
     source: shared.OneSource,
     pairs: Annotated[str, Argument(metavar="PAIRS", help="A file with user and item columns.")],
-    reading: ReadOptions, model: shared.Spec = None, output: shared.Output = None,
-) -> None:  # fmt: skip
+    reading: ReadOptions,
+    model: shared.Spec = None,
+    output: shared.Output = None,
+) -> None:
     """Score given (user, item) pairs, to re-rank candidates or predict links."""
     shared.checked(output)
     shared.emit(shared.open_fitted(source, model, reading).score(pairs), output)
@@ -136,13 +170,22 @@ def score(
 
 @command()
 def explain(
-    source: shared.OneSource, user: Annotated[str, Argument(metavar="USER")], reading: ReadOptions,
-    item: Annotated[str | None, Argument(metavar="[ITEM]", help="By default, each item in the user's list.")] = None,
-    model: shared.Spec = None, n: shared.Length = 10,
-    top: Annotated[int | None, Option(help="Only each item's largest shares (3 on a terminal).")] = None,
+    source: shared.OneSource,
+    user: Annotated[str, Argument(metavar="USER")],
+    reading: ReadOptions,
+    item: Annotated[
+        str | None, Argument(metavar="[ITEM]", help="By default, each item in the user's list.")
+    ] = None,
+    model: shared.Spec = None,
+    n: shared.Length = 10,
+    top: Annotated[
+        int | None, Option(help="Only each item's largest shares (3 on a terminal).")
+    ] = None,
     output: shared.Output = None,
-    draw: Annotated[Path | None, Option(help="Also draw the first item's shares, as .svg, .png or .pdf.")] = None,
-) -> None:  # fmt: skip
+    draw: Annotated[
+        Path | None, Option(help="Also draw the first item's shares, as .svg, .png or .pdf.")
+    ] = None,
+) -> None:
     """Say which of a user's own items and tags a recommendation came through."""
     shared.checked(output)
     fitted = shared.open_fitted(source, model, reading)

@@ -20,9 +20,12 @@ Elsewhere = Annotated[
 @command()
 def fit(
     source: shared.Logs,
-    output: Annotated[Path, Option("--output", "-o", help="The file to write, such as shop.tidewalk.")],
-    reading: ReadOptions, model: shared.Spec = None,
-) -> None:  # fmt: skip
+    output: Annotated[
+        Path, Option("--output", "-o", help="The file to write, such as shop.tidewalk.")
+    ],
+    reading: ReadOptions,
+    model: shared.Spec = None,
+) -> None:
     """Fit a model and save it, with its events, as one file."""
     check_writable(output)
     fitted = shared.open_fitted(source, model, reading)

@@ -30,13 +30,20 @@ Seed = Annotated[int, Option(help="The seed of the search.")]
 
 @command(on_cluster=True)
 def evaluate(
-    source: shared.Logs, windows: WindowOptions, rules: ListRules, reading: ReadOptions,
-    model: Annotated[list[str] | None, Option("--model", "-m", metavar="SPEC", help="A model; repeatable.")] = None,
-    n: Lengths = None, metric: Metric = "ndcg",
+    source: shared.Logs,
+    windows: WindowOptions,
+    rules: ListRules,
+    reading: ReadOptions,
+    model: Annotated[
+        list[str] | None, Option("--model", "-m", metavar="SPEC", help="A model; repeatable.")
+    ] = None,
+    n: Lengths = None,
+    metric: Metric = "ndcg",
     baselines: Annotated[bool, Option(help="Show the popularity baselines too.")] = True,
     per_window: Annotated[bool, Option(help="Add rows for each window.")] = False,
-    report: Report = None, output: shared.Output = None,
-) -> None:  # fmt: skip
+    report: Report = None,
+    output: shared.Output = None,
+) -> None:
     """Find which model would have done best on this log, and how sure that is."""
     from tidewalk.evaluation.evaluate import evaluate
     from tidewalk.models import specs
@@ -67,20 +74,38 @@ def evaluate(
 @command(on_cluster=True)
 def tune(
     source: shared.Logs,
-    model: Annotated[str, Option("--model", "-m", metavar="SPEC", help="Settings that it names stay fixed.")],
-    windows: WindowOptions, rules: ListRules, reading: ReadOptions,
-    search: Annotated[str, Option(help="tpe, random (the LSG paper's) or sweep (the 2017 paper's).")] = "tpe",
-    trials: Annotated[int, Option(help="How many settings to try. A sweep tries its whole table.")] = 50,
-    metric: Metric = "ndcg", n: shared.Length = 10,
+    model: Annotated[
+        str, Option("--model", "-m", metavar="SPEC", help="Settings that it names stay fixed.")
+    ],
+    windows: WindowOptions,
+    rules: ListRules,
+    reading: ReadOptions,
+    search: Annotated[
+        str, Option(help="tpe, random (the LSG paper's) or sweep (the 2017 paper's).")
+    ] = "tpe",
+    trials: Annotated[
+        int, Option(help="How many settings to try. A sweep tries its whole table.")
+    ] = 50,
+    metric: Metric = "ndcg",
+    n: shared.Length = 10,
     ranges: Annotated[
-        list[str] | None, Option("--range", help="Your own values: half_life=1d..90d or damping=0.1,0.5; repeatable.")
+        list[str] | None,
+        Option(
+            "--range", help="Your own values: half_life=1d..90d or damping=0.1,0.5; repeatable."
+        ),
     ] = None,
     seed: Seed = 0,
-    held_out: Annotated[int | None, Option(help="How many last windows to keep from the search.")] = None,
-    optimistic: Annotated[bool, Option(help="Report on the searched windows, as the papers do.")] = False,
+    held_out: Annotated[
+        int | None, Option(help="How many last windows to keep from the search.")
+    ] = None,
+    optimistic: Annotated[
+        bool, Option(help="Report on the searched windows, as the papers do.")
+    ] = False,
     report: Report = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write every trial to this file.")] = None,
-) -> None:  # fmt: skip
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write every trial to this file.")
+    ] = None,
+) -> None:
     """Find a model's best settings, and print them as a spec. Run it again to resume."""
     from tidewalk.evaluation.tuning import tune
     from tidewalk.models import specs
@@ -89,11 +114,22 @@ def tune(
     if unclear := [entry for entry in ranges or [] if "=" not in entry]:
         raise SettingError(f"--range must look like half_life=1d..90d, not {quoted(unclear[0])}.")
     result = tune(
-        specs.model(model), shared.open_events(source, reading), n, search=search, trials=trials, metric=metric,
-        ranges={name.strip(): values for name, _, values in (entry.partition("=") for entry in ranges or [])},
-        seed=seed, held_out=held_out, optimistic=optimistic, journal=Path(typer.get_app_dir("tidewalk"), "searches"),
+        specs.model(model),
+        shared.open_events(source, reading),
+        n,
+        search=search,
+        trials=trials,
+        metric=metric,
+        ranges={
+            name.strip(): values
+            for name, _, values in (entry.partition("=") for entry in ranges or [])
+        },
+        seed=seed,
+        held_out=held_out,
+        optimistic=optimistic,
+        journal=Path(typer.get_app_dir("tidewalk"), "searches"),
         **cast(Any, {**windows, **rules}),
-    )  # fmt: skip
+    )
     for line in repr(result).splitlines():
         logger.info(line)
     if output:
@@ -107,11 +143,16 @@ def tune(
 @command(on_cluster=True)
 def reproduce(
     source: shared.Logs,
-    paper: Annotated[str, Option(help="2017 (time-weight content-based STG) or lsg (link stream graph).")],
-    reading: ReadOptions, n: Lengths = None,
-    count_filled: Annotated[bool, Option(help="Whether a slot that popularity filled can be a hit.")] = True,
+    paper: Annotated[
+        str, Option(help="2017 (time-weight content-based STG) or lsg (link stream graph).")
+    ],
+    reading: ReadOptions,
+    n: Lengths = None,
+    count_filled: Annotated[
+        bool, Option(help="Whether a slot that popularity filled can be a hit.")
+    ] = True,
     seed: Seed = 0,
-) -> None:  # fmt: skip
+) -> None:
     """Run a paper's whole experiment on this log, and print its tables."""
     from tidewalk.evaluation.papers import reproduce
     from tidewalk.output.terminal import show

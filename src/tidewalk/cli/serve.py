@@ -19,16 +19,25 @@ KEY_VARIABLE = "TIDEWALK_API_KEY"
 
 @command()
 def serve(
-    source: shared.OneSource, reading: ReadOptions, model: shared.Spec = None,
-    host: Annotated[str, Option(help=f"Any address but loopback needs a key in {KEY_VARIABLE}.")] = "127.0.0.1",
+    source: shared.OneSource,
+    reading: ReadOptions,
+    model: shared.Spec = None,
+    host: Annotated[
+        str, Option(help=f"Any address but loopback needs a key in {KEY_VARIABLE}.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65_535, help="0 takes any free port.")] = 8000,
     store: Annotated[
         str | None,
-        Option(envvar="TIDEWALK_STORE", help="A SQLite file (default: SOURCE.events.db) or a postgresql:// URL."),
+        Option(
+            envvar="TIDEWALK_STORE",
+            help="A SQLite file (default: SOURCE.events.db) or a postgresql:// URL.",
+        ),
     ] = None,
-    rebuild_every: Annotated[str, Option(help="The least time between rebuilds of the shared model.")] = "5s",
+    rebuild_every: Annotated[
+        str, Option(help="The least time between rebuilds of the shared model.")
+    ] = "5s",
     access_log: Annotated[bool, Option(help="Log each request's route, status and time.")] = False,
-) -> None:  # fmt: skip
+) -> None:
     """Serve lists over HTTP, reacting to each new event at once."""
     sqlalchemy = require("sqlalchemy", "serve")
     require("fastapi_offline", "serve")

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -93,8 +93,8 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
     if "at" not in reading:
         return fitted.refit(events, lazily=True)
     count = events.time.searchsorted(
-        parse_instant(reading["at"], "--at", ReadOptions(**events.read_with)), "right"
-    )  # type: ignore[typeddict-item]
+        parse_instant(reading["at"], "--at", cast(ReadOptions, events.read_with)), "right"
+    )
     if not count:
         raise SettingError(f"No events are left: the model starts after --at, at {events.start}.")
     # What was learnt has seen the later events, so it is learnt again.

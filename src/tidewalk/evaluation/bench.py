@@ -107,10 +107,17 @@ class Bench:
             if self.options.get("new_items"):
                 known = self.events.items.codes(lister.shelf(self.options).ids.values)
         return Outcome(
-            window, cut.user, cut.relevant.lengths, item, cut.hits(recode(item, known)),
-            (score == 0) & (item >= 0), np.append(share, 0)[np.minimum(item, len(share))], len(known),
-            cut.cold_users, cut.cold_pairs,
-        )  # fmt: skip
+            window,
+            cut.user,
+            cut.relevant.lengths,
+            item,
+            cut.hits(recode(item, known)),
+            (score == 0) & (item >= 0),
+            np.append(share, 0)[np.minimum(item, len(share))],
+            len(known),
+            cut.cold_users,
+            cut.cold_pairs,
+        )
 
     def recent_half_life(self, window: int) -> timedelta:
         options = [

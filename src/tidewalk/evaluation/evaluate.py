@@ -16,9 +16,14 @@ from tidewalk.reading.sources import Source
 
 
 def evaluate(
-    models: Contender | Iterable[Contender], events: Source, n: int | Iterable[int] = 10, *,
-    metric: str = "ndcg", baselines: bool = True, **options: Unpack[EvaluationOptions],
-) -> Evaluation:  # fmt: skip
+    models: Contender | Iterable[Contender],
+    events: Source,
+    n: int | Iterable[int] = 10,
+    *,
+    metric: str = "ndcg",
+    baselines: bool = True,
+    **options: Unpack[EvaluationOptions],
+) -> Evaluation:
     """For each window: fit on all earlier events, recommend, and compare with what was chosen.
 
     Args:

@@ -22,9 +22,13 @@ logger = logging.getLogger("tidewalk")
 
 
 def reproduce(
-    events: Source, paper: Literal["2017", "lsg"], n: int | Iterable[int] = 10, *,
-    count_filled: bool = True, seed: int = 0,
-) -> dict[str, pl.DataFrame]:  # fmt: skip
+    events: Source,
+    paper: Literal["2017", "lsg"],
+    n: int | Iterable[int] = 10,
+    *,
+    count_filled: bool = True,
+    seed: int = 0,
+) -> dict[str, pl.DataFrame]:
     """Run a paper's protocol, and give its tables by their titles.
 
     As in the papers, the best settings are chosen on the windows that are reported, so the figures
@@ -53,9 +57,15 @@ def reproduce(
         bench = Bench(log, length, {"windows": 8} if is_lsg else {"window": "15d"})
         for spec in specs:
             history, settings = run_search(
-                bench, model(spec), bench.windows, "random" if is_lsg else "sweep", 50, metrics[0],
-                seed=seed, count_filled=count_filled,
-            )  # fmt: skip
+                bench,
+                model(spec),
+                bench.windows,
+                "random" if is_lsg else "sweep",
+                50,
+                metrics[0],
+                seed=seed,
+                count_filled=count_filled,
+            )
             for metric in metrics:
                 best = winner(history, metric)
                 evaluation = _evaluation(bench, best, metric, count_filled)

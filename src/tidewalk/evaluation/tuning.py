@@ -124,10 +124,20 @@ class Tuning:
 
 
 def tune(
-    model: str | Model, events: Source, n: int = 10, *, search: str = "tpe", trials: int = 50,
-    metric: str = "ndcg", ranges: GivenRanges | None = None, seed: int = 0, held_out: int | None = None,
-    optimistic: bool = False, journal: PathLike | None = None, **options: Unpack[EvaluationOptions],
-) -> Tuning:  # fmt: skip
+    model: str | Model,
+    events: Source,
+    n: int = 10,
+    *,
+    search: str = "tpe",
+    trials: int = 50,
+    metric: str = "ndcg",
+    ranges: GivenRanges | None = None,
+    seed: int = 0,
+    held_out: int | None = None,
+    optimistic: bool = False,
+    journal: PathLike | None = None,
+    **options: Unpack[EvaluationOptions],
+) -> Tuning:
     """Find a model's best settings. Those that its spec names stay fixed.
 
     Args:
@@ -167,10 +177,17 @@ def winner(history: list[Trial], metric: str) -> Model:
 
 
 def run_search(
-    bench: Bench, start: Model, windows: list[int], search: str, trials: int, metric: str,
-    given_ranges: GivenRanges | None = None, seed: int = 0, folder: PathLike | None = None,
+    bench: Bench,
+    start: Model,
+    windows: list[int],
+    search: str,
+    trials: int,
+    metric: str,
+    given_ranges: GivenRanges | None = None,
+    seed: int = 0,
+    folder: PathLike | None = None,
     count_filled: bool = True,
-) -> tuple[list[Trial], list[str]]:  # fmt: skip
+) -> tuple[list[Trial], list[str]]:
     """Every trial, and the names of the settings that varied."""
     if search not in SEARCHES:
         raise SettingError(

@@ -37,9 +37,14 @@ class Histories:
         rows = history.values[order]
         strength = None if events.strength is None else events.strength[rows]
         return cls(
-            len(users), history.keys[order], events.time[rows], events.item[rows],
-            events.tags_of(rows) if tags else Ragged.empty(len(rows)), strength, rows,
-        )  # fmt: skip
+            len(users),
+            history.keys[order],
+            events.time[rows],
+            events.item[rows],
+            events.tags_of(rows) if tags else Ragged.empty(len(rows)),
+            strength,
+            rows,
+        )
 
     @classmethod
     def of_events(
@@ -125,7 +130,12 @@ class Histories:
         rows = alone[tags.keys[of_tag]]
         strength = events.median_strength / np.minimum(tagged.lengths, _ITEMS_PER_TAG)[of_tag]
         stand_ins = Histories(
-            self.size, self.query[rows], self.time[rows], tagged.values[is_top], Ragged.empty(len(rows)),
-            strength, for_tag=tags.values[of_tag],
-        )  # fmt: skip
+            self.size,
+            self.query[rows],
+            self.time[rows],
+            tagged.values[is_top],
+            Ragged.empty(len(rows)),
+            strength,
+            for_tag=tags.values[of_tag],
+        )
         return self.plus(stand_ins, events.median_strength)

@@ -49,7 +49,7 @@ class Events:
 
     def __post_init__(self) -> None:
         # Kernels would be compiled a second time for read-only arrays.
-        object.__setattr__(self, "time", np.require(self.time, requirements="CW"))
+        object.__setattr__(self, "time", np.require(self.time, requirements=["C", "W"]))
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)} | {

@@ -52,12 +52,18 @@ class Request:
 
     @classmethod
     def of(
-        cls, events: Events, users: Iterable[Id] | None, n: int, offset: int, because: bool,
-        newer: Events | None, rules: ListRules,
-    ) -> "Request":  # fmt: skip
+        cls,
+        events: Events,
+        users: Iterable[Id] | None,
+        n: int,
+        offset: int,
+        because: bool,
+        newer: Events | None,
+        rules: ListRules,
+    ) -> "Request":
         for name in ("only", "without", "tagged"):
             if rules.get(name) is not None:
-                rules[name] = as_list(rules[name])  # type: ignore[literal-required]
+                rules[name] = as_list(rules[name])
         if rules.get("without_pairs") is not None:
             rules["without_pairs"] = read_pairs(rules["without_pairs"])
         known = events.users

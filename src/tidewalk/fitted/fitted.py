@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -53,9 +53,15 @@ class Fitted:
         return Fitted, (self.model, self.events, None, self._learnt)
 
     def recommend(
-        self, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
-        because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
-    ) -> Frame:  # fmt: skip
+        self,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> Frame:
         """Each user's best items: ``user, item, rank, score, source``, and ``title`` if known.
 
         Args:
@@ -74,23 +80,41 @@ class Fitted:
         return self._frame(tables[0] if len(tables) == 1 else pl.concat(tables))
 
     def recommend_in_batches(
-        self, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
-        because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
-    ) -> Iterator[pl.DataFrame]:  # fmt: skip
+        self,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> Iterator[pl.DataFrame]:
         """The rows of `recommend` as Polars frames, some thousands of users at a time."""
         return batches.tables(self, self._request(users, n, offset, because, newer, rules))
 
     def write_parts(
-        self, folder: PathLike, users: Iterable[Id] | None = None, n: int = 10, *, offset: int = 0,
-        because: bool = False, newer: Source | None = None, **rules: Unpack[ListRules],
-    ) -> None:  # fmt: skip
+        self,
+        folder: PathLike,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> None:
         """Write the rows of `recommend` as a folder of Parquet files. On a cluster, workers do it."""
         batches.write_parts(self, self._request(users, n, offset, because, newer, rules), folder)
 
     def visitor(
-        self, items: Iterable[Id] = (), tags: Iterable[Id] = (), *, user: Id | None = None,
-        times: Iterable[Any] | None = None, strengths: Iterable[float] | None = None,
-    ) -> Visitor:  # fmt: skip
+        self,
+        items: Iterable[Id] = (),
+        tags: Iterable[Id] = (),
+        *,
+        user: Id | None = None,
+        times: Iterable[Any] | None = None,
+        strengths: Iterable[float] | None = None,
+    ) -> Visitor:
         """A basket or an anonymous visit to recommend for, at once and without changing the model.
 
         Args:
@@ -119,7 +143,7 @@ class Fitted:
             else known.required_codes(as_list(items))
         )
         itself = Ragged(np.arange(len(codes) + 1), codes)
-        every_rule = Rules(**rules)
+        every_rule = cast(Rules, rules)
         scoring = neighbours.similarity(self.scorer, codes)
         lists = self.lister.cut(scoring, itself, None, n, offset, every_rule)
         key = known.values.gather(codes).alias("item")

@@ -112,9 +112,15 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
     if manifest["has_items"]:
         item_table = table("items").select("item", *ITEM_TABLE_TYPES)
     return Events(
-        time, columns, strength, item_table, manifest["title_tags"], manifest["library"],
-        hindsight=tuple(manifest["hindsight"]), read_with=manifest["read_with"],
-    )  # fmt: skip
+        time,
+        columns,
+        strength,
+        item_table,
+        manifest["title_tags"],
+        manifest["library"],
+        hindsight=tuple(manifest["hindsight"]),
+        read_with=manifest["read_with"],
+    )
 
 
 def _plain(value: Any) -> Any:

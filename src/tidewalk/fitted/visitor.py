@@ -29,9 +29,14 @@ class Visitor:
     """Made by `Fitted.visitor`. Keep it to page through lists without working out the history again."""
 
     def __init__(
-        self, fitted: "Fitted", items: list[Id], tags: list[Id], user: Id | None,
-        times: Iterable[Any] | None, strengths: Iterable[float] | None,
-    ) -> None:  # fmt: skip
+        self,
+        fitted: "Fitted",
+        items: list[Id],
+        tags: list[Id],
+        user: Id | None,
+        times: Iterable[Any] | None,
+        strengths: Iterable[float] | None,
+    ) -> None:
         self._fitted, self._items = fitted, items
         self._id = None if user is None else pl.Series([id_text(user)])
         self._who = _history(fitted.events, items, tags, user, times, strengths)
@@ -62,9 +67,13 @@ class Visitor:
 
 
 def _history(
-    events: Events, items: list[Id], tags: list[Id], user: Id | None,
-    times: Iterable[object] | None, strengths: Iterable[float] | None,
-) -> Histories:  # fmt: skip
+    events: Events,
+    items: list[Id],
+    tags: list[Id],
+    user: Id | None,
+    times: Iterable[object] | None,
+    strengths: Iterable[float] | None,
+) -> Histories:
     """One row an item, and one for all the tags, after the events that ``user`` has in the log."""
     tagging, rows = events.catalogue.tagging, len(items) + 1
     item = np.append(events.items.codes(items), np.int32(-1))

@@ -65,9 +65,15 @@ class Link:
 
     def flipped(self) -> "Link":
         return Link(
-            self.right_layer, self.left_layer, self.right, self.left,
-            self.event, self.strength, self.backward, self.forward,
-        )  # fmt: skip
+            self.right_layer,
+            self.left_layer,
+            self.right,
+            self.left,
+            self.event,
+            self.strength,
+            self.backward,
+            self.forward,
+        )
 
 
 @dataclass(frozen=True, eq=False)

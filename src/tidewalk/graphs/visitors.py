@@ -33,9 +33,13 @@ class Entries(NamedTuple):
 
 
 def first_entries(
-    who: Histories, events: Events, graph: Graph, draw: Draw,
-    transitions_of: Callable[[Graph], Transitions], most_steps: int | None,
-) -> Entries:  # fmt: skip
+    who: Histories,
+    events: Events,
+    graph: Graph,
+    draw: Draw,
+    transitions_of: Callable[[Graph], Transitions],
+    most_steps: int | None,
+) -> Entries:
     """Draw the histories' own small graph by the model's rules, and walk it to its edge.
 
     Histories that are the graph's own events enter at those events' nodes, and others at each
@@ -53,7 +57,7 @@ def first_entries(
     sides = [s for s in own.directions if s.left_layer.stands_for == "user" and s.forward]
     inner = [(s, transitions.values(s)) for s in sides if s.right_layer.stands_for == "user"]
 
-    mass = np.zeros(own.size)
+    mass: Array = np.zeros(own.size)
     for layer, weight in own.restarts:
         mass[own.offset[layer] + layer.latest] += weight
     by_step = [mass]
@@ -111,6 +115,11 @@ def _own_stream(who: Histories, events: Events) -> tuple[dict[str, Array], Strea
     tags = [(Ragged(who.tags.starts, codes["tag"]), np.arange(len(who.time), dtype=np.int32))]
     strength = None if who.strength is None else who.strength / events.median_strength
     return ids, Stream(
-        who.time, codes["user"], codes["item"], strength,
-        lambda: tags, lambda kind: len(ids[kind]), events.time[0],
-    )  # fmt: skip
+        who.time,
+        codes["user"],
+        codes["item"],
+        strength,
+        lambda: tags,
+        lambda kind: len(ids[kind]),
+        events.time[0],
+    )

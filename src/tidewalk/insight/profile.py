@@ -54,7 +54,9 @@ class Profile:
 
     def to_frame(self) -> pl.DataFrame:
         """Everything as ``statistic, value, detail``."""
-        rows = [(name, _text(value), None) for name, value in self.figures.items()]
+        rows: list[tuple[str, str, str | None]] = [
+            (name, _text(value), None) for name, value in self.figures.items()
+        ]
         rows += [
             ("top_item", str(item), f"{title or ''} ({users} users)".strip())
             for item, title, users, _ in self.top_items.iter_rows()

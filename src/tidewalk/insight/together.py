@@ -32,9 +32,14 @@ _MOST_HALVINGS = 60
 
 
 def together(
-    source: Source, of: Iterable[Id] | None = None, n: int = 10, *, basket_col: str | None = None,
-    half_life: Duration | None = None, **options: Any,
-) -> Frame:  # fmt: skip
+    source: Source,
+    of: Iterable[Id] | None = None,
+    n: int = 10,
+    *,
+    basket_col: str | None = None,
+    half_life: Duration | None = None,
+    **options: Any,
+) -> Frame:
     """What shares baskets with each item: ``item, together, rank, score, baskets, item_baskets``.
 
     ``baskets`` counts those that hold both items. The score is the share of the item's baskets that

@@ -103,4 +103,4 @@ def _tagged(shelf: Shelf, wanted: list[object], need_all: bool) -> Array:
         has[
             row, of_item.starts.searchsorted(np.flatnonzero(of_item.values == code), "right") - 1
         ] = True
-    return has.all(axis=0) if need_all else has.any(axis=0)
+    return has.sum(axis=0) >= (len(codes) if need_all else 1)

@@ -45,9 +45,14 @@ class Shortlist:
     """
 
     def __init__(
-        self, order: Order, allowed: Array, denied: Ragged, length: int, smallest: float,
+        self,
+        order: Order,
+        allowed: Array,
+        denied: Ragged,
+        length: int,
+        smallest: float,
         thinning: Thinning | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.length, self.size = length, denied.size
         self._order, self._smallest, self._thinning = order.items, smallest, thinning
         self._place = order.place

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import polars as pl
 
@@ -66,7 +67,7 @@ def _candidates(options: ReadOptions, roles: Roles) -> list[str]:
 
 
 def _reader(text: str, sep: str, quotes: bool, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=sep, quoting=quoting, strict=strict, skipinitialspace=True)
 

@@ -135,8 +135,7 @@ class Roles:
             may_guess = (
                 role not in self.given
                 or self.required == (role,)
-                or (f"{role}_col" in self.soft
-                and self.given[role] != "none")
+                or (f"{role}_col" in self.soft and self.given[role] != "none")
             )
             if role not in columns and may_guess:
                 # A rating or a quantity can be the strength too, and a category the group.

@@ -63,8 +63,8 @@ def draw_graph(graph: GraphView) -> Figure:
 
 def draw_explanation(explanation: Frame) -> Figure:
     """The first item in a result of `Fitted.explain`: its user, its largest shares, and itself."""
-    rows = to_polars(explanation)
-    rows = rows.filter(pl.col("item") == rows["item"][0]).head(_MOST_SHARES).rows(named=True)
+    table = to_polars(explanation)
+    rows = table.filter(pl.col("item") == table["item"][0]).head(_MOST_SHARES).rows(named=True)
     figure = new_figure(9, 0.6 + 0.75 * len(rows))
     axes = figure.subplots()
     middle = -(len(rows) - 1) / 2

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -18,15 +18,37 @@ def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _Keeper(threading.Thread):
+    """Holds the limit, since threadpoolctl lets only the thread that set it lift it."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.is_set, self.is_done, self._libraries = (
+            threading.Event(),
+            threading.Event(),
+            _libraries(),
+        )
+        self.start()
+        self.is_set.wait()
+
+    def run(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(self.is_set.set)
+            stack.enter_context(self._libraries.limit(limits=1))
+            self.is_set.set()
+            self.is_done.wait()
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The limit is the whole process's, so only the last thread to leave lifts it."""
+    """The limit is the whole process's, so it lasts until the last thread has left."""
     with _lock:
-        _holders.append(_holders[0] if _holders else _libraries().limit(limits=1))
+        _holders.append(_holders[0] if _holders else _Keeper())
     try:
         yield
     finally:
         with _lock:
-            limit = _holders.pop()
+            keeper = _holders.pop()
             if not _holders:
-                limit.restore_original_limits()
+                keeper.is_done.set()
+                keeper.join()

@@ -1,7 +1,7 @@
 """Scores from a learnt blend of walks and trends."""
 
 import threading
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class BlendScorer(Scorer):
                     past.item,
                     np.asarray(weight),
                     np.full(len(past.item), index),
-                    past.item,
+                    past.thing,
                     past.time,
                 )
                 found.append(
@@ -100,22 +100,24 @@ class BlendScorer(Scorer):
                         entries,
                         wanted,
                         chosen,
-                        lambda items, part=part: self._toward(part, items),
+                        partial(self._toward, part),
                         only_largest,
                     )
-                )  # type: ignore[misc]
+                )
         slot = np.setdiff1d(np.flatnonzero(scores), Credits.joined(found).slot)
         at = past.find(wanted.keys[slot], wanted.values[slot])
         is_own = (at >= 0) & (part_of[slot] == _PARTS.index("own"))
         thing = np.where(is_own, wanted.values[slot], -1)
         time = np.where(is_own, past.time[at], self.events.time[-1])
-        part = np.where(is_own, _PARTS.index("own"), _PARTS.index("trend"))
-        return Credits.joined([*found, Credits(slot, thing, np.ones(len(slot)), time, thing, part)])
+        steps = np.where(is_own, _PARTS.index("own"), _PARTS.index("trend"))
+        return Credits.joined(
+            [*found, Credits(slot, thing, np.ones(len(slot)), time, thing, steps)]
+        )
 
     def paths(self, credits: Credits, item: int) -> list[list[Stop]]:
         return [
-            self._path(_PARTS[part], int(thing), item)
-            for part, thing in zip(credits.steps, credits.thing, strict=True)
+            self._path(_PARTS[part], int(node), item)
+            for part, node in zip(credits.steps, credits.node, strict=True)
         ]
 
     def caveats(self, credits: Credits) -> list[str]:
@@ -187,7 +189,9 @@ class BlendScorer(Scorer):
         """Through the rarest shared tag, or the user who chose both closest together in time."""
         events, pairs = self.events, self.events.pairs
         if part == "tags":
-            tags = np.intersect1d(*map(events.catalogue.item_tags.row, (source, item)))
+            tags = np.intersect1d(
+                events.catalogue.item_tags.row(source), events.catalogue.item_tags.row(item)
+            )
             return (
                 [Stop("tag", int(tags[events.items_by_tag.lengths[tags].argmin()]), None)]
                 if len(tags)
@@ -213,9 +217,9 @@ class BlendScorer(Scorer):
 
         def draw(graph: GraphBuilder) -> None:
             sessions = graph.over_time(graph.users, "session", rounded_duration(horizon / 8))
-            for people, weight in (graph.users, 0.5), (sessions, 1):
+            for people, weight in (graph.users, 0.5), (sessions, 0.5):
                 graph.link(people, graph.items, backward=weight)
                 graph.restart(people, 0.5)
-            graph.decay(rounded_duration(2 * horizon))
+            graph.decay(rounded_duration(4 * horizon))
 
         return WalkScorer(self.events, draw, PageRank(0.5))

@@ -46,7 +46,7 @@ class WalkScorer(Scorer):
         self.could_be_approximate = isinstance(walk, PageRank) and not approximate
         self.solver: Solver
         if isinstance(walk, PageRank) and approximate:
-            head = self._head() if graph.is_layered else None
+            head = self._head(walk) if graph.is_layered else None
             self.solver = Local(
                 walk.transitions(graph).matrix(np.float32), graph.item_of_node, head, walk.damping
             )
@@ -134,10 +134,10 @@ class WalkScorer(Scorer):
         )
         return scorer
 
-    def _head(self) -> Head:
+    def _head(self, walk: PageRank) -> Head:
         nodes = self.graph.shared_size
         items = self.popularity.order.items[: min(_HEAD_ITEMS, _LARGEST_HEAD // (4 * nodes))]
-        reverse = replace(self.walk, tolerance=0.02).solver(self.graph, reverse=True)  # type: ignore[call-arg]
+        reverse = replace(walk, tolerance=0.02).solver(self.graph, reverse=True)
         walks = Scoring.of_seeds(reverse, _unit_seeds(items), 0)
         return Head(items, _all_scores(walks, nodes, np.float32, "F", _typical_score).T)
 
@@ -189,7 +189,7 @@ def _all_scores(
     bar: Bar = every_score,
 ) -> Array:
     """A row a query."""
-    rows = np.empty((walks.size, outputs), dtype, layout)
+    rows: Array = np.empty((walks.size, outputs), dtype, layout)
 
     def fill(block: Array) -> None:
         rows[block] = walks.solve(block, bar)[:, : len(block)].T

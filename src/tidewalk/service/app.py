@@ -28,7 +28,10 @@ from tidewalk.service.store import StoreUnavailableError
 
 logger = logging.getLogger("tidewalk")
 
-_PAGE_POLICY = "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "
+    "connect-src 'self'; img-src data:; frame-ancestors 'none'"
+)
 _SHUTDOWN_SECONDS = 20
 
 
@@ -126,9 +129,13 @@ def run(
     gc.freeze()  # a full collection of the libraries' objects would stall requests
     sys.setswitchinterval(0.0005)  # so a rebuild's Python code soon yields to a request
     config = uvicorn.Config(
-        create_app(live, key, access_log), log_config=None, access_log=False, server_header=False,
-        proxy_headers=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )  # fmt: skip
+        create_app(live, key, access_log),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
     listener.listen()
     logger.info(greeting)
     uvicorn.Server(config).run([listener])

@@ -51,7 +51,7 @@ def registry_for(live: Live) -> CollectorRegistry:
                 yield GaugeMetricFamily(f"tidewalk_{name}", about, value)
 
     registry = CollectorRegistry()
-    registry.register(State())  # type: ignore[arg-type]
+    registry.register(State())
     ProcessCollector(registry=registry)
     return registry
 

@@ -11,7 +11,7 @@ from tidewalk.service.live import Live
 from tidewalk.service.queues import Queue
 from tidewalk.service.schemas import Length, Listed, Text
 
-User = Item = Annotated[Text, Path(description="Percent-encoded. It may hold slashes.")]
+InPath = Annotated[Text, Path(description="Percent-encoded. It may hold slashes.")]
 
 
 def routes(live: Live, threads: int) -> APIRouter:
@@ -21,7 +21,7 @@ def routes(live: Live, threads: int) -> APIRouter:
     log_end = int(live.overlay.edition.fitted.events.time[-1])
 
     @router.get("/users/{user:path}/recommendations", response_model=Listed, tags=["reads"])
-    async def user_list(user: User, query: Annotated[schemas.ListQuery, Query()]) -> Response:
+    async def user_list(user: InPath, query: Annotated[schemas.ListQuery, Query()]) -> Response:
         """A user's list, which reflects every acknowledged event of theirs."""
         return await quick.answer(
             lambda: {"items": answers.user_list(live.current(), user, query.rules(live.hidden))}
@@ -64,7 +64,7 @@ def routes(live: Live, threads: int) -> APIRouter:
         return await quick.answer(work)
 
     @router.get("/items/{item:path}/similar", response_model=Listed, tags=["reads"])
-    async def similar(item: Item, query: Annotated[schemas.ItemQuery, Query()]) -> Response:
+    async def similar(item: InPath, query: Annotated[schemas.ItemQuery, Query()]) -> Response:
         """The items nearest to one. 404 for an item with no events in the model."""
 
         def work() -> Any:
@@ -76,14 +76,14 @@ def routes(live: Live, threads: int) -> APIRouter:
 
     @router.get("/items/{item:path}/audience", tags=["reads"])
     async def audience(
-        item: Item, n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500
+        item: InPath, n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500
     ) -> Response:
         """The users to tell about an item: `{"users": [{"user", "rank", "score", "source"}]}`."""
         return await heavy.answer(lambda: {"users": answers.audience(live.current(), item, n)})
 
     @router.get("/users/{user:path}/explanations", tags=["reads"])
     async def explanations(
-        user: User,
+        user: InPath,
         item: Text | None = None,
         n: Annotated[int, Query(ge=1, le=50)] = 10,
         top: Length | None = None,
@@ -94,7 +94,7 @@ def routes(live: Live, threads: int) -> APIRouter:
         )
 
     @router.get("/users/{user:path}/events", tags=["reads"])
-    async def history(user: User, n: Length = 100) -> Response:
+    async def history(user: InPath, n: Length = 100) -> Response:
         """A user's latest events, newest first."""
         return await quick.answer(lambda: {"events": answers.history(live.current(), user, n)})
 
@@ -116,7 +116,7 @@ def routes(live: Live, threads: int) -> APIRouter:
         return await writes.answer(work)
 
     @router.put("/items/{item:path}", tags=["writes"])
-    async def describe_item(item: Item, body: schemas.ItemBody) -> Response:
+    async def describe_item(item: InPath, body: schemas.ItemBody) -> Response:
         """Set an item's title, tags or hidden flag. Tags count from the next rebuild, the rest at once."""
 
         def work() -> Any:
@@ -127,7 +127,7 @@ def routes(live: Live, threads: int) -> APIRouter:
         return await writes.answer(work)
 
     @router.delete("/users/{user:path}", tags=["writes"])
-    async def erase_user(user: User) -> Response:
+    async def erase_user(user: InPath) -> Response:
         """Erase a user's events for good, even those in the starting file."""
 
         def work() -> Any:

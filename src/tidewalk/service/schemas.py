@@ -1,7 +1,7 @@
 """What requests and responses hold, and their limits."""
 
 from datetime import datetime
-from typing import Annotated, Any, NotRequired
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StringConstraints
 from typing_extensions import TypedDict
@@ -23,7 +23,10 @@ Text = Annotated[
         strip_whitespace=True, min_length=1, max_length=MAX_ID_LENGTH, pattern=r"^[^\x00]*$"
     ),
 ]
-Id = Annotated[Text | Annotated[StrictInt, Field(ge=-(2**63), lt=2**64)], AfterValidator(str)]
+if TYPE_CHECKING:
+    Id = str
+else:  # text or an integer on the way in, and text from there on
+    Id = Annotated[Text | Annotated[StrictInt, Field(ge=-(2**63), lt=2**64)], AfterValidator(str)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
 Tags = Annotated[list[Id], Field(max_length=MAX_TAGS)]
 Length = Annotated[int, Field(ge=1, le=MAX_N)]

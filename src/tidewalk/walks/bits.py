@@ -1,5 +1,7 @@
 """Sets of nodes as bits, which are quick to visit in order."""
 
+from typing import Any
+
 import numpy as np
 
 from tidewalk.runtime.jit import Array, helper, kernel
@@ -14,7 +16,7 @@ def bit_sets(count: int, size: int) -> Array:
 
 
 @helper
-def set_bit(bits: Array, node: int, value: bool) -> None:
+def set_bit(bits: Array, node: Any, value: bool) -> None:
     """Add the node if ``value`` is true, without a branch."""
     bits[node >> 6] |= np.uint64(value) << np.uint64(node & 63)
 

@@ -99,9 +99,15 @@ def _add_step(incoming: Matrix, values: Array, update: Array, lanes: Lanes) -> N
 
 @kernel
 def _spread(
-    matrix: Matrix, readout: Readout, values: Array, reached: Array,
-    following: Array, onward: Array, scores: Array, lanes: Lanes,
-) -> None:  # fmt: skip
+    matrix: Matrix,
+    readout: Readout,
+    values: Array,
+    reached: Array,
+    following: Array,
+    onward: Array,
+    scores: Array,
+    lanes: Lanes,
+) -> None:
     """One step. With an empty ``onward`` it is the last, and only scores are kept."""
     starts, column, share = matrix
     source, target, output = (

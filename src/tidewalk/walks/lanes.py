@@ -47,14 +47,14 @@ class _RowsType(types.Type):
         super().__init__(f"Rows({vector})")
 
 
-@register_model(_VectorType)  # type: ignore[untyped-decorator]
+@register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.width))
 
 
-@register_model(_RowsType)  # type: ignore[untyped-decorator]
+@register_model(_RowsType)
 class _RowsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _RowsType) -> None:
         super().__init__(manager, kind, manager.lookup(kind.vector).get_value_type().as_pointer())
@@ -94,6 +94,10 @@ def filled(like: Vector, value: float) -> Vector:
 
 def lanes_above(vector: Vector, bound: Vector | float) -> Any:
     """A bit for each lane in which ``vector > bound``."""
+
+
+def prefetch(rows: Rows, index: int) -> None:
+    """Start bringing a row into the cache."""
 
 
 def lowest_bit(bits: Any) -> Any:
@@ -154,6 +158,19 @@ def _load_or_store(context: Any, builder: Any, signature: Any, arguments: Any) -
     return context.get_dummy_value()
 
 
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector, word = signature.args[0].vector, cgutils.int32_t
+    row = builder.gep(
+        arguments[0], [context.cast(builder, arguments[1], signature.args[1], types.intp)]
+    )
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for offset in range(0, vector.width * vector.dtype.bitwidth // 8, 64):
+        address = builder.gep(builder.bitcast(row, cgutils.voidptr_t), [word(offset)])
+        builder.call(function, [address, word(0), word(3), word(1)])
+    return context.get_dummy_value()
+
+
 _FUSED = ["contract"]  # lets a multiplication and an addition become one instruction
 _lane_by_lane(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
 _lane_by_lane(operator.iadd, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
@@ -169,6 +186,7 @@ _define(
 )(_rows_of)
 _define(operator.getitem, _RowsType, 2, lambda rows, index: rows.vector)(_load_or_store)
 _define(operator.setitem, _RowsType, 3, lambda rows, index, vector: types.none)(_load_or_store)
+_define(prefetch, _RowsType, 2, lambda rows, index: types.none)(_prefetch)
 _define(lowest_bit, types.Integer, 1, lambda bits: types.int64)(
     lambda context, builder, signature, arguments: builder.cttz(arguments[0], cgutils.true_bit)
 )

@@ -6,11 +6,16 @@ is two rows for each item and tag, however many users there are.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tidewalk.graphs.graph import Link
 from tidewalk.graphs.transitions import Matrix, Transitions
 from tidewalk.runtime.jit import Array, kernel
-from tidewalk.walks.lanes import Lanes, filled, flushed, lanes_above, larger_size, rows_of
+from tidewalk.walks.lanes import Lanes, filled, flushed, lanes_above, larger_size, prefetch, rows_of
 from tidewalk.walks.queries import Seeds
+
+_CACHED_BYTES = 2**22  # past this, rows come from main memory and are best asked for early
+_AHEAD = np.uint64(16)
 
 
 class People(NamedTuple):
@@ -69,9 +74,14 @@ def through_people(
     entering = people.entering
     source, target = rows_of(values, lanes), rows_of(update, lanes)
     zero = filled(source[0], 0)
+    is_large, last_arc = values.nbytes > _CACHED_BYTES, np.uint64(len(column) - 1)
     for person in range(first, last):
         total = zero
         for arc in range(starts[person], starts[person + 1]):
+            if is_large:
+                soon = column[min(arc + _AHEAD, last_arc)]
+                prefetch(source, soon)
+                prefetch(target, soon)
             total += source[column[arc]] * entering[arc]
         total = flushed(total, tiny)
         if lanes_above(larger_size(total, zero), zero):

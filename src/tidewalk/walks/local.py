@@ -19,6 +19,7 @@ from tidewalk.walks.workspace import Workspace
 
 _MOST_ARCS = 200_000  # for one query
 _FIRST_THRESHOLD = 1e-4 * UNIT
+_COARSE = 12
 _TOUCHED = np.float32(1e-20)  # stands for 0 on a node that is on the list already
 
 
@@ -44,13 +45,17 @@ class Local:
     def __init__(
         self, matrix: Matrix, item_of_node: Array, head: Head | None, damping: float
     ) -> None:
-        self._matrix, self._item_of_node, self._damping = matrix, item_of_node, damping
+        self._matrix, self._item_of_node, self._damping, self._head = (
+            matrix,
+            item_of_node,
+            damping,
+            head,
+        )
         size, items = len(matrix.starts) - 1, int(item_of_node.max()) + 1
-        self._head = head or Head(np.empty(0, np.int32), np.empty((0, 0), np.float32))
         self._in_head = np.zeros(items, bool)
-        self._in_head[self._head.items] = True
+        self._in_head[head.items if head else []] = True
         # The threshold for a push, for each arc, as a share of the lowest listed score.
-        self._precision = (0.02 if head else 0.005) * (1 - damping) ** 2 * 4
+        self._fine = (0.03 if head else 0.012) * (1 - damping) ** 2
         self._scores, self._scratch = (
             Workspace(np.float32, items),
             Workspace(np.float32, size, items),
@@ -63,39 +68,42 @@ class Local:
         # Only the rows that the thread's last block wrote are cleared, never the whole catalogue.
         scores[vars(self._scores).get(f"written {width}", [])] = 0
         is_written = vars(self._scores)[f"written {width}"] = self._in_head.copy()
-        scratch = _Scratch(
-            left[:, 0],
-            np.empty(_MOST_ARCS + len(seeds.node) + 1, np.int32),
-            gain[:, 0],
-            np.empty(_MOST_ARCS + len(seeds.node) + 1, np.int32),
+        nodes, items = np.empty((2, _MOST_ARCS + len(seeds.node) + 1), np.int32)
+        scratch, weighted = (
+            _Scratch(left[:, 0], nodes, gain[:, 0], items),
+            seeds._replace(weight=seeds.weight * (1 - self._damping) * UNIT),
         )
 
-        def push(threshold: Array, least: Array) -> Array:
+        def push(threshold: Array, lowest: Array) -> Array:
             checkpoint()
-            scale = (1 - self._damping) * UNIT
+            # A list has no use for scores far under its last, but other callers do.
+            least = lowest / 2 * hasattr(bar, "among")
             _push_each(
                 self._matrix,
                 self._item_of_node,
                 self._in_head,
-                seeds,
-                scale,
+                weighted,
                 threshold,
                 least,
                 scratch,
                 scores,
                 is_written,
             )
-            return bar_among(bar, scores, np.flatnonzero(is_written))
+            return np.maximum(
+                bar_among(bar, scores, np.flatnonzero(is_written)), SMALLEST_SCORE * UNIT
+            )
 
-        if len(self._head.items):
-            _add_head(self._head, self._matrix, seeds, scores)
-            lowest = bar_among(bar, scores, self._head.items)
-        else:
+        if self._head is None:
             lowest = push(np.full(width, _FIRST_THRESHOLD), np.zeros(width))
-        push(
-            self._precision * np.maximum(lowest, SMALLEST_SCORE * UNIT),
-            np.where(lowest < UNIT, lowest, 0) / 2,
-        )
+            push(self._fine * lowest, lowest)
+        else:
+            _add_head(self._head, self._matrix, seeds, scores)
+            lowest = np.maximum(bar_among(bar, scores, self._head.items), SMALLEST_SCORE * UNIT)
+            raised = push(_COARSE * self._fine * lowest, lowest)
+            # Most lists are all head. Only those that other items have entered are worth more work.
+            is_open = (raised > 1.05 * lowest) | (lowest <= SMALLEST_SCORE * UNIT)
+            if is_open.any():
+                push(np.where(is_open, self._fine * raised, np.inf), raised)
         self._scores.give_back([scores])
         self._scratch.give_back([left, gain])
         return scores
@@ -123,30 +131,41 @@ def _add_head(head: Head, matrix: Matrix, seeds: Seeds, scores: Array) -> None:
 
 @kernel
 def _push_each(
-    matrix: Matrix, item_of_node: Array, in_head: Array, seeds: Seeds, scale: float, threshold: Array,
-    least: Array, scratch: _Scratch, scores: Array, is_written: Array,
-) -> None:  # fmt: skip
+    matrix: Matrix,
+    item_of_node: Array,
+    in_head: Array,
+    seeds: Seeds,
+    threshold: Array,
+    least: Array,
+    scratch: _Scratch,
+    scores: Array,
+    is_written: Array,
+) -> None:
     """Write each lane's scores of at least ``least`` for the items outside the head."""
     starts, column, share = matrix
     left, nodes, gain, items = scratch
     for lane in range(len(seeds.starts) - 1):
-        reached = scored = work = 0
+        if threshold[lane] == np.inf:
+            continue
+        reached, scored, work = 0, 0, np.int64(0)
         for entry in range(seeds.starts[lane], seeds.starts[lane + 1]):
             node = seeds.node[entry]
             nodes[reached] = node
             reached += left[node] == 0
-            left[node] += scale * seeds.weight[entry] + _TOUCHED
+            left[node] += seeds.weight[entry] + _TOUCHED
             if node < len(item_of_node):
                 items[scored] = item_of_node[node]
                 scored += gain[item_of_node[node]] == 0
-                gain[item_of_node[node]] += scale * seeds.weight[entry] + _TOUCHED
+                gain[item_of_node[node]] += seeds.weight[entry] + _TOUCHED
         # Falling by steps spends the budget on the largest amounts first.
         level = threshold[lane] * FALL
         while level * FALL <= _FIRST_THRESHOLD:
             level *= FALL
-        while level >= threshold[lane] and work < _MOST_ARCS // 2:
-            weight = np.float32(1 + REMAINDER * (level < 2 * threshold[lane]))
-            before = -1
+        is_last = False
+        while not is_last:
+            is_last = level < 2 * threshold[lane] or work > _MOST_ARCS // 4
+            weight = np.float32(1 + REMAINDER * is_last)
+            before = np.int64(-1)
             while work > before:
                 before, position = work, 0
                 while position < reached:

@@ -111,7 +111,7 @@ def _push(matrix: Matrix, output_of: Array, state: _State, lanes: Lanes) -> bool
     due, touched = state.due, state.touched
     left, gain = rows_of(state.left, lanes), rows_of(state.gain, lanes)
     threshold = rows_of(state.threshold, lanes)[0]
-    work, upward = 0, False
+    work, upward = np.int64(0), False
     while work < _ARCS_PER_CALL or upward:
         before = work
         for position in range(len(due)):

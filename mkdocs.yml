@@ -1,0 +1,19 @@
+site_name: Tidewalk
+theme:
+  name: material
+  font: false
+markdown_extensions: [tables, pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: {show_root_heading: true, show_root_full_path: false, show_source: false, docstring_options: {warn_unknown_params: false}}
+nav:
+  - index.md
+  - tutorial.md
+  - Tasks: [reading.md, lists.md, explain.md, visitors.md, related-items.md, saved-models.md, graphs.md, evaluation.md, tuning.md, large-logs.md, serving.md, deployment.md]
+  - Reference: [models.md, auto.md, command-line.md, api.md, performance.md, reproduction.md]
+  - Internals: [architecture.md, new-graph.md]
+exclude_docs: "*.py"
