@@ -5,6 +5,8 @@ python -m benchmarks.all_users [--sets journey-50 ...] [--graphs stg ...] [--dam
 
 import argparse
 
+import numpy as np
+
 import tidewalk as tw
 from benchmarks import accuracy, data
 from benchmarks.peers import Peers
@@ -16,12 +18,17 @@ def measure(name, events, graph, damping, sample):
     fitted = model.fit(events)
     fitted.recommend(events.users.values[:70])  # compiles
     is_slow = graph == "lsg" and damping > 0.7
-    ours, table = timed(lambda: model.fit(fresh(events)).recommend(), 1 if is_slow else 3)
+    ours, table = timed(lambda: model.fit(fresh(events)).recommend(), 1 if damping > 0.7 else 3)
     ipf = timed(lambda: tw.model(f"{graph}:walk=ipf").fit(fresh(events)).recommend(), 2)[0]
     users = accuracy.sample_users(events, sample)
     exact = accuracy.exact_scores(fitted, users)
     peers, everyone = Peers(fitted, users, exact), len(events.users)
-    fastest, seconds = min(peers.by_library().items(), key=lambda entry: entry[1])
+    # Finding the libraries' steps for lsg at high damping would take hours.
+    fastest, seconds = (
+        min(peers.by_library().items(), key=lambda entry: entry[1])
+        if not is_slow
+        else ("not run", np.nan)
+    )
     right = accuracy.share_right(accuracy.listed(fitted, table, users), exact)
     row(
         name,

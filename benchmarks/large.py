@@ -3,26 +3,20 @@
 python -m benchmarks.large --events 1e6 1e7 1e8 --models tcstg:solver=approximate lsg:solver=approximate
 python -m benchmarks.large --events 1e7 --compare stg tcstg lsg
 python -m benchmarks.large --events 1e6 --resolutions none 1h 1d 7d
+python -m benchmarks.large --real
 """
 
 import argparse
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 import tidewalk as tw
-from benchmarks import accuracy, generated
+from benchmarks import accuracy, data, generated
 from benchmarks.peers import Peers, diteration
-from benchmarks.timing import fresh, heading, peak_gigabytes, row, timed
+from benchmarks.timing import alone, fresh, heading, peak_gigabytes, row, timed
 from tidewalk.output.writers import write_file
-
-
-def alone(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def generate(count, folder):
@@ -105,6 +99,7 @@ def main():
     parser.add_argument("--most-users", type=int, default=10**9)
     parser.add_argument("--compare", nargs="+")
     parser.add_argument("--resolutions", nargs="+")
+    parser.add_argument("--real", action="store_true")
     arguments = parser.parse_args()
     if arguments.models:
         heading(
@@ -141,6 +136,17 @@ def main():
         )
         for graph in arguments.compare:
             row(graph, *alone(compare, graph, arguments.events[0]))
+    if arguments.real:
+        heading("Set", "NDCG@10 of approximate over exact: stg", "tcstg", "lsg")
+        for name in data.ALL:
+            specs = [(graph, f"{graph}:solver=approximate") for graph in ("stg", "tcstg", "lsg")]
+            result = tw.evaluate(
+                [spec for both in specs for spec in both], data.load(name), last=2, baselines=False
+            )
+            row(
+                name,
+                *[f"{result.value(quick) / result.value(exact):.3f}" for exact, quick in specs],
+            )
     if arguments.resolutions:
         heading("resolution", "Nodes", "Arcs", "NDCG@10")
         events = generated.load(arguments.events[0])

@@ -2,10 +2,11 @@
 
 import os
 import platform
-import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 
@@ -25,7 +26,8 @@ def fresh(events):
 
 
 def peak_gigabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    """Linux only. getrusage would count the parent's memory too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
 
 
 def heading(*columns):
@@ -38,9 +40,16 @@ def heading(*columns):
 
 
 def row(*cells):
+    cells = ["" if str(cell) in ("nan", "nanx") else cell for cell in cells]
     print(
         "| "
         + " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in cells)
         + " |",
         flush=True,
     )
+
+
+def alone(function, *arguments):
+    """In a process of its own, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

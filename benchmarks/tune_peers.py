@@ -27,11 +27,18 @@ def search(peer, events, trials):
     study.optimize(
         lambda trial: values(bench.run([peer.suggest(trial)], [5, 6])[0], 10)["ndcg"], trials
     )
+    seconds = round(time.perf_counter() - start, 1)
+    final = (
+        values(bench.run([peer(study.best_params)], [7, 8])[0], 10)["ndcg"]
+        if peer.__name__ == "SASRec"
+        else None
+    )
     return {
+        "ndcg_on_7_and_8": final,
         "settings": study.best_params,
         "ndcg": study.best_value,
         "trials": trials,
-        "seconds": round(time.perf_counter() - start, 1),
+        "seconds": seconds,
     }
 
 

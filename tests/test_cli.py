@@ -164,6 +164,7 @@ def test_options_from_a_file_yield_to_flags(cli):
         cli("recommend", "--config", "shop.toml", "-n", 5, "--no-repeats").out
         == cli("recommend", *flags, "-n", 5).out
     )
+    assert cli("update", "model", "--config", "shop.toml").refuses("EVENTS")
     assert "of 3" in cli("evaluate", "--config", "shop.toml").err
     Path("shop.toml").write_text("max-alik = 2")
     assert cli("recommend", SHOP, "--config", "shop.toml").refuses("max_alike")

@@ -250,6 +250,12 @@ def test_an_update_equals_a_fit_on_everything(model, events, data):
     )
 
 
+def test_events_given_twice_change_no_list(fitted):
+    assert_frame_equal(
+        fitted.update(frame(EVENTS[::2])).recommend(), fitted.recommend(), check_exact=True
+    )
+
+
 def test_saved_models_give_the_same_bytes(fitted, tmp_path):
     fitted.save(tmp_path / "model.tidewalk")
     loaded = tw.load(tmp_path / "model.tidewalk")

@@ -107,6 +107,17 @@ def test_the_control_group_is_stable_and_written_down(cli, shop):
     assert control | listed == set(shop.users.values)
     assert not control & listed
     assert 40 < len(control) < 80
+    again = cli(
+        "recommend",
+        SHOP,
+        "-m",
+        "popular",
+        "--for-file",
+        "week.holdout.csv",
+        "--without-pairs",
+        "week*.csv",
+    )
+    assert set(again.table["user"]) == control
     earlier = tw.Popular().fit(shop.take(slice(900)))
     assert set(earlier.control_group(holdout=0.2)["user"]) == control & set(
         earlier.events.users.values
@@ -150,3 +161,15 @@ def test_buy_again_counts_orders_and_fades_them():
 def test_unusable_rules(options, words):
     with pytest.raises(tw.SettingError, match=words):
         tw.BIP().fit(frame(log("0 ann tea"))).recommend(**options)
+
+
+def test_ids_may_be_a_table_of_one_column():
+    fitted, ids = (
+        tw.BIP().fit(frame(log("0 ann tea", "0 bob pot"))),
+        pl.DataFrame({"user": ["bob"]}),
+    )
+    for table in (ids, ids.to_pandas(), ids.to_arrow(), ids.to_numpy()):
+        assert fitted.recommend(table)["user"].to_list() == ["bob"]
+        assert len(fitted.remove(table).events) == 1
+    with pytest.raises(tw.DataError, match="one column"):
+        fitted.recommend(fitted.recommend())

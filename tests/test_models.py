@@ -108,3 +108,15 @@ def test_ipf_on_lsg_warns():
 
 def test_every_public_name_exists():
     assert all(getattr(tw, name).__name__ == name for name in tw.__all__)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [lambda g: g.link(g.users, g.items), lambda g: g.restart(g.items), lambda g: g.chain(g.users),
+     lambda g: (g.link(g.users, g.items, -1), g.restart(g.users)), lambda g: g.decay(7)],
+)  # fmt: skip
+def test_mistakes_in_a_new_graph_are_named(mistake):
+    with pytest.raises(tw.SettingError):
+        type("Mine", (tw.GraphModel,), {"draw": staticmethod(mistake)})().fit(
+            frame(log("0 ann tea"))
+        )

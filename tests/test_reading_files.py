@@ -98,6 +98,7 @@ SAVES = {
     "zip": zipped(**{"a/log.csv": text(), "__MACOSX/a/._log.csv": "x", "README.txt": "x"}),
     "parquet": typed(pl.DataFrame.write_parquet),
     "json lines": typed(pl.DataFrame.write_ndjson),
+    "feather": typed(pl.DataFrame.write_ipc),
     "json": typed(pl.DataFrame.write_json),
     "xlsx": workbook([["Notes"]], [["Orders"], [], HEADER, *DATED]),
 }
@@ -205,6 +206,12 @@ REFUSALS = {
     "1970": (YEAR_OF_LOG + "b,y,1970-01-01\n", "line 14", "decades", "--keep-odd-times"),
     "2099": (YEAR_OF_LOG + "b,y,2099-01-01\n", "line 14", "2099"),
     "mixed units": ("user,item,time\n" + "a,x,1700000000\n" * 9 + "b,y,1700000000000\n", "line 11"),
+    "seconds among milliseconds": (
+        "user,item,time\n" + "a,x,1700000000\n" * 3 + "b,y,1700000000000\n" * 7,
+        "line 2",
+    ),
+    "lists of items": ('{"user":1,"item":["x","y"],"time":"2024-01-01"}', "each event a row"),
+    "one date of each order": ("user,item,time\na,x,13/01/2024\nb,x,01/14/2024\n", "mixes"),
     "week numbers": ("user,item,week\na,x,1\nb,y,2\n", "--time-unit"),
     "rounded times": ("user,item,time\na,x,1.7E+12\n", "rounded"),
     "bad quantity": ("user,item,time,qty\na,x,2024-01-01,two\n", "line 2", "'two'"),
@@ -234,10 +241,9 @@ def test_bad_rows_can_be_skipped_and_odd_times_kept(saved):
     events = tw.read(
         saved(YEAR_OF_LOG + "b,y,soon\nb,y,z,2024-01-01\nb,y,2099-01-01\n"), skip_bad_rows=True
     )
-    assert (
-        "Skipped 1 (too many cells), 1 (unreadable time), 1 (time decades away" in events.notes[1]
-    )
+    assert "Skipped 1 (malformed), 1 (unreadable time), 1 (time decades away" in events.notes[1]
     assert len(events) == 12
+    assert rows_of(tw.read(saved(SAVES["json lines"][:-9]), skip_bad_rows=True)) == EXPECTED[:3]
     assert tw.read(saved(REFUSALS["2099"][0]), keep_odd_times=True).end.year == 2099
     assert len(tw.read(saved(REFUSALS["2099"][0]), at="2025-01-01")) == 12
     assert len(tw.read(saved(REFUSALS["open quote"][0]), no_quotes=True)) == 3

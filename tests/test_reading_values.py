@@ -202,6 +202,7 @@ SALES = pl.DataFrame(
         "StockCode": ["10", "POST", "12", "13"],
         "date": ["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-04"],
         "Unit Price": ["9,5", "10", "", "100"],
+        "paid": ["TRUE", "False", "false", None],
         "Country": ["UK", "France", " UK", None],
     }
 )
@@ -211,6 +212,8 @@ SALES = pl.DataFrame(
     ("where", "items"),
     [
         ('"Unit Price" > 9.7', ["13", "POST"]),
+        ("\"Unit Price\" < '9.7'", ["10"]),
+        ("paid <> true AND item <> '10'", ["12", "POST"]),
         ("country = 'UK' AND StockCode <> '10'", ["12"]),
         ("item NOT IN ('POST', '10')", ["12", "13"]),
         ("user = '007'", ["POST"]),
@@ -226,7 +229,17 @@ def test_where(where, items):
 
 
 @pytest.mark.parametrize(
-    "where", ["Contry = 'UK'", "Country = UK", "Country =", "Country", "1 = 1", "Country > 3"]
+    "where",
+    [
+        "Contry = 'UK'",
+        "Country = UK",
+        "Country =",
+        "Country",
+        "1 = 1",
+        "date >= '02/01/2024'",
+        "time < 'banana'",
+        "Country > 3",
+    ],
 )
 def test_unusable_where(where):
     with pytest.raises(tw.SettingError, match="--where"):
@@ -256,3 +269,25 @@ def test_where_on_unix_times_and_strength_on_quantities():
     events = tw.read(table, where=f"ts > {UNIX[0]}", strength_col="qty")
     assert (events.items.values.to_list(), events.strength.tolist()) == (["y"], [2])
     assert "1 (quantity of 0 or less)" in events.notes[1]
+
+
+def test_given_formats_never_guess():
+    assert times([2024013119]) == [MOMENTS[0].replace(minute=0)]
+    with pytest.raises(tw.DataError, match="does not fit --time-format"):
+        times(["13/01/24"], time_format="%d/%m/%Y")
+    with pytest.raises(tw.SettingError, match="%z"):
+        times(["2024-01-13 10:00 EST"], time_format="%Y-%m-%d %H:%M %Z")
+
+
+def test_what_pandas_and_excel_do_to_cells():
+    table = pl.DataFrame(
+        {
+            "user": "a",
+            "item": ["5.01235E+12", "x"],
+            "time": UNIX,
+            "tags": ["['War', \"Kid's\"]", "[]"],
+        }
+    )
+    events = tw.read(table, items=pl.DataFrame({"code": ["x"], "title": ["X"]}), item_col="code")
+    assert events.catalogue.tagging.tags.values.to_list() == ["Kid's", "War"]
+    assert "rounded item ids" in events.notes[2]

@@ -4,7 +4,7 @@ import numpy as np
 
 from tidewalk.blend.clock import halved
 from tidewalk.blend.signals import FACTS, Signals
-from tidewalk.events.grouping import distinct_pairs
+from tidewalk.events.grouping import dense_ranks, distinct_pairs
 from tidewalk.events.histories import Histories
 from tidewalk.runtime.jit import Array
 
@@ -25,6 +25,8 @@ class Past:
             self._pairs.right,
             who.time[self._pairs.last_row],
         )
+        # Rows at one instant, such as the lines of an order, are one choice.
+        self._choices = distinct_pairs(self._pairs.of_row, dense_ranks(who.time))
         age, latest = signals.clock.age(who.time), np.full(who.size, 1e6)
         np.minimum.at(latest, who.query, age)
         # An item that only stands in for a tag has not been chosen, and is credited to the tag.
@@ -64,14 +66,16 @@ class Past:
                     self._total(weight * of) / (self._total(weight) + 1e-9)
                     for of in (signals.facts[FACTS.index("all"), self.item], lateness)
                 ),
-                np.log((np.bincount(self._who.query, minlength=len(items)) + 1) / (items + 1)),
+                np.log(
+                    (np.bincount(self.query[self._choices.left], minlength=len(items)) + 1)
+                    / (items + 1)
+                ),
             ]
         )
 
     def own(self) -> Array:
-        """`OWN` by pairs. Rows at one instant, such as the lines of an order, are one choice."""
-        moment = np.unique(self._who.time, return_inverse=True)[1].astype(np.int32)
-        choices = distinct_pairs(self._pairs.of_row, moment)
+        """`OWN` by pairs."""
+        choices = self._choices
         counts = [
             np.bincount(choices.left, halved(self._event_age[choices.last_row], h))
             for h in _OWN_HALF_LIVES.values()

@@ -1,5 +1,7 @@
 """What a log says about its items: their trends, and the walks between them."""
 
+from typing import Any
+
 import numpy as np
 
 from tidewalk.blend.clock import Clock, halved
@@ -64,7 +66,7 @@ class Signals:
             return np.log(100 * (counts + 0.1) / (counts.sum() + 0.1))
 
         counts = {name: count(halved(trend_age, half_life)) for name, half_life in TRENDS.items()}
-        self.lately = (
+        self.lately: Any = (
             sum(counts[name] / counts[name].max() for name in ("1/16", "1/4", "1", "4")) / 4
         )
         self.steady = counts["4"]
@@ -75,7 +77,7 @@ class Signals:
             "age": np.log(self.born + 1 / 32),
             "centre": np.log(self.centre + 1 / 32),
             "idle": np.log(self.clock.age(events.item_last_time) + 1 / 32),
-            "repeat_rate": np.log((np.bincount(events.item) + 2) / (users + 2)),
+            "repeat_rate": np.log((count(events.links_per_pair) + 2) / (users + 2)),
             "saturation": -np.log(1.02 - count(is_active[events.pairs.left]) / is_active.sum()),
         }
         self.facts = np.array([facts[name] for name in FACTS], np.float32)

@@ -21,6 +21,8 @@ def read_config(
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:
         raise DataError(f"{path} is not valid TOML: {error}.") from error
+    if command == "update":  # the usual log is in the model already
+        content.pop("source", None)
     sections = {
         key: _renamed(value)
         for key, value in content.items()

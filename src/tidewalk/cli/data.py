@@ -37,7 +37,7 @@ def describe(source: shared.Logs, reading: ReadOptions, output: shared.Output = 
 def graph(
     source: shared.Sources,
     reading: ReadOptions,
-    model: Annotated[str, Option("--model", "-m", metavar="SPEC", help="The graph; see below.")],
+    model: shared.Spec = None,
     output: Annotated[
         Path | None,
         Option(

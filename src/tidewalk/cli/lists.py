@@ -10,7 +10,7 @@ from tidewalk.cli import shared
 from tidewalk.cli.flags import command, protect_inputs
 from tidewalk.cli.shared import logger
 from tidewalk.errors import SettingError, quoted
-from tidewalk.lists.options import ItemRules, ListRules, UserRules
+from tidewalk.lists.options import ItemRules, ListRules, Rules, UserRules
 from tidewalk.reading.options import ReadOptions
 from tidewalk.runtime.context import current
 
@@ -64,20 +64,30 @@ def recommend(
     users = (users or []) + read_ids(for_file) if for_file else users or None
     holdout_file = _holdout_file(rules, holdout_file, output, source)
     fitted = shared.open_fitted(source, model, reading, bool(rules.get("repeats")), approximate)
+    if not rules.get("new_items"):
+        shared.note_unknown(
+            "items in rules",
+            [*rules.get("only", []), *rules.get("without", [])],
+            fitted.events.items,
+            "change nothing",
+        )
     if visitor or visitor_tag:
-        if len(users or []) > 1 or newer or rules.keys() & UserRules.__annotations__.keys():
-            raise SettingError(
-                "A visitor is one person: give at most one --for, and no --newer or rules on users."
-            )
-        _note_unknown("items", visitor or [], fitted.events.items, "were ignored")
-        _note_unknown(
+        if len(users or []) > 1 or newer:
+            raise SettingError("A visitor is one person: give at most one --for, and no --newer.")
+        shared.note_unknown("items", visitor or [], fitted.events.items, "were ignored")
+        shared.note_unknown(
             "tags", visitor_tag or [], fitted.events.catalogue.tagging.tags, "were ignored"
         )
         someone = fitted.visitor(visitor or [], visitor_tag or [], user=users[0] if users else None)
-        table = someone.recommend(n, offset=offset, because=because, **cast(Any, rules))
+        table = someone.recommend(
+            n,
+            offset=offset,
+            because=because,
+            **cast(Any, {k: v for k, v in rules.items() if k in Rules.__annotations__}),
+        )
         return shared.emit(table, output)
     if not newer:
-        _note_unknown("users", users or [], fitted.events.users, "get popular items")
+        shared.note_unknown("users", users or [], fitted.events.users, "get popular items")
     if as_parts and output:
         fitted.write_parts(output, users, n, offset=offset, because=because, newer=newer, **rules)
         logger.info(f"Wrote {output}, a folder of Parquet parts.")
@@ -189,7 +199,7 @@ def explain(
     """Say which of a user's own items and tags a recommendation came through."""
     shared.checked(output)
     fitted = shared.open_fitted(source, model, reading)
-    _note_unknown("users", [user], fitted.events.users, "get popular items")
+    shared.note_unknown("users", [user], fitted.events.users, "get popular items")
     is_brief = shared.on_terminal(output)
     table = fitted.explain(user, item, n=n, top=3 if is_brief and top is None else top)
     if draw and len(table):
@@ -198,13 +208,6 @@ def explain(
 
         save_picture(draw_explanation(table), draw)
     shared.emit(table.drop("user", "kind", "via", "time") if is_brief else table, output)
-
-
-def _note_unknown(what: str, given: list[str], known: Any, consequence: str) -> None:
-    if unknown := [one for one, code in zip(given, known.codes(given), strict=True) if code < 0]:
-        logger.info(
-            f"{len(unknown):,} of the {what}, such as {quoted(unknown[0])}, are not in the log, and {consequence}."
-        )
 
 
 def _noting_odd_codes(

@@ -73,5 +73,7 @@ def remove(
         raise SettingError("Say what to remove: --user, --user-file or --events.")
     users = (user or []) + (read_ids(user_file) if user_file else [])
     with exclusive(saved):
-        load(saved).remove(users, events).save(output or saved)
+        fitted = load(saved)
+        shared.note_unknown("users", users, fitted.events.users, "had nothing to remove")
+        fitted.remove(users, events).save(output or saved)
     shared.logger.info(f"Wrote {output or saved}.")

@@ -4,11 +4,11 @@ import logging
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
-from tidewalk.errors import SettingError
+from tidewalk.errors import SettingError, quoted
 from tidewalk.reading.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -85,9 +85,9 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
             "A saved model must be the only source. To add events to it, use update."
         )
     fitted = load(paths[0])
-    if unused := [name for name in reading if name != "at"]:
+    if unused := ["--" + name.replace("_", "-") for name in reading if name != "at"]:
         logger.info(
-            f"A saved model's events are read already, so --{unused[0].replace('_', '-')} and its like do not apply."
+            f"A saved model's events are read already, so these do not apply: {' '.join(unused)}."
         )
     events = replace(fitted.events, library="polars")
     if "at" not in reading:
@@ -132,3 +132,10 @@ def open_fitted(
     if fitted.learnt:
         logger.info(fitted.learnt)
     return fitted
+
+
+def note_unknown(what: str, given: list[str], known: Any, consequence: str) -> None:
+    if unknown := [one for one, code in zip(given, known.codes(given), strict=True) if code < 0]:
+        logger.info(
+            f"{len(unknown):,} of the {what}, such as {quoted(unknown[0])}, are not in the log, and {consequence}."
+        )

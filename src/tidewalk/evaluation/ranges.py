@@ -90,7 +90,7 @@ def ranges_for(model: Model, search: str, span: int, given: GivenRanges | None) 
     ranges |= {name: _parse(model, name, values) for name, values in (given or {}).items()}
     if not ranges:
         raise SettingError(
-            f"{model} leaves nothing to search. Name fewer settings, or give --range."
+            f"{model} leaves nothing to search. Give a --range for one of its settings."
         )
     return ranges
 

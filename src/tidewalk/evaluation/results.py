@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.durations import format_duration
+from tidewalk.errors import SettingError
 from tidewalk.evaluation.bench import Bench, RecentPopular
 from tidewalk.evaluation.metrics import ALL_METRICS, Outcome
 from tidewalk.evaluation.statistics import by_user, intervals, p_values
@@ -52,7 +53,17 @@ class Evaluation:
     def value(self, model: object, metric: str | None = None, n: int | None = None) -> float:
         """One overall figure."""
         rows = self.overall.filter(model=str(model), metric=metric or self.metric, n=n or self.n)
+        if rows.is_empty():
+            raise SettingError(
+                f"There is no such figure. The models are {list(self._outcomes)}, n is "
+                f"one of {self._lengths}, and the metrics are {', '.join(ALL_METRICS)} and coverage."
+            )
         return float(rows["value"].item())
+
+    def renamed(self, model: str, label: str) -> "Evaluation":
+        """The same figures, with one model under another label."""
+        outcomes = {label if name == model else name: own for name, own in self._outcomes.items()}
+        return Evaluation(self._bench, outcomes, self._lengths, self.metric)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
@@ -155,7 +166,9 @@ class Evaluation:
         notes += [
             f"{model} is mostly the popularity baseline: {filled:.0%} of its slots were filled by popularity."
             for model, filled in self.ranking.select("model", "filled").rows()
-            if filled > MOSTLY and model.partition(":")[0] not in ("popular", RecentPopular.name)
+            if filled > MOSTLY
+            and model.removeprefix("tuned ").partition(":")[0]
+            not in ("popular", RecentPopular.name)
         ]
         if RecentPopular.name in self._outcomes:
             half_life = format_duration(self._bench.recent_half_life(first[-1].window))

@@ -111,16 +111,21 @@ class Tuning:
         """Write one self-contained HTML page."""
         from tidewalk.report.page import write_report
 
-        write_report(path, self.evaluation, self)
+        write_report(path, self._labelled, self)
 
     def figures(self) -> dict[str, Any]:
         """The report's Matplotlib figures, by name."""
         from tidewalk.report.figures import sensitivity_figure
 
-        return self.evaluation.figures() | {"sensitivity": sensitivity_figure(self)}
+        return self._labelled.figures() | {"sensitivity": sensitivity_figure(self)}
+
+    @property
+    def _labelled(self) -> Evaluation:
+        """A whole spec is too long for a headline."""
+        return self.evaluation.renamed(str(self.best), f"tuned {self.best.name}")
 
     def __repr__(self) -> str:
-        return "\n".join([*self.notes, str(self.evaluation)])
+        return "\n".join([*self.notes, str(self._labelled)])
 
 
 def tune(

@@ -34,6 +34,13 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def as_list(ids: Id | Iterable[Id]) -> list[Id]:
     """One id or many, from any container, as a list."""
+    shape: Any = getattr(ids, "shape", ())
+    if len(shape) == 2:
+        if shape[1] != 1:
+            raise DataError(f"Ids must be one column, and this table has {shape[1]}.")
+        if isinstance(ids, np.ndarray | pl.DataFrame):
+            return as_list(ids[:, 0])
+        return as_list(ids.iloc[:, 0] if hasattr(ids, "iloc") else ids[0])  # type: ignore[index]
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
         return [ids]
     for method in ("to_pylist", "to_list", "tolist"):
@@ -156,7 +163,9 @@ def factorize(column: pl.Series) -> tuple[Array, pl.Series]:
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
         column = column.cast(pl.String)
     if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise DataError(f"Column {column.name!r} holds {column.dtype}, not single values.")
+        raise DataError(
+            f"Column {column.name!r} holds lists or records. Give each event a row, with one value in it."
+        )
     values = column.drop_nulls().unique()
     if column.dtype == pl.String:
         codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32)

@@ -12,7 +12,7 @@ from tidewalk.durations import format_instant, to_datetime
 from tidewalk.errors import LimitError
 from tidewalk.events.catalogue import TAG_JOINER, Catalogue
 from tidewalk.events.frames import Frame, Library, to_library
-from tidewalk.events.grouping import Pairs, Ragged, distinct_pairs
+from tidewalk.events.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.events.ids import Coded, Ids, stack_ids
 from tidewalk.runtime.jit import Array
 
@@ -103,6 +103,11 @@ class Events:
     def pairs(self) -> Pairs:
         """The distinct (user, item) pairs; ``last_row`` is the latest event of each."""
         return distinct_pairs(self.user, self.item)
+
+    @cached_property
+    def links_per_pair(self) -> Array:
+        """How many distinct times each of `pairs` has."""
+        return np.bincount(distinct_pairs(self.pairs.of_row, dense_ranks(self.time)).left)
 
     @cached_property
     def seen(self) -> Ragged:

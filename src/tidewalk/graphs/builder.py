@@ -1,14 +1,13 @@
 """The words that a graph is defined in."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tidewalk.durations import micros
-from tidewalk.errors import DataError, LimitError
+from tidewalk.durations import Duration, micros, parse_duration
+from tidewalk.errors import DataError, LimitError, SettingError
 from tidewalk.events.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.events.log import MAX_INDEX, Events
 from tidewalk.graphs.graph import Graph, Layer, Link, Owner
@@ -97,21 +96,20 @@ class GraphBuilder:
 
         return self._shared("tag", make)
 
-    def over_time(self, layer: Layer, name: str, length: timedelta | None = None) -> Layer:
+    def over_time(self, layer: Layer, name: str, length: Duration | None = None) -> Layer:
         """A node for each of ``layer``'s in each slice of time in which it has an event.
 
         Slices are counted from the first event. With no ``length``, each instant is a slice.
         """
-        key = (name, layer.key, length)
+        ticks = _ticks(length, "length")
+        key = (name, layer.key, ticks)
 
         def slices() -> Array:
             time = self._stream.time
-            return dense_ranks(
-                time if length is None else (time - self._stream.origin) // micros(length)
-            )
+            return dense_ranks(time if ticks is None else (time - self._stream.origin) // ticks)
 
         def make() -> Layer:
-            slice_of = self._shared(("slices", length), slices)
+            slice_of = self._shared(("slices", ticks), slices)
             if layer.rows is not None:
                 slice_of = slice_of[layer.rows]
             has_gaps = layer.node.min(initial=0) < 0  # a visitor's unknown item
@@ -128,7 +126,7 @@ class GraphBuilder:
         rows, strength = right.rows, self._stream.strength
         if left.rows is not None:
             if rows is not None:
-                raise TypeError("Two layers of tags cannot be linked.")
+                raise SettingError("Two layers of tags cannot be linked.")
             return self.link(right, left, backward, forward)
         if "user" not in (left.stands_for, right.stands_for):
             strength = None
@@ -163,7 +161,8 @@ class GraphBuilder:
         """Join each node of an `over_time` layer to its owner's next node."""
 
         def pairs() -> tuple[Array, Array, Array, None]:
-            assert layer.last_event is not None, "only nodes with a time form chains"
+            if layer.last_event is None:
+                raise SettingError("Only a layer from over_time can form a chain.")
             earlier, later = _successive(layer.owner)
             return earlier, later, layer.last_event[later], None
 
@@ -173,12 +172,14 @@ class GraphBuilder:
 
     def restart(self, layer: Layer, weight: float = 1) -> None:
         """Start a user's walks, with this weight, at their latest node in ``layer``."""
+        if layer.stands_for != "user" or weight < 0:
+            raise SettingError("Walks restart at users' nodes, with a weight of 0 or more.")
         if weight:
             self._restarts.append((layer, weight))
 
-    def decay(self, half_life: timedelta | None) -> None:
+    def decay(self, half_life: Duration | None) -> None:
         """Halve each arc's weight for every ``half_life`` of its age."""
-        self._half_life = None if half_life is None else micros(half_life)
+        self._half_life = _ticks(half_life, "half_life")
 
     def finish(self) -> Graph:
         # Repeats share a pair, so half of the count is about the least that a graph takes.
@@ -187,6 +188,13 @@ class GraphBuilder:
         links = list(in_parallel(lambda make: make(), self._links, 4 if is_large else 1))
         used = dict.fromkeys(end for link in links for end in (link.left_layer, link.right_layer))
         layers = sorted(used, key=lambda layer: layer.stands_for)
+        has_restarts = self._restarts and all(layer in used for layer, _ in self._restarts)
+        if not has_restarts or layers[0].stands_for != "item":
+            raise SettingError(
+                "A graph needs linked items, and a restart at a linked layer of users."
+            )
+        if not all(link.forward >= 0 and link.backward >= 0 for link in links):
+            raise SettingError("A link's weights must be 0 or more.")
         graph = Graph(layers, links, self._restarts, self._stream.time, self._half_life)
         self._check_size(max(graph.size, graph.arc_count // 2))
         return graph
@@ -210,6 +218,10 @@ class GraphBuilder:
         if pairs > MAX_INDEX:
             raise LimitError(f"This graph would have more than {MAX_INDEX:,} links. {advice}")
         require_memory(_BYTES_PER_PAIR * int(pairs), "This graph", advice)
+
+
+def _ticks(duration: Duration | None, name: str) -> int | None:
+    return None if duration is None else micros(parse_duration(duration, name))
 
 
 @kernel

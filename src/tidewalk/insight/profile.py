@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from tidewalk.durations import DAY
-from tidewalk.events.grouping import dense_ranks, distinct_pairs
 from tidewalk.events.log import as_datetimes
 from tidewalk.insight.trouble import Trouble, troubles
 from tidewalk.reading.options import ReadOptions
@@ -75,7 +74,7 @@ def describe(source: Source, **options: Unpack[ReadOptions]) -> Profile:
     """Profile `Events`, or anything that `read` takes."""
     events = read(source, **options)
     time, pairs = events.time, len(events.pairs.left)
-    links = len(distinct_pairs(events.pairs.of_row, dense_ranks(time)).left)
+    links = int(events.links_per_pair.sum())
     top = np.argsort(-events.users_per_item, kind="stable")[:_TOP_ITEMS]
     titles = events.catalogue.titles
     starts = np.unique(time[0] + (time[-1] - time[0]) // _PERIODS * np.arange(_PERIODS))

@@ -28,12 +28,18 @@ _YEAR_1000 = -970 * YEAR
 
 def parse_with_format(cells: pl.Series, pattern: str) -> pl.Series:
     """Microseconds, with null for the cells that do not fit."""
+    if "%Z" in pattern:
+        raise SettingError(
+            "Names of zones are ambiguous, so %Z cannot be read. Use offsets, with %z."
+        )
     try:
         parsed = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
         raise SettingError(f"--time-format {quoted(pattern)} cannot be used: {reason}") from error
-    return parsed.to_physical()
+    times = parsed.to_physical()
+    is_ancient = times < _YEAR_1000  # %Y would take the "24" of a short year for 24 AD
+    return times.set(is_ancient.fill_null(False), None) if is_ancient.any() else times
 
 
 def parse_dates(cells: pl.Series) -> pl.Series:
@@ -67,8 +73,6 @@ def _first_fit(cells: pl.Series, patterns: set[str | None]) -> pl.Series:
     times = None
     for pattern in sorted(filter(None, patterns)):
         found = parse_with_format(cells, pattern)
-        if (found < _YEAR_1000).any():  # %Y would take the "24" of a short year for 24 AD
-            found = found.set((found < _YEAR_1000).fill_null(False), None)
         times = found if times is None else times.fill_null(found)
     return pl.repeat(None, len(cells), dtype=pl.Int64, eager=True) if times is None else times
 
@@ -108,7 +112,7 @@ def _only_reading(cells: pl.Series, readings: dict[str, pl.Series]) -> pl.Series
         fits = {order: times for order, times in fits.items() if (times < soon).all()} or fits
     (order, best), *rivals = fits.items()
     for other, times in rivals:
-        if len(doubtful := cells.filter(best.ne_missing(times))):
+        if len(doubtful := cells.filter((best != times).fill_null(False))):
             raise DataError(
                 f"In column {quoted(cells.name)}, day and month could be either way round, as in "
                 f"{quoted(doubtful[0])}. Say which with --time-format "

@@ -26,7 +26,10 @@ def read_delimited(
     """``data`` is UTF-8; ``encoding`` is what the file was in."""
     head = data[:_SAMPLE_BYTES].decode(errors="ignore")
     if "\0" in head:
-        raise DataError(f"{name} is not text, Parquet or xlsx. If it is text, give --encoding.")
+        line = head.count("\n", 0, head.index("\0")) + 1
+        raise DataError(
+            f"{name} is not text: line {line} holds a NUL byte. If it is UTF-16, give --encoding utf-16-le."
+        )
     if "\n" not in head and "\r" in head:  # Excel's "CSV (Macintosh)"
         data, head = data.replace(b"\r", b"\n"), head.replace("\r", "\n")
     quotes = not options.get("no_quotes")

@@ -8,21 +8,32 @@ from tidewalk.errors import DataError
 from tidewalk.reading.table import Table
 
 
-def read_json_lines(data: bytes, name: str, encoding: str) -> Table:
+def read_json_lines(data: bytes, name: str, encoding: str, skip_bad: bool) -> Table:
+    kept: list[tuple[int, bytes]] | None = None
+
     def line_of(row: int) -> str:
-        return f"line {[number for number, _ in _records(data)][row]}"
+        return f"line {(kept or _records(data))[row][0]}"
 
     try:
         # Types come from every line: a sample would turn later text ids into nulls.
-        frame = pl.read_ndjson(data, infer_schema_length=None)
+        frame, malformed = pl.read_ndjson(data, infer_schema_length=None), set()
     except pl.exceptions.PolarsError as error:
-        for number, record in _records(data):
-            try:
-                json.loads(record)
-            except (ValueError, RecursionError):
-                raise DataError(f"{name}, line {number}: this is not valid JSON.") from error
-        raise
-    return Table(name, frame, f"{encoding}, JSON Lines", line_of)
+        malformed = {number for number, record in _records(data) if not _is_object(record)}
+        if malformed and not skip_bad:
+            raise DataError(
+                f"{name}, line {min(malformed)}: this is not a JSON object on one line. To go on "
+                "without such lines, pass --skip-bad-rows."
+            ) from error
+        kept = [entry for entry in _records(data) if entry[0] not in malformed]
+        frame = pl.read_ndjson(b"\n".join(record for _, record in kept), infer_schema_length=None)
+    return Table(name, frame, f"{encoding}, JSON Lines", line_of, len(malformed))
+
+
+def _is_object(record: bytes) -> bool:
+    try:
+        return isinstance(json.loads(record), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _records(data: bytes) -> list[tuple[int, bytes]]:

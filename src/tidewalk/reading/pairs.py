@@ -10,7 +10,7 @@ from tidewalk.errors import DataError
 from tidewalk.events.ids import Coded, Id, Ids, as_list, id_text
 from tidewalk.reading.names import Roles
 from tidewalk.reading.rows import Rows
-from tidewalk.reading.sources import Source, decode, open_tables
+from tidewalk.reading.sources import Source, decode, expand, open_tables
 from tidewalk.runtime.files import PathLike
 from tidewalk.runtime.jit import Array
 
@@ -31,6 +31,12 @@ def read_pairs(source: Source | Mapping[Id, list[Id]]) -> PairTable:
         rows = [(id_text(user), id_text(item)) for user, item in source]
         source = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
     roles = Roles.of_pairs()
+    # A pattern for earlier lists also matches the control groups written beside them.
+    source = [
+        one
+        for one in expand(source)
+        if not (isinstance(one, Path) and one.name.endswith(".holdout.csv"))
+    ]
     table = Rows(open_tables(source, roles, {}), roles, False)
     user, item = table.coded("user"), table.coded("item")
     whole = (user.codes >= 0) & (item.codes >= 0)
@@ -46,9 +52,10 @@ def codes_in(known: Ids, column: Coded) -> Array:
 
 
 def read_ids(path: PathLike) -> list[str]:
-    """One id a line."""
+    """One id a line, perhaps under the header of Tidewalk's own output."""
     try:
         text = decode(Path(path).read_bytes(), str(path))[0].decode()
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
-    return [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
+    ids = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
+    return ids[1:] if ids[:1] in (["user"], ["item"]) else ids

@@ -14,7 +14,7 @@ from tidewalk.events.ids import Coded, as_text
 from tidewalk.events.log import Events
 from tidewalk.reading.filters import below_user_mean, too_rare
 from tidewalk.reading.item_table import count_matches, item_table, open_item_table
-from tidewalk.reading.names import Roles
+from tidewalk.reading.names import Roles, find_column
 from tidewalk.reading.numbers import is_blank, parse_numbers
 from tidewalk.reading.options import ReadOptions
 from tidewalk.reading.rows import Rows
@@ -71,12 +71,13 @@ def read_events(
     remembered = {} if earlier is None else earlier.read_with
     soft = frozenset(remembered.keys() - options.keys())
     options = cast(ReadOptions, remembered | options)
-    roles = Roles.of_log(options, baskets, soft)
+    roles = Roles.of_log(options, baskets, soft | {"item_col"} if "items" in options else soft)
     rows = Rows(open_tables(source, roles, options), roles, options.get("skip_bad_rows", False))
     item_rows = open_item_table(options)
     for role, name in roles.given.items():
         is_optional = name == "none" or (f"{role}_col" in soft and role != "strength")
-        if not (rows.has(role) or (item_rows and item_rows.has(role)) or is_optional):
+        tables = rows.tables + (item_rows.tables if item_rows else [])
+        if not is_optional and not any(find_column(name, table.frame.columns) for table in tables):
             raise roles.missing(role, rows.tables[0].frame.columns, rows.tables[0].name)
 
     events = _usable_events(rows, options, roles)
@@ -119,7 +120,12 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
     times = parse_times(time_cells, options)
     if "time_format" in roles.soft and times.is_null().all():
         times = parse_times(time_cells, {})
-    rows.refuse_unread("time", time_cells, times, " Give its pattern with --time-format.")
+    advice = (
+        "It does not fit --time-format."
+        if "time_format" in options
+        else "If it is one, give --time-format."
+    )
+    rows.refuse_unread("time", time_cells, times, f" {advice}")
     if times.has_nulls():
         rows.drop(times.is_null().to_numpy(), "no time")
     time = times.fill_null(0).to_numpy()
@@ -190,8 +196,8 @@ def _filter_ratings(rows: Rows, user: Coded, options: ReadOptions) -> None:
 
 
 def _causes(rows: Rows) -> str:
-    overlong = sum(table.overlong_rows for table in rows.tables)
-    counts = {"too many cells": overlong, **rows.dropped}
+    overlong = sum(table.malformed_rows for table in rows.tables)
+    counts = {"malformed": overlong, **rows.dropped}
     return ", ".join(f"{count:,} ({cause})" for cause, count in counts.items() if count)
 
 
@@ -208,8 +214,16 @@ def _layout(rows: Rows, roles: Roles) -> str:
 
 def _notes(rows: Rows, events: Events, roles: Roles) -> list[str]:
     span = " to ".join(map(format_instant, events.time[[0, -1]] if events else []))
-    used = f"Used {len(events):,} rows" + (f", from {span} UTC." if span else ".")
+    used = f"Used {len(events):,} row{'s' * (len(events) != 1)}" + (
+        f", from {span} UTC." if span else "."
+    )
     notes = [_layout(rows, roles), used + (f" Skipped {_causes(rows)}." if _causes(rows) else "")]
+    for role, ids in ("user", events.users), ("item", events.items):
+        if len(rounded := ids.text.filter(ids.text.str.contains(r"^\d([.,]\d+)?E\+\d\d$"))):
+            notes.append(
+                f"A spreadsheet seems to have rounded {role} ids such as {quoted(rounded[0])}, so "
+                "distinct ones may have merged. Export that column as text."
+            )
     if len(events) >= 100 and (stray := stray_times(events.time, 0.01, YEAR)).any():
         notes.append(
             f"{stray.sum():,} events, such as one at {format_instant(events.time[stray][0])}, lie "

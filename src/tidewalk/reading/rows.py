@@ -31,7 +31,7 @@ class Rows:
 
     def cells(self, role: str) -> pl.Series:
         names = [columns.get(role) for columns in self.columns]
-        cells = self._stack(names, self._date_and_clock if role == "time" else None)
+        cells = self._stack(names, {"time": self._date_and_clock, "tags": _tag_cells}.get(role))
         if cells.dtype == pl.String and (too_long := cells.str.len_bytes() > MAX_CELL).any():
             raise LimitError(
                 f"{self.place(too_long.arg_true()[0])}: a cell is longer than {MAX_CELL:,} bytes."
@@ -85,9 +85,7 @@ class Rows:
         self, names: list[str | None], widen: Callable[[Table, str], pl.Series] | None = None
     ) -> pl.Series:
         parts = [
-            None
-            if name is None
-            else joined_tags(widen(table, name) if widen else table.frame[name])
+            None if name is None else widen(table, name) if widen else table.frame[name]
             for table, name in zip(self.tables, names, strict=True)
         ]
         stacked = next(part for part in parts if part is not None).clear()
@@ -107,6 +105,10 @@ class Rows:
             return table.frame[name]
         clocks = as_text(table.frame[clock]).str.strip_chars().str.strip_prefix("1899-12-31 ")
         return (days + " " + clocks).fill_null(days).alias(name)
+
+
+def _tag_cells(table: Table, name: str) -> pl.Series:
+    return joined_tags(table.frame[name])
 
 
 def _clock_column(table: Table) -> str | None:

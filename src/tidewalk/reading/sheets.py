@@ -25,7 +25,9 @@ def read_sheet(data: bytes, name: str, roles: Roles, options: ReadOptions) -> Ta
             if sheet == wanted or not is_chosen
         }
     except fastexcel.FastExcelError as error:
-        raise DataError(f"{name} is not a workbook that can be read: {error}") from error
+        raise DataError(
+            f"{name} is not a workbook that can be read ({str(error).splitlines()[0]})."
+        ) from error
 
     def likeness(sheet: str) -> tuple[int, bool]:
         known = max(map(roles.recognised, _top_rows(sheets[sheet])), default=0)

@@ -115,6 +115,10 @@ def _from_bytes(
             archive = zipfile.ZipFile(io.BytesIO(data))
             size = sum(member.file_size for member in archive.infolist())
             require_memory(_MEMORY_PER_BYTE * size, f"Unpacking {name}", "Read part of it.")
+            if "tidewalk.json" in archive.namelist():
+                raise DataError(
+                    f"{name} is a saved model, and this needs a log. In Python, tw.load(path).events is its log."
+                )
             if "xl/workbook.xml" in archive.namelist():
                 yield read_sheet(data, name, roles, options)
                 return
@@ -125,6 +129,8 @@ def _from_bytes(
             yield read_sheet(data, name, roles, options)
         elif data.startswith(b"PAR1"):
             yield _typed(Table(name, pl.read_parquet(data), "Parquet"), roles)
+        elif data.startswith(b"ARROW1"):
+            yield _typed(Table(name, pl.read_ipc(data), "Arrow"), roles)
         else:
             yield _from_text(data, name, roles, options)
     except (
@@ -146,7 +152,7 @@ def _from_text(data: bytes, name: str, roles: Roles, options: ReadOptions) -> Ta
     if start.startswith(b'{"'):
         from tidewalk.reading.json_lines import read_json_lines
 
-        return read_json_lines(data, name, encoding)
+        return read_json_lines(data, name, encoding, options.get("skip_bad_rows", False))
     if start.startswith(b'[{"'):
         return Table(name, pl.read_json(data, infer_schema_length=None), f"{encoding}, JSON")
     return read_delimited(data, name, encoding, roles, options)

@@ -15,7 +15,7 @@ class Table:
     frame: pl.DataFrame
     format: str
     line_of: Callable[[int], str] = lambda row: f"row {row + 1}"
-    overlong_rows: int = 0
+    malformed_rows: int = 0
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.line_of(row)}"

@@ -29,6 +29,9 @@ def split_tags(cells: Coded, options: ReadOptions) -> Coded:
         .select(
             pl.when(cell.str.starts_with(TAG_JOINER))
             .then(cell)
+            # A list as pandas writes it to CSV: ['Drama', 'War']
+            .when(cell.str.contains(r"""^\[(['"].*['"])?\]$"""))
+            .then(cell.str.replace_all(r"""^\[['"]?|['"], *['"]|['"]?\]$""", TAG_JOINER))
             .otherwise(cell.str.replace_all(sep, TAG_JOINER, literal=True))
             .str.split(TAG_JOINER)
             .list.eval(tag.filter(tag != "").unique().sort())

@@ -15,7 +15,6 @@ from tidewalk.runtime.jit import Array
 
 _EARLIEST, _LATEST = -62_135_596_800_000_000, 253_402_300_799_999_999  # years 1 to 9999
 _EXCEL_DAY_OF_1970 = 25_569
-_PACKED_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NUMBER = r"^\s*[-+]?\d[\d,.' \u00a0\u202f]*([eE][-+]?\d+)?\s*$"
 
 
@@ -113,6 +112,9 @@ def _from_numbers(numbers: pl.Series, options: ReadOptions) -> pl.Series:
         unit = (
             "s" if typical < 1e11 else "ms" if typical < 1e14 else "us" if typical < 1e17 else "ns"
         )
+        # A number of another unit's size would land in 1970, or thousands of years ahead.
+        if known.min() < typical / 300:  # type: ignore[operator]
+            numbers = numbers.set(numbers.is_between(1e8, typical / 300).fill_null(False), None)
     if unit == "ns":
         return (numbers // 1000).cast(pl.Int64, strict=False)
     if unit == "excel":  # to the millisecond, which is all that Excel keeps
@@ -131,12 +133,12 @@ def _from_numbers(numbers: pl.Series, options: ReadOptions) -> pl.Series:
 def _as_packed_dates(numbers: pl.Series, sample: pl.Series, typical: float) -> pl.Series | None:
     """20240131 and its longer forms."""
     digits = f"{typical:.0f}"
-    if len(digits) not in _PACKED_DATES or digits[:2] not in ("19", "20"):
+    if len(digits) not in (8, 10, 12, 14) or digits[:2] not in ("19", "20"):
         return None
 
     def dates(values: pl.Series) -> pl.Series:
         text = values.cast(pl.Int64, strict=False).cast(pl.String)
         text = text.set((text.str.len_bytes() != len(digits)).fill_null(False), None)
-        return parse_with_format(text, _PACKED_DATES[len(digits)])
+        return parse_with_format(text.str.pad_end(14, "0"), "%Y%m%d%H%M%S")
 
     return dates(numbers) if dates(sample).null_count() <= len(sample) / 2 else None

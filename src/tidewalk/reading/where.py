@@ -39,15 +39,21 @@ def rows_where(condition: str, rows: Rows, times: pl.Series, decimal: str | None
 
 
 def _rewritten(condition: str, typed_times: bool) -> str:
-    """SQL takes a bare ``user`` for a function, and a date in quotes for text."""
+    """SQL takes a bare ``user`` for a function, and a date or a number in quotes for text."""
 
     def rewrite(token: re.Match[str]) -> str:
         if token[0].lower() == "user":
             return f'"{token[0]}"'
+        if ordered := re.fullmatch(r"([<>]=? *)'(-?[\d.]+)'", token[0]):
+            return ordered[1] + ordered[2]
         is_date = re.fullmatch(r"'\d{4}-\d\d-\d\d([ T][\d:.]+)?'", token[0])
         return f"TIMESTAMP {token[0]}" if typed_times and is_date else token[0]
 
-    return re.sub(r"""(?i)(\b(date|timestamp) +)?'[^']*'|"[^"]*"|\buser\b""", rewrite, condition)
+    return re.sub(
+        r"""(?i)<>|[<>]=? *'-?[\d.]+'|(\b(date|timestamp) +)?'[^']*'|"[^"]*"|\buser\b""",
+        rewrite,
+        condition,
+    )
 
 
 def _readings(
@@ -61,15 +67,28 @@ def _readings(
         if re.search(r"(?i)'\d{4}-\d\d-\d\d|(extract|date_part|strftime) *\(", condition):
             return [times.cast(pl.Datetime("us"))]
         cells = rows.cells(role)
-        cells = times / 1e6 if cells.dtype.is_temporal() else cells
+        seconds = times / 1e6 if cells.dtype.is_temporal() else cells
+        if not (
+            numbers := [
+                one for one in _as_given(seconds, role, rows, decimal) if one.dtype.is_numeric()
+            ]
+        ):
+            raise SettingError(
+                "In --where, write times in quotes and year first: time >= '2024-01-31 07:00:00'."
+            )
+        return numbers
     if cells is None and rows.has(role):
         cells = rows.cells(role)
     if cells is None:
         known = [*rows.tables[0].frame.columns, *rows.columns[0]]
         raise SettingError(
-            f"--where names the column {quoted(name)}, which the log lacks. Did you mean "
-            f"{quoted(nearest(name, known))}? Text goes in single quotes: Country = 'France'."
+            f"--where names the column {quoted(name)}, which the log lacks. If it is text, put "
+            f"it in single quotes. The nearest column is {quoted(nearest(name, known))}."
         )
+    if re.search(r"(?i)(?<!')\b(true|false)\b(?!')", condition) and cells.dtype == pl.String:
+        truth = cells.str.strip_chars().str.to_lowercase()
+        if truth.is_in(["true", "false", ""]).all():
+            return [truth.replace("", None) == "true"]
     return _as_given(cells, role, rows, decimal)
 
 
@@ -91,4 +110,7 @@ def _as_given(cells: pl.Series, role: str, rows: Rows, decimal: str | None) -> l
 
 
 def _unusable(condition: str, error: Exception) -> SettingError:
-    return SettingError(f"--where {quoted(condition)} cannot be used: {str(error).splitlines()[0]}")
+    return SettingError(
+        f"--where {quoted(condition)} cannot be used: {str(error).splitlines()[0]}. "
+        "Text and dates go in single quotes, and names with spaces in double quotes."
+    )

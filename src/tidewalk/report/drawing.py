@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tidewalk.errors import LimitError
+from tidewalk.errors import DataError, LimitError
 from tidewalk.events.frames import Frame, to_polars
 from tidewalk.fitted.graph_view import GraphView
 from tidewalk.report.canvas import COLOURS, INK, MUTED, Figure, literal, new_figure
@@ -27,6 +27,11 @@ def draw_graph(graph: GraphView) -> Figure:
         )
     if is_stream := not nodes["time"].has_nulls():
         rows = nodes.select(pl.struct("kind", "id").rank("dense")).to_series().to_numpy()
+        # The first user goes under the items and the others above, so that fewer arcs cross nodes.
+        rows = np.where(
+            rows == rows[(nodes["kind"] == "user").to_numpy()].min(initial=len(rows)), 0, rows
+        )
+        rows = np.unique(rows, return_inverse=True)[1]
         x, y = nodes["time"].rank("dense").to_numpy() / nodes["time"].n_unique(), rows.astype(float)
         labels = nodes["id"] + "\n" + nodes["time"].dt.strftime("%b %d")
     else:
@@ -48,8 +53,13 @@ def draw_graph(graph: GraphView) -> Figure:
     figure = new_figure(max(6, 1.1 * across), 1 + 0.7 * np.ptp(y))
     axes = figure.subplots()
     place = dict(zip(nodes["name"], zip(x, y, strict=True), strict=True))
-    for source, target, share in graph.arcs.select("source", "target", "probability").rows():
-        _arrow(axes, place[source], place[target], 0.5 + 1.6 * share, bend=0.08)
+    arcs = set(graph.arcs.select("source", "target").rows())
+    for source, target in sorted(arcs):
+        if (target, source) not in arcs or source < target:
+            (x0, y0), (x1, y1) = place[source], place[target]
+            passes_others = (x0 == x1 and abs(y0 - y1) > 1.7) or (y0 == y1 and not is_stream)
+            head = "<|-|>" if (target, source) in arcs else "-|>"
+            _arrow(axes, place[source], place[target], 1, 0.3 * passes_others, head=head)
     for name, kind, label in zip(nodes["name"], nodes["kind"], labels, strict=True):
         _box(axes, place[name], label, _COLOUR.get(kind, MUTED))
     _finish(axes, place.values(), 0.09, 0.5)
@@ -64,6 +74,8 @@ def draw_graph(graph: GraphView) -> Figure:
 def draw_explanation(explanation: Frame) -> Figure:
     """The first item in a result of `Fitted.explain`: its user, its largest shares, and itself."""
     table = to_polars(explanation)
+    if table.is_empty():
+        raise DataError("This explanation has no rows to draw.")
     rows = table.filter(pl.col("item") == table["item"][0]).head(_MOST_SHARES).rows(named=True)
     figure = new_figure(9, 0.6 + 0.75 * len(rows))
     axes = figure.subplots()
@@ -91,8 +103,16 @@ def draw_explanation(explanation: Frame) -> Figure:
     return figure
 
 
-def _arrow(axes: Any, start: Any, end: Any, width: float, bend: float = 0, gap: float = 17) -> None:
-    style = {"arrowstyle": "-|>", "color": MUTED, "lw": width, "shrinkA": gap, "shrinkB": gap}
+def _arrow(
+    axes: Any,
+    start: Any,
+    end: Any,
+    width: float,
+    bend: float = 0,
+    gap: float = 17,
+    head: str = "-|>",
+) -> None:
+    style = {"arrowstyle": head, "color": MUTED, "lw": width, "shrinkA": gap, "shrinkB": gap}
     axes.annotate(
         "", end, start, arrowprops=style | {"connectionstyle": f"arc3,rad={bend}"}, zorder=1
     )

@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 
 from tidewalk.durations import micros
-from tidewalk.events.grouping import Ragged, distinct_pairs
+from tidewalk.events.grouping import Ragged, dense_ranks, distinct_pairs
 from tidewalk.events.histories import Histories
 from tidewalk.events.log import Events
 from tidewalk.lists.ranking import Scoring
@@ -49,9 +49,7 @@ class OwnItemsScorer(Scorer):
         latest = np.full(who.size, np.iinfo(np.int64).min)
         np.maximum.at(latest, who.query, who.time)
         # The lines of one order are one choice.
-        moments = distinct_pairs(
-            pairs.of_row, np.unique(who.time, return_inverse=True)[1].astype(np.int32)
-        )
+        moments = distinct_pairs(pairs.of_row, dense_ranks(who.time))
         age = (latest[who.query] - who.time)[moments.last_row] * self._halvings_per_tick
         score = np.bincount(moments.left, np.exp2(-np.minimum(age, _MOST_HALVINGS)))
         return Ragged.from_keys(pairs.left, pairs.right, who.size), score, who.time[pairs.last_row]

@@ -63,9 +63,9 @@ def create_app(live: Live, key: str | None = None, access_log: bool = False) -> 
                 503,
                 {"Retry-After": "1"},
             )
-        return JSONResponse(
-            {"detail": str(error)}, 404 if isinstance(error, UnknownItemError) else 422
-        )
+        if isinstance(error, UnknownItemError):
+            return JSONResponse({"detail": f"{error} New items join at the next rebuild."}, 404)
+        return JSONResponse({"detail": str(error)}, 422)
 
     @app.exception_handler(RequestValidationError)
     async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
@@ -78,6 +78,12 @@ def create_app(live: Live, key: str | None = None, access_log: bool = False) -> 
             }
             for e in error.errors()[:20]
         ]
+        if request.method in ("POST", "PUT") and "json" not in request.headers.get(
+            "content-type", ""
+        ):
+            return JSONResponse(
+                {"detail": "Send the body with Content-Type: application/json."}, 422
+            )
         return JSONResponse({"detail": faults}, 422)
 
     @app.get("/health/live", tags=["operation"])

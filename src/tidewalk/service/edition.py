@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from tidewalk.durations import rounded_duration
-from tidewalk.events.ids import same_type
-from tidewalk.events.log import Events, as_datetimes
+from tidewalk.events.ids import Coded, same_type
+from tidewalk.events.log import Events
 from tidewalk.fitted.fitted import Fitted
 from tidewalk.models.baselines import Popular
 from tidewalk.reading.item_table import ITEM_TABLE_TYPES
-from tidewalk.reading.read import read
+from tidewalk.reading.tags import joined_tags, split_tags
 from tidewalk.service.store import ERASURE, EVENT, ITEM, Change, fingerprint
 
 _TREND_HALF_LIVES = 50  # in the log's span, for a model with no half-life of its own
@@ -83,15 +83,13 @@ def changed_events(events: Events, changes: list[Change]) -> Events:
 
 def _as_events(added: list[Change], like: Events) -> Events:
     _, _, user, item, time, *_ = zip(*added, strict=True)
-    table = pl.DataFrame({"user": user, "item": item, "time": as_datetimes(np.array(time))})
-    details = [detail_of(change) for change in added]
+    columns = {"user": Coded.of(pl.Series(user)), "item": Coded.of(pl.Series(item))}
+    details, strength = [detail_of(change) for change in added], None
     if any("tags" in detail for detail in details):
-        table = table.with_columns(
-            tags=pl.Series([detail.get("tags") for detail in details], dtype=pl.List(pl.String))
+        lists = pl.Series([detail.get("tags") for detail in details], dtype=pl.List(pl.String))
+        columns["tags"] = split_tags(Coded.of(joined_tags(lists)), {})
+    if like.strength is not None or any("strength" in detail for detail in details):
+        strength = np.array(
+            [detail.get("strength", like.median_strength) for detail in details], float
         )
-    if not any("strength" in detail for detail in details) and like.strength is None:
-        return read(table, keep_odd_times=True)
-    strength = pl.Series(
-        [detail.get("strength", like.median_strength) for detail in details], dtype=pl.Float64
-    )
-    return read(table.with_columns(strength=strength), strength_col="strength", keep_odd_times=True)
+    return Events(np.array(time, np.int64), columns, strength).in_time_order()

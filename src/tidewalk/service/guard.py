@@ -61,7 +61,7 @@ class Guard:
             scheme, _, token = headers.get("authorization", "").partition(" ")
             given = token if scheme.lower() == "bearer" else headers.get("x-api-key", "")
             if not hmac.compare_digest(given.encode("latin-1"), self._key):
-                return 401, "Send the API key as Authorization: Bearer KEY."
+                return 401, "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
         if int(headers.get("content-length", 0)) > MAX_BODY:
             return 413, _TOO_LARGE
         return None

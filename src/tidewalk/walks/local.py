@@ -101,7 +101,7 @@ class Local:
             lowest = np.maximum(bar_among(bar, scores, self._head.items), SMALLEST_SCORE * UNIT)
             raised = push(_COARSE * self._fine * lowest, lowest)
             # Most lists are all head. Only those that other items have entered are worth more work.
-            is_open = (raised > 1.05 * lowest) | (lowest <= SMALLEST_SCORE * UNIT)
+            is_open = (raised > 1.01 * lowest) | (lowest <= SMALLEST_SCORE * UNIT)
             if is_open.any():
                 push(np.where(is_open, self._fine * raised, np.inf), raised)
         self._scores.give_back([scores])
@@ -163,7 +163,7 @@ def _push_each(
             level *= FALL
         is_last = False
         while not is_last:
-            is_last = level < 2 * threshold[lane] or work > _MOST_ARCS // 4
+            is_last = bool(level < 2 * threshold[lane] or work > _MOST_ARCS // 4)
             weight = np.float32(1 + REMAINDER * is_last)
             before = np.int64(-1)
             while work > before:

@@ -1,0 +1,38 @@
+"""Two one-core Dask workers beside one. python -m benchmarks.cluster"""
+
+import tempfile
+from pathlib import Path
+
+from distributed import Client, LocalCluster
+
+import tidewalk as tw
+from benchmarks import generated
+from benchmarks.timing import heading, row, timed
+
+
+def seconds(workers, fitted, folder):
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "env": {"POLARS_MAX_THREADS": "1"},
+    }
+    with (
+        LocalCluster(n_workers=workers, **options) as cluster,
+        Client(cluster) as client,
+        tw.using(cluster=client),
+    ):
+        tw.STG().fit(generated.load(100_000)).recommend()  # loads the kernels
+        return timed(lambda: fitted.write_parts(Path(folder) / "lists"), 1)[0]
+
+
+def main():
+    fitted = tw.STG().fit(generated.load(1_000_000))
+    heading("One worker, s", "Two workers, s", "Ratio")
+    with tempfile.TemporaryDirectory() as folder:
+        one, two = (seconds(workers, fitted, folder) for workers in (1, 2))
+    row(one, two, f"{one / two:.2f}x")
+
+
+if __name__ == "__main__":
+    main()
