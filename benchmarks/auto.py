@@ -43,9 +43,13 @@ def accuracy():
             bench, {key: outcomes[key] for key in (best, "auto")}, [10], "ndcg"
         ).ranking["p_value"][1]
         row(
-            name, f"{result.cases:,}", *[f"{100 * result.value(key):.1f}" for key in outcomes], f"{ratios[name]:.2f}", f"{p_value:.3f}",
+            name,
+            f"{result.cases:,}",
+            *[f"{100 * result.value(key):.1f}" for key in outcomes],
+            f"{ratios[name]:.2f}",
+            f"{p_value:.3f}",
             *[f"{result.value(key, 'coverage'):.1%}" for key in (best, "auto")],
-        )  # fmt: skip
+        )
         if "SASRec" in tuned(name):
             print(f"SASRec on {name}: {100 * tuned(name)['SASRec']['ndcg_on_7_and_8']:.1f}")
     for sets in (data.ALL, LARGE):

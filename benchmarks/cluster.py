@@ -23,11 +23,11 @@ def seconds(workers, fitted, folder):
         tw.using(cluster=client),
     ):
         tw.STG().fit(generated.load(100_000)).recommend()  # loads the kernels
-        return timed(lambda: fitted.write_parts(Path(folder) / "lists"), 1)[0]
+        return timed(lambda: fitted.write_parts(Path(folder) / "lists"), 2)[0]
 
 
 def main():
-    fitted = tw.STG().fit(generated.load(1_000_000))
+    fitted = tw.STG().fit(generated.load(700_000))
     heading("One worker, s", "Two workers, s", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
         one, two = (seconds(workers, fitted, folder) for workers in (1, 2))

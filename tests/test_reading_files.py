@@ -281,3 +281,13 @@ def test_missing_files(cli):
     assert cli("describe", "nowhere.csv").refuses("no file nowhere.csv")
     Path("log.csv").write_text(GOOD)
     assert cli("describe", "log.csv", "--tags-col", "itemm").refuses("Did you mean 'item'")
+
+
+@pytest.mark.parametrize("kind", SAVES)
+def test_large_files_are_mapped_and_read_alike(saved, monkeypatch, kind):
+    monkeypatch.setattr("tidewalk.reading.content._WORTH_MAPPING", 1)
+    saved("decoy", "my log 1 é.csv")
+    content = SAVES[kind]
+    plain = isinstance(content, str) and content.replace("ë", "e").replace("é", "e")
+    events = rows_of(tw.read(saved(plain or content)))
+    assert (events[1:], events[0][2][:3]) == (EXPECTED[1:], "caf")

@@ -291,3 +291,11 @@ def test_what_pandas_and_excel_do_to_cells():
     events = tw.read(table, items=pl.DataFrame({"code": ["x"], "title": ["X"]}), item_col="code")
     assert events.catalogue.tagging.tags.values.to_list() == ["Kid's", "War"]
     assert "rounded item ids" in events.notes[2]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String, pl.Float64])
+def test_many_ids_keep_their_rows(dtype):
+    ids = pl.Series(np.random.default_rng(0).integers(9000, size=30_000)).cast(dtype)
+    events = tw.read(pl.DataFrame({"user": ids, "item": 1, "time": UNIX[0] + np.arange(30_000)}))
+    assert events.to_frame()["user"].to_list() == ids.to_list()
+    assert len(events.users) == ids.n_unique()

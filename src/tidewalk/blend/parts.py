@@ -74,7 +74,9 @@ def _along(lines: Timelines, backward: bool, history: Array, scores: Array, lane
     carried = filled(source[0], 0)
     for step in range(len(item)):
         at = len(item) - 1 - step if backward else step
-        carried = flushed(carried * fade[at + 1 if backward else at], _FAINT)
+        carried = carried * fade[at + 1 if backward else at]
+        if step % 4 == 0:  # each step waits for the one before, so it is kept short
+            carried = flushed(carried, _FAINT)
         target[item[at]] += carried * leaving[at]
         carried += source[item[at]] * entering[at]
 

@@ -16,7 +16,7 @@ def read_config(
     from tidewalk.reading.sources import decode
 
     try:
-        content = tomllib.loads(decode(path.read_bytes(), str(path))[0].decode())
+        content = tomllib.loads(decode(path.read_bytes(), str(path))[0][:].decode())
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.errors import DataError, UnknownItemError, quoted
+from tidewalk.events.factorize import factorize
 from tidewalk.runtime.jit import Array
 
 Id = Any
@@ -85,8 +86,15 @@ class Ids:
         """``ids`` in the type of these ids; as text, if that type cannot hold one of them."""
         codes = self.codes(ids)
         if (codes >= 0).all():
-            return self.values.gather(codes)
+            return pick(self.values, codes)
         return same_type(pl.Series([id_text(one) for one in ids], dtype=pl.String), self.values)
+
+
+def pick(values: pl.Series, rows: Array) -> pl.Series:
+    """``values.gather(rows)``. For one list's worth, a call into Polars' engine costs more than a loop."""
+    if len(rows) <= 32 and (values.dtype == pl.String or values.dtype.is_integer()):
+        return pl.Series(values.name, [values[row] for row in rows.tolist()], values.dtype)
+    return values.gather(rows)
 
 
 def same_type(values: pl.Series, model: pl.Series) -> pl.Series:
@@ -155,23 +163,7 @@ class Coded:
 
 def recode(codes: Array, new_code: Array) -> Array:
     """``new_code[codes]``, where -1 stays -1."""
-    return np.append(new_code, -1).astype(np.int32).take(codes)
-
-
-def factorize(column: pl.Series) -> tuple[Array, pl.Series]:
-    """Codes into the column's distinct values, which come in no set order."""
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        column = column.cast(pl.String)
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise DataError(
-            f"Column {column.name!r} holds lists or records. Give each event a row, with one value in it."
-        )
-    values = column.drop_nulls().unique()
-    if column.dtype == pl.String:
-        codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32)
-    else:
-        codes = column.replace_strict(values, np.arange(len(values), dtype=np.int32), default=None)
-    return codes.fill_null(-1).to_numpy(), values
+    return np.append(new_code, -1).astype(np.int32)[codes]
 
 
 def _tidy(values: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import polars as pl
 from tidewalk.errors import whole_number
 from tidewalk.events.grouping import Ragged
 from tidewalk.events.histories import Histories
-from tidewalk.events.ids import Id
+from tidewalk.events.ids import Id, pick
 from tidewalk.fitted.reasons import Reasons
 from tidewalk.lists.options import Rules
 from tidewalk.lists.ranking import Scoring, rank, scores_of
@@ -63,7 +63,7 @@ class Lister:
         if self.scorer.shows_popularity:
             table = table.with_columns(score=shelf.ranked.score[item])
         if shelf.titles is not None:
-            table.insert_column(table.width, shelf.titles.gather(item).alias("title"))
+            table.insert_column(table.width, pick(shelf.titles, item).alias("title"))
         return table
 
     def explain(self, who: Who, item: Id | None, n: int, top: int | None) -> pl.DataFrame:
@@ -78,7 +78,7 @@ class Lister:
         )
         listed, titles = wanted.values[slot], self._plain.titles
         heading = [
-            self.events.items.values.gather(listed).alias("item"),
+            pick(self.events.items.values, listed).alias("item"),
             pl.Series("score", scores[slot]),
         ]
         if titles is not None:
@@ -104,12 +104,12 @@ def slot_table(
     row, position = np.nonzero(lists.item >= 0)
     score = lists.score[row, position]
     columns = [
-        listed.gather(lists.item[row, position].astype(np.uint32)),
+        pick(listed, lists.item[row, position]),
         pl.Series("rank", position + min(offset, 2**62) + 1),
         pl.Series("score", score),
-        _SOURCES.gather((score > 0).astype(np.uint32)),
+        pick(_SOURCES, (score > 0).astype(np.uint32)),
     ]
-    return pl.DataFrame(columns if key is None else [key.gather(row.astype(np.uint32)), *columns])
+    return pl.DataFrame(columns if key is None else [pick(key, row), *columns])
 
 
 def listed_slots(lists: Lists) -> tuple[Ragged, Array]:

@@ -1,5 +1,7 @@
 """Explanations: shares as tables, and reasons in words."""
 
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
@@ -86,7 +88,7 @@ class Reasons:
         columns = (
             credits.thing.tolist(),
             self._names.gather(credits.thing).to_list(),
-            (end - credits.time).tolist(),
+            ((end - credits.time) // UNITS["min"] * UNITS["min"]).tolist(),
         )
         return pl.Series(
             [
@@ -118,6 +120,7 @@ class Reasons:
         return names
 
 
+@lru_cache(4096)
 def _ago(age: int) -> str:
     """Counted back from the log's last event."""
     for least, size, unit in _AGES:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from tidewalk.errors import DataError, LimitError, SettingError, quoted
+from tidewalk.reading.content import Content, for_polars
 from tidewalk.reading.header import SAMPLE_ROWS, find_header, fit, used_width
 from tidewalk.reading.names import Roles
 from tidewalk.reading.options import ReadOptions
@@ -21,7 +22,7 @@ _SAMPLE_BYTES = 2**20
 
 
 def read_delimited(
-    data: bytes, name: str, encoding: str, roles: Roles, options: ReadOptions
+    data: Content, name: str, encoding: str, roles: Roles, options: ReadOptions
 ) -> Table:
     """``data`` is UTF-8; ``encoding`` is what the file was in."""
     head = data[:_SAMPLE_BYTES].decode(errors="ignore")
@@ -31,7 +32,7 @@ def read_delimited(
             f"{name} is not text: line {line} holds a NUL byte. If it is UTF-16, give --encoding utf-16-le."
         )
     if "\n" not in head and "\r" in head:  # Excel's "CSV (Macintosh)"
-        data, head = data.replace(b"\r", b"\n"), head.replace("\r", "\n")
+        data, head = data[:].replace(b"\r", b"\n"), head.replace("\r", "\n")
     quotes = not options.get("no_quotes")
     samples = {sep: _sample(head, sep, quotes, name) for sep in _candidates(options, roles)}
     sep = max(samples, key=lambda sep: fit([row for _, row in samples[sep]], roles))
@@ -40,7 +41,7 @@ def read_delimited(
     first_line = lines[first_row - 1] + 1 if first_row else 1
     label = _SEPARATORS.get(sep, quoted(sep))
     if len(sep.encode()) > 1:
-        data, sep, quotes = data.replace(sep.encode(), _STAND_IN.encode()), _STAND_IN, False
+        data, sep, quotes = data[:].replace(sep.encode(), _STAND_IN.encode()), _STAND_IN, False
 
     overlong = 0
     width = max(len(names), *map(len, rows[first_row : first_row + 1]), 0)
@@ -89,15 +90,18 @@ def _sample(head: str, sep: str, quotes: bool, name: str) -> list[tuple[int, lis
 
 
 def _parse(
-    data: bytes, sep: str, quotes: bool, first_line: int, names: list[str], width: int
+    data: Content, sep: str, quotes: bool, first_line: int, names: list[str], width: int
 ) -> pl.DataFrame | None:
     """The cells of a file that keeps to RFC 4180 and has no row too long; otherwise None."""
-    if quotes and b'"' in data and f'{sep} "'.encode() in data:  # Polars would keep these quotes
+    if (
+        quotes and data.find(b'"') >= 0 and data.find(f'{sep} "'.encode()) >= 0
+    ):  # Polars would keep these quotes
         return None
     spare = [f"\0{position}" for position in range(len(names), width)]
     try:
         frame = pl.read_csv(
-            data,
+            for_polars(data),
+            glob=False,
             has_header=False,
             skip_lines=first_line - 1,
             separator=sep,
@@ -113,7 +117,7 @@ def _parse(
 
 
 def _regularise(
-    data: bytes,
+    data: Content,
     sep: str,
     quotes: bool,
     first_line: int,
@@ -122,7 +126,7 @@ def _regularise(
     options: ReadOptions,
 ) -> tuple[bytes, int]:
     """Rewrite a file with stray quotes or ragged rows as regular CSV, or name its faulty line."""
-    reader = _reader(data.decode().split("\n", first_line - 1)[-1], sep, quotes, strict=True)
+    reader = _reader(data[:].decode().split("\n", first_line - 1)[-1], sep, quotes, strict=True)
     line, overlong = first_line, 0
 
     def regular_rows() -> Iterator[list[str]]:

@@ -54,7 +54,7 @@ def codes_in(known: Ids, column: Coded) -> Array:
 def read_ids(path: PathLike) -> list[str]:
     """One id a line, perhaps under the header of Tidewalk's own output."""
     try:
-        text = decode(Path(path).read_bytes(), str(path))[0].decode()
+        text = decode(Path(path).read_bytes(), str(path))[0][:].decode()
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
     ids = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]

@@ -24,6 +24,7 @@ from tidewalk.reading.tags import split_tags
 from tidewalk.reading.times import absurd_times, parse_instant, parse_times, stray_times
 from tidewalk.reading.where import rows_where
 from tidewalk.runtime.jit import Array
+from tidewalk.runtime.threads import in_parallel
 
 logger = logging.getLogger("tidewalk")
 
@@ -111,7 +112,8 @@ def read_events(
 
 
 def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
-    user, item, time_cells = rows.coded("user"), rows.coded("item"), rows.cells("time")
+    user, item = in_parallel(rows.coded, ("user", "item"), None if len(rows.kept) > 100_000 else 1)
+    time_cells = rows.cells("time")
     if (unnamed := (user.codes < 0) & (item.codes < 0)).any():
         unnamed[unnamed] = is_blank(time_cells.filter(unnamed)).to_numpy()
         rows.kept &= ~unnamed  # empty rows are no loss, so they are not counted
@@ -128,7 +130,7 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
     rows.refuse_unread("time", time_cells, times, f" {advice}")
     if times.has_nulls():
         rows.drop(times.is_null().to_numpy(), "no time")
-    time = times.fill_null(0).to_numpy()
+    time = times.fill_null(0).to_numpy(writable=True)
 
     if rows.has("quantity"):
         rows.drop(_returns(rows, options), "quantity of 0 or less")

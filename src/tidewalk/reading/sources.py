@@ -13,10 +13,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from tidewalk.errors import DataError, LimitError, SettingError, quoted
 from tidewalk.events.frames import library_of, to_polars
+from tidewalk.reading.content import Content, content_of, for_polars
 from tidewalk.reading.delimited import read_delimited
 from tidewalk.reading.names import Roles
 from tidewalk.reading.options import ReadOptions
@@ -56,12 +58,13 @@ def open_tables(source: Source, roles: Roles, options: ReadOptions) -> list[Tabl
     return tables
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, str]:
+def decode(data: Content, name: str, encoding: str | None = None) -> tuple[Content, str]:
     """The text as UTF-8 with no byte-order mark, and the encoding that it was in."""
-    if encoding is None and data.isascii():
+    if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
         return data, "utf-8"
     import chardet
 
+    data = data[:]
     usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
     used = (
         encoding or chardet.detect(data, include_encodings=usual, max_bytes=len(data))["encoding"]
@@ -84,7 +87,7 @@ def _open(source: Source, roles: Roles, options: ReadOptions) -> Iterator[Table]
             require_memory(
                 _MEMORY_PER_BYTE * source.stat().st_size, f"Reading {source}", "Read part of it."
             )
-            data = source.read_bytes()
+            data = content_of(source)
         except OSError as error:
             raise DataError(f"Cannot read {source}: {error.strerror}.") from error
         yield from _from_bytes(data, str(source), roles, options)
@@ -101,18 +104,19 @@ def _open(source: Source, roles: Roles, options: ReadOptions) -> Iterator[Table]
 
 
 def _from_bytes(
-    data: bytes, name: str, roles: Roles, options: ReadOptions, depth: int = 0
+    data: Content, name: str, roles: Roles, options: ReadOptions, depth: int = 0
 ) -> Iterator[Table]:
     """The format is told by content, so standard input and misnamed files work too."""
     if depth > _MAX_NESTING:
         raise LimitError(f"{name} is compressed more than {_MAX_NESTING} times over.")
-    packer = next((module for magic, module in _PACKERS.items() if data.startswith(magic)), None)
+    magic = data[:8]
+    packer = next((module for start, module in _PACKERS.items() if magic.startswith(start)), None)
     try:
         if packer:
-            unpacked = _unpack(packer.open(io.BytesIO(data)), name)
+            unpacked = _unpack(packer.open(io.BytesIO(data[:])), name)
             yield from _from_bytes(unpacked, name, roles, options, depth + 1)
-        elif data.startswith(b"PK\x03\x04"):
-            archive = zipfile.ZipFile(io.BytesIO(data))
+        elif magic.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(data[:]))
             size = sum(member.file_size for member in archive.infolist())
             require_memory(_MEMORY_PER_BYTE * size, f"Unpacking {name}", "Read part of it.")
             if "tidewalk.json" in archive.namelist():
@@ -120,17 +124,24 @@ def _from_bytes(
                     f"{name} is a saved model, and this needs a log. In Python, tw.load(path).events is its log."
                 )
             if "xl/workbook.xml" in archive.namelist():
-                yield read_sheet(data, name, roles, options)
+                yield read_sheet(data[:], name, roles, options)
                 return
             for member in sorted(filter(_is_data, archive.namelist())):
                 unpacked = _unpack(archive.open(member), name)
                 yield from _from_bytes(unpacked, f"{name}/{member}", roles, options, depth + 1)
-        elif data.startswith(b"\xd0\xcf\x11\xe0"):
-            yield read_sheet(data, name, roles, options)
-        elif data.startswith(b"PAR1"):
-            yield _typed(Table(name, pl.read_parquet(data), "Parquet"), roles)
-        elif data.startswith(b"ARROW1"):
-            yield _typed(Table(name, pl.read_ipc(data), "Arrow"), roles)
+        elif magic.startswith(b"\xd0\xcf\x11\xe0"):
+            yield read_sheet(data[:], name, roles, options)
+        elif magic.startswith(b"PAR1"):
+            yield _typed(
+                Table(
+                    name,
+                    pl.read_parquet(for_polars(data), glob=False, hive_partitioning=False),
+                    "Parquet",
+                ),
+                roles,
+            )
+        elif magic.startswith(b"ARROW1"):
+            yield _typed(Table(name, pl.read_ipc(data[:]), "Arrow"), roles)
         else:
             yield _from_text(data, name, roles, options)
     except (
@@ -146,15 +157,15 @@ def _from_bytes(
         raise DataError(f"{name} is cut off or damaged ({str(error).splitlines()[0]}).") from error
 
 
-def _from_text(data: bytes, name: str, roles: Roles, options: ReadOptions) -> Table:
+def _from_text(data: Content, name: str, roles: Roles, options: ReadOptions) -> Table:
     data, encoding = decode(data, name, options.get("encoding"))
     start = b"".join(data[:200].split())
     if start.startswith(b'{"'):
         from tidewalk.reading.json_lines import read_json_lines
 
-        return read_json_lines(data, name, encoding, options.get("skip_bad_rows", False))
+        return read_json_lines(data[:], name, encoding, options.get("skip_bad_rows", False))
     if start.startswith(b'[{"'):
-        return Table(name, pl.read_json(data, infer_schema_length=None), f"{encoding}, JSON")
+        return Table(name, pl.read_json(data[:], infer_schema_length=None), f"{encoding}, JSON")
     return read_delimited(data, name, encoding, roles, options)
 
 

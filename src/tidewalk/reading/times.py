@@ -35,8 +35,9 @@ def parse_times(column: pl.Series, options: ReadOptions) -> pl.Series:
         times = _from_numbers(_to_numbers(column, options), options)
     else:
         times = parse_dates(column)
-    in_range = times.is_between(_EARLIEST, _LATEST)
-    return times if in_range.all() else times.set(~in_range.fill_null(True), None)
+    if _is_within(times, _EARLIEST, _LATEST):
+        return times
+    return times.set(~times.is_between(_EARLIEST, _LATEST).fill_null(True), None)
 
 
 def parse_instant(value: object, name: str, options: ReadOptions | None = None) -> int:
@@ -69,6 +70,11 @@ def stray_times(time: Array, share: float, least_gap: int) -> Array:
 def absurd_times(time: Array) -> Array:
     """Such as 1970 or 2099 in a log of 2024."""
     return stray_times(time, share=0.2, least_gap=20 * YEAR)
+
+
+def _is_within(numbers: pl.Series, least: int, most: int) -> bool:
+    """Makes no new column, as ``is_between`` would."""
+    return least <= cast(int, numbers.min() or 0) and cast(int, numbers.max() or 0) <= most
 
 
 def _mostly_numbers(cells: pl.Series) -> bool:
@@ -127,7 +133,9 @@ def _from_numbers(numbers: pl.Series, options: ReadOptions) -> pl.Series:
     if numbers.dtype.is_float():
         return (numbers * UNITS[unit]).round().cast(pl.Int64, strict=False)
     bound = 2 * _LATEST // UNITS[unit]  # out of range, but no overflow
-    return numbers.clip(-bound, bound) * UNITS[unit]
+    return (numbers if _is_within(numbers, -bound, bound) else numbers.clip(-bound, bound)) * UNITS[
+        unit
+    ]
 
 
 def _as_packed_dates(numbers: pl.Series, sample: pl.Series, typical: float) -> pl.Series | None:

@@ -133,6 +133,7 @@ def run(
     logger.handlers[:] = logging.getLogger("uvicorn").handlers[:] = [handler]
     warnings.simplefilter("ignore", TidewalkWarning)
     gc.freeze()  # a full collection of the libraries' objects would stall requests
+    gc.set_threshold(100_000)  # nor should a batch of events set off dozens of small ones
     sys.setswitchinterval(0.0005)  # so a rebuild's Python code soon yields to a request
     config = uvicorn.Config(
         create_app(live, key, access_log),

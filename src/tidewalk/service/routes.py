@@ -24,7 +24,8 @@ def routes(live: Live, threads: int) -> APIRouter:
     async def user_list(user: InPath, query: Annotated[schemas.ListQuery, Query()]) -> Response:
         """A user's list, which reflects every acknowledged event of theirs."""
         return await quick.answer(
-            lambda: {"items": answers.user_list(live.current(), user, query.rules(live.hidden))}
+            lambda: {"items": answers.user_list(live.current(), user, query.rules(live.hidden))},
+            is_light=not (live.store.is_shared or query.model_fields_set - {"n"}),
         )
 
     @router.post("/recommendations", tags=["reads"])

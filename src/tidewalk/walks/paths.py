@@ -7,7 +7,7 @@ from tidewalk.graphs.transitions import Transitions
 from tidewalk.runtime.jit import Array
 
 _BEAM = 256
-_ARCS_PER_STEP = 20_000
+_ARCS_PER_STEP = 4_000
 _MOST_STEPS = 24
 
 
