@@ -122,7 +122,7 @@ def _parts(fitted: "Fitted", request: Request) -> list[Request]:
     size = min(_USERS_PER_BATCH, _ROWS_PER_BATCH // min(request.n, len(fitted.events.items)))
     if cluster := current().cluster:
         size = min(size, users // (_BATCHES_PER_WORKER * max(1, sum(cluster.nthreads().values()))))
-    elif users * len(fitted.events) > _WORTH_TIMING and fitted.scorer.could_be_approximate:
+    elif users * len(fitted.events) > _WORTH_TIMING:
         _forecast(fitted, request)
     size = max(1, size // WIDEST) * WIDEST  # so that blocks are the same however users are batched
     return [request.part(start, size) for start in range(0, max(1, users), size)]
@@ -135,9 +135,11 @@ def _forecast(fitted: "Fitted", request: Request) -> None:
     _answer(fitted, sample)
     seconds = (time.perf_counter() - start) * len(request.codes) / len(sample.codes)
     if seconds > _LONG_SECONDS:
+        advice = "--cluster spreads the work over more machines"
+        if fitted.scorer.could_be_approximate:
+            advice = "--approximate (solver=approximate in the spec) is far quicker on large logs"
         logger.info(
-            f"Exact lists for {len(request.codes):,} users will take about {seconds / 60:,.0f} min. "
-            "--approximate (solver=approximate in the spec) is far quicker on logs this large."
+            f"Lists for {len(request.codes):,} users will take about {seconds / 60:,.0f} min. {advice}."
         )
 
 

@@ -66,6 +66,7 @@ class Scorer:
     shows_popularity = False
     """Whether rows carry their popularity as their score."""
     could_be_approximate = False
+    """Whether the approximate solver would be quicker on a large log."""
     learnt: Any = None
     """What fitting learnt beyond the events and settings, as plain JSON data."""
 

@@ -43,7 +43,9 @@ class WalkScorer(Scorer):
         self._draw, self.walk = draw, walk
         self.graph = graph = draw_graph(events, draw)
         super().__init__(events, graph.half_life * MICROSECOND if graph.half_life else None)
-        self.could_be_approximate = isinstance(walk, PageRank) and not approximate
+        self.could_be_approximate = (
+            isinstance(walk, PageRank) and graph.is_layered and not approximate
+        )
         self.solver: Solver
         if isinstance(walk, PageRank) and approximate:
             head = self._head(walk) if graph.is_layered else None

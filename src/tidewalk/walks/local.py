@@ -45,34 +45,26 @@ class Local:
     def __init__(
         self, matrix: Matrix, item_of_node: Array, head: Head | None, damping: float
     ) -> None:
-        self._matrix, self._item_of_node, self._damping, self._head = (
-            matrix,
-            item_of_node,
-            damping,
-            head,
-        )
+        self._matrix, self._item_of_node = matrix, item_of_node
+        self._damping, self._head = damping, head
         size, items = len(matrix.starts) - 1, int(item_of_node.max()) + 1
         self._in_head = np.zeros(items, bool)
         self._in_head[head.items if head else []] = True
         # The threshold for a push, for each arc, as a share of the lowest listed score.
         self._fine = (0.03 if head else 0.012) * (1 - damping) ** 2
-        self._scores, self._scratch = (
-            Workspace(np.float32, items),
-            Workspace(np.float32, size, items),
-        )
+        self._scores = Workspace(np.float32, items)
+        self._scratch = Workspace(np.float32, size, items)
         self.workspace_bytes = 4 * size + 4 * items * WIDEST
 
     def solve(self, seeds: Seeds, bar: Bar) -> Array:
         width = width_for(seeds.size, self.lanes)
         (scores,), (left, gain) = self._scores.borrow(width), self._scratch.borrow(1)
         # Only the rows that the thread's last block wrote are cleared, never the whole catalogue.
-        scores[vars(self._scores).get(f"written {width}", [])] = 0
-        is_written = vars(self._scores)[f"written {width}"] = self._in_head.copy()
+        scores[self._scores.written.get(width, [])] = 0
+        is_written = self._scores.written[width] = self._in_head.copy()
         nodes, items = np.empty((2, _MOST_ARCS + len(seeds.node) + 1), np.int32)
-        scratch, weighted = (
-            _Scratch(left[:, 0], nodes, gain[:, 0], items),
-            seeds._replace(weight=seeds.weight * (1 - self._damping) * UNIT),
-        )
+        scratch = _Scratch(left[:, 0], nodes, gain[:, 0], items)
+        weighted = seeds._replace(weight=seeds.weight * (1 - self._damping) * UNIT)
 
         def push(threshold: Array, lowest: Array) -> Array:
             checkpoint()

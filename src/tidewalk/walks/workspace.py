@@ -15,6 +15,8 @@ class Workspace(threading.local):
     def __init__(self, dtype: type, *rows: int) -> None:
         self._dtype, self._rows = dtype, rows
         self._arrays: dict[int, list[Array]] = {}
+        self.written: dict[int, Array] = {}
+        """By width, the rows to clear, for a solver that writes few of them."""
 
     def borrow(self, width: int) -> list[Array]:
         """The arrays as they were last given back, or zeroed ones."""
