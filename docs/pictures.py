@@ -8,7 +8,7 @@ from tidewalk.report.drawing import draw_explanation, draw_graph
 def main():
     shop = tw.read("examples/shop.csv")
     figures = {
-        "explanation": draw_explanation(tw.TSTG().fit(shop).explain("ada", "P101", top=4)),
+        "explanation": draw_explanation(tw.TCSTG().fit(shop).explain("ada", "P101", top=4)),
         "report-models": tw.evaluate(["auto", "tcstg", "lsg"], shop).figures()["models"],
     }
     for model in tw.BIP(), tw.STG(session="3d"), tw.LSG():
