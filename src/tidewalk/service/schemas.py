@@ -41,9 +41,9 @@ class Strict(BaseModel):
 class ItemQuery(Strict):
     n: Length = 10
     offset: Annotated[int, Field(ge=0, le=10**9)] = 0
-    only: Annotated[list[Text], Field(max_length=MAX_IDS)] | None = None
-    without: Annotated[list[Text], Field(max_length=MAX_IDS)] | None = None
-    tagged: Annotated[list[Text], Field(max_length=100)] | None = None
+    only: list[Text] | None = Field(None, max_length=MAX_IDS)
+    without: list[Text] | None = Field(None, max_length=MAX_IDS)
+    tagged: list[Text] | None = Field(None, max_length=100)
     all_tags: bool = False
     sold_within: Text | None = Field(None, examples=["28d"])
     max_alike: Length | None = None
