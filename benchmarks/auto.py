@@ -13,12 +13,12 @@ from benchmarks import data
 from benchmarks.recommenders import PEERS
 from benchmarks.timing import alone, fresh, heading, peak_gigabytes, row, timed
 from benchmarks.tune_peers import SETTINGS
-from tidewalk.blend import features, learning, ranker
-from tidewalk.blend.signals import Signals
+from tidewalk.auto import features, learning, ranker
+from tidewalk.auto.signals import Signals
+from tidewalk.data.histories import Histories
 from tidewalk.durations import micros
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 from tidewalk.evaluation.results import Evaluation
-from tidewalk.events.histories import Histories
 
 LARGE = ["movietweetings", "online-retail", "journey-50"]
 
@@ -33,14 +33,16 @@ def accuracy():
     heading("Set", "Cases", *names, "auto", "Ratio", "p", "Coverage: best peer", "auto")
     ratios = {}
     for name in data.ALL:
-        bench = Bench(data.load(name), 10, {"last": 2})
+        backtest = Backtest(data.load(name), 10, {"last": 2})
         entrants = [PEERS[peer](tuned(name)[peer]["settings"]) for peer in names] + [tw.Auto()]
-        outcomes = dict(zip([*names, "auto"], bench.run(entrants, bench.windows), strict=True))
-        result = Evaluation(bench, outcomes, [10], "ndcg")
+        outcomes = dict(
+            zip([*names, "auto"], backtest.run(entrants, backtest.windows), strict=True)
+        )
+        result = Evaluation(backtest, outcomes, [10], "ndcg")
         best = max(names, key=result.value)
         ratios[name] = result.value("auto") / result.value(best)
         p_value = Evaluation(
-            bench, {key: outcomes[key] for key in (best, "auto")}, [10], "ndcg"
+            backtest, {key: outcomes[key] for key in (best, "auto")}, [10], "ndcg"
         ).ranking["p_value"][1]
         row(
             name,
@@ -63,9 +65,9 @@ def ablation():
     parts = [part for part in features.GROUPS if part != "own"]
     heading("Set", "All parts", *[f"No {part}" for part in parts], "Fixed weights")
     for name in data.ALL:
-        bench, gains = Bench(data.load(name), 10, {}), []
-        for cut in map(bench.split, (5, 6)):
-            horizon = micros(bench.job["horizon"])
+        backtest, gains = Backtest(data.load(name), 10, {}), []
+        for cut in map(backtest.split, (5, 6)):
+            horizon = micros(backtest.job["horizon"])
             examples, signals = (
                 learning.examples_from(cut.past, horizon, False, 0),
                 Signals(cut.past, horizon, False),

@@ -9,19 +9,20 @@ import numpy as np
 import tidewalk as tw
 from benchmarks import data
 from benchmarks.timing import fresh, heading, row, timed
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 from tidewalk.evaluation.tuning import run_search
 
 
 def networkx_seconds(events):
     """PageRank for each case, on a sample of settings and users. Building graphs is not counted."""
-    bench, total = Bench(events, 10, {}), 0
+    backtest, total = Backtest(events, 10, {}), 0
     for graph in ("bip", "stg", "lsg"):
         models = [
-            trial.model for trial in run_search(bench, tw.model(graph), [2], "random", 50, "f1")[0]
+            trial.model
+            for trial in run_search(backtest, tw.model(graph), [2], "random", 50, "f1")[0]
         ]
-        for window in bench.windows:
-            cut, seconds = bench.split(window), []
+        for window in backtest.windows:
+            cut, seconds = backtest.split(window), []
             for model in models[:3]:
                 fitted = model.fit(cut.past)
                 network, seeds = (
@@ -45,10 +46,10 @@ def networkx_seconds(events):
 
 def overhead(events, specs):
     """Against fits and lists for the same users, on events that are cut beforehand."""
-    bench = Bench(events, 10, {})
+    backtest = Backtest(events, 10, {})
     cuts = [
-        (bench.split(k).past, events.users.values.gather(bench.split(k).user))
-        for k in bench.windows
+        (backtest.split(k).past, events.users.values.gather(backtest.split(k).user))
+        for k in backtest.windows
     ]
     cuts = [(past.take(slice(None)), users) for past, users in cuts]
 

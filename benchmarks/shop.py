@@ -5,16 +5,16 @@ import numpy as np
 import tidewalk as tw
 from benchmarks import data
 from benchmarks.timing import heading, row, timed
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 
 
 def audiences(events, spec, size=100):
     """On windows 7 and 8, for 100 items with 20 users or more: buyers found, and overlap."""
-    bench, found, chosen = Bench(events, 10, {}), {}, {}
+    backtest, found, chosen = Backtest(events, 10, {}), {}, {}
     for window in (7, 8):
-        cut = bench.split(window)
+        cut = backtest.split(window)
         past, fitted = cut.past, tw.model(spec).fit(cut.past)
-        recent = past.time > past.time[-1] - (bench.starts[1] - bench.starts[0])
+        recent = past.time > past.time[-1] - (backtest.starts[1] - backtest.starts[0])
         measures = {
             "most items": past.seen.lengths,
             "most events lately": np.bincount(past.user, recent),

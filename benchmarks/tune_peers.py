@@ -12,24 +12,24 @@ import optuna
 
 from benchmarks import data
 from benchmarks.recommenders import PEERS
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 from tidewalk.evaluation.metrics import values
 
 SETTINGS = Path(__file__).with_name("peer_settings")
 
 
 def search(peer, events, trials):
-    bench = Bench(events, 10, {"windows": 8})
+    backtest = Backtest(events, 10, {"windows": 8})
     study = optuna.create_study(
         direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=8)
     )
     start = time.perf_counter()
     study.optimize(
-        lambda trial: values(bench.run([peer.suggest(trial)], [5, 6])[0], 10)["ndcg"], trials
+        lambda trial: values(backtest.run([peer.suggest(trial)], [5, 6])[0], 10)["ndcg"], trials
     )
     seconds = round(time.perf_counter() - start, 1)
     final = (
-        values(bench.run([peer(study.best_params)], [7, 8])[0], 10)["ndcg"]
+        values(backtest.run([peer(study.best_params)], [7, 8])[0], 10)["ndcg"]
         if peer.__name__ == "SASRec"
         else None
     )

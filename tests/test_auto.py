@@ -7,11 +7,11 @@ from support import DAY, ROOT, SHOP, frame, log
 
 import tidewalk as tw
 from benchmarks import generated
-from tidewalk.blend.clock import Clock
-from tidewalk.blend.regression import Regression
-from tidewalk.blend.signals import Signals
-from tidewalk.events.grouping import Ragged
-from tidewalk.events.log import Events
+from tidewalk.auto.clock import Clock
+from tidewalk.auto.regression import Regression
+from tidewalk.auto.signals import Signals
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.log import Events
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 from support import DAY, START, frame, lists_of, log, logs, read, two_tastes
 
 import tidewalk as tw
-from tidewalk.models.specs import MODELS
+from tidewalk.specs import MODELS
 
 BUILT_IN = [name for name, kind in MODELS.items() if kind.__module__.startswith("tidewalk")]
 SPECS = [

@@ -10,10 +10,10 @@ from support import DAY, SHOP, frame, log, two_tastes
 
 import tidewalk as tw
 from benchmarks import data
-from tidewalk.evaluation.bench import Bench, RecentPopular
+from tidewalk.evaluation.backtest import Backtest, RecentPopular
 from tidewalk.evaluation.options import METRICS
 from tidewalk.evaluation.statistics import intervals, p_values
-from tidewalk.models.specs import MODELS
+from tidewalk.specs import MODELS
 
 # Popularity in the first half: a 3, b 2, then c, d and e.
 WORKED = log(
@@ -106,8 +106,8 @@ def test_the_future_cannot_reach_a_model(entrant):
     ]
     lists = []
     for log_ in (events, changed):
-        bench = Bench(tw.read(frame(log_ + bounds), strength_col="weight"), 5, {"windows": 4})
-        lists.append(bench.outcome((entrant, 4)).item)
+        backtest = Backtest(tw.read(frame(log_ + bounds), strength_col="weight"), 5, {"windows": 4})
+        lists.append(backtest.outcome((entrant, 4)).item)
     assert len(lists[0]) > 10
     assert np.array_equal(*lists)
 

@@ -15,7 +15,7 @@ from support import SHOP
 
 import tidewalk as tw
 from benchmarks import accuracy, generated
-from tidewalk.fitted import batches
+from tidewalk.models import batches
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def events():
 @pytest.mark.parametrize("graph", ["bip", "stg", "tcstg", "lsg"])
 def test_approximate_lists_are_mostly_right(events, graph, monkeypatch):
     monkeypatch.setattr(
-        "tidewalk.scorers.walking._HEAD_ITEMS", 1024
+        "tidewalk.graphs.scorer._HEAD_ITEMS", 1024
     )  # so that most items are outside it
     fitted, users = (
         tw.model(f"{graph}:solver=approximate").fit(events),

@@ -8,9 +8,9 @@ from hypothesis import given, strategies as st
 from support import SHOP, frame, lists_of, log, logs, read
 
 import tidewalk as tw
-from tidewalk.events.grouping import Ragged, distinct_pairs
-from tidewalk.lists.ranking import Eligibility, Scoring, rank
-from tidewalk.lists.shortlist import Order
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.ranking.ranking import Eligibility, Scoring, rank
+from tidewalk.ranking.shortlist import Order
 
 
 @given(logs(), st.sampled_from([None, "1s", "2d", "9000d"]))

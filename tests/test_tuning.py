@@ -6,7 +6,7 @@ import pytest
 from support import SHOP
 
 import tidewalk as tw
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 
 
 def test_the_sweep_follows_the_2017_paper(shop):
@@ -60,7 +60,7 @@ def test_the_search_never_sees_the_reported_windows(shop):
 @pytest.mark.parametrize("search", ["tpe", "random", "sweep"])
 def test_an_interrupted_search_resumes(shop, tmp_path, monkeypatch, search):
     options = {"search": search, "trials": 14, "windows": 3, "journal": tmp_path}
-    run, tried, limit = Bench.run, [], [99]
+    run, tried, limit = Backtest.run, [], [99]
 
     def counted(self, entrants, windows):
         if len(tried) >= limit[0]:
@@ -68,7 +68,7 @@ def test_an_interrupted_search_resumes(shop, tmp_path, monkeypatch, search):
         tried.extend(entrants if windows == [2] else [])
         return run(self, entrants, windows)
 
-    monkeypatch.setattr(Bench, "run", counted)
+    monkeypatch.setattr(Backtest, "run", counted)
     whole, needed = tw.tune("lsg", shop, **options).trials, len(tried)
     tried.clear()
     limit[0] = 6

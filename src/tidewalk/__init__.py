@@ -6,8 +6,14 @@ Names are imported on first use, so that ``import tidewalk`` costs next to nothi
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tidewalk.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from tidewalk import datasets as datasets
+    from tidewalk.auto.model import Auto as Auto
+    from tidewalk.data.log import Events as Events
+    from tidewalk.data.profile import Profile as Profile, describe as describe
+    from tidewalk.data.read.read import read as read
     from tidewalk.errors import (
         DataError as DataError,
         LimitError as LimitError,
@@ -21,41 +27,35 @@ if TYPE_CHECKING:
     from tidewalk.evaluation.papers import reproduce as reproduce
     from tidewalk.evaluation.results import Evaluation as Evaluation
     from tidewalk.evaluation.tuning import Tuning as Tuning, tune as tune
-    from tidewalk.events.log import Events as Events
-    from tidewalk.fitted.fitted import Fitted as Fitted, load as load
+    from tidewalk.graphs.bip import BIP as BIP
     from tidewalk.graphs.builder import GraphBuilder as GraphBuilder
-    from tidewalk.insight.profile import Profile as Profile, describe as describe
-    from tidewalk.insight.together import together as together
-    from tidewalk.models.auto import Auto as Auto
+    from tidewalk.graphs.lsg import LSG as LSG
+    from tidewalk.graphs.model import GraphModel as GraphModel
+    from tidewalk.graphs.stg import CSTG as CSTG, STG as STG, TCSTG as TCSTG
     from tidewalk.models.base import Model as Model
     from tidewalk.models.baselines import BuyAgain as BuyAgain, Popular as Popular
-    from tidewalk.models.bip import BIP as BIP
-    from tidewalk.models.graph_model import GraphModel as GraphModel
-    from tidewalk.models.lsg import LSG as LSG
-    from tidewalk.models.specs import model as model
-    from tidewalk.models.stg import CSTG as CSTG, STG as STG, TCSTG as TCSTG
-    from tidewalk.reading.read import read as read
+    from tidewalk.models.fitted import Fitted as Fitted
+    from tidewalk.models.together import together as together
     from tidewalk.runtime.context import using as using
-
-__version__ = "0.1.0"
+    from tidewalk.specs import load as load, model as model
 
 _NAMES = {
     "errors": "DataError LimitError SettingError TidewalkError TidewalkWarning UnknownItemError",
     "runtime.context": "using",
-    "events.log": "Events",
-    "reading.read": "read",
+    "data.log": "Events",
+    "data.read.read": "read",
     "graphs.builder": "GraphBuilder",
     "models.base": "Model",
-    "models.graph_model": "GraphModel",
-    "models.auto": "Auto",
+    "graphs.model": "GraphModel",
+    "auto.model": "Auto",
     "models.baselines": "BuyAgain Popular",
-    "models.bip": "BIP",
-    "models.stg": "CSTG STG TCSTG",
-    "models.lsg": "LSG",
-    "models.specs": "model",
-    "fitted.fitted": "Fitted load",
-    "insight.profile": "Profile describe",
-    "insight.together": "together",
+    "graphs.bip": "BIP",
+    "graphs.stg": "CSTG STG TCSTG",
+    "graphs.lsg": "LSG",
+    "specs": "load model",
+    "models.fitted": "Fitted",
+    "data.profile": "Profile describe",
+    "models.together": "together",
     "evaluation.evaluate": "evaluate",
     "evaluation.outside": "Recommender",
     "evaluation.results": "Evaluation",

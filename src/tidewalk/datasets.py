@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import DataError, refuse_unknown
-from tidewalk.reading.options import ReadOptions
 from tidewalk.runtime.extras import require
 from tidewalk.runtime.files import PathLike
 
 if TYPE_CHECKING:
-    from tidewalk.events.log import Events
+    from tidewalk.data.log import Events
 
 logger = logging.getLogger("tidewalk")
 
@@ -126,7 +126,7 @@ def load(
     **options: Unpack[ReadOptions],
 ) -> "Events":
     """`fetch` a set and read it."""
-    from tidewalk.reading.read import read
+    from tidewalk.data.read.read import read
 
     path, usual = fetch(name, cache, mirror)
     return read(path, **cast(ReadOptions, usual | options))

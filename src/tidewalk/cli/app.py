@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from tidewalk import __version__
-from tidewalk.cli import data, lists, models, proof, serve  # noqa: F401 (each adds its commands)
+from tidewalk.cli import data, evaluation, lists, models, serve  # noqa: F401 (each adds its commands)
 from tidewalk.cli.flags import COMMANDS, with_flags
 from tidewalk.models.settings import spell
-from tidewalk.models.specs import MODELS
+from tidewalk.specs import MODELS
+from tidewalk.version import __version__
 
 _ORDER = "recommend describe evaluate tune explain similar together audience score fit update remove serve"
 

@@ -8,14 +8,14 @@ from typer import Argument, Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.write.terminal import cell_text, harmless, show
 from tidewalk.datasets import DATASETS
-from tidewalk.output.terminal import cell_text, harmless, show
-from tidewalk.reading.options import ReadOptions
 from tidewalk.runtime.extras import require
 from tidewalk.runtime.files import atomic_path
 
 if TYPE_CHECKING:
-    from tidewalk.insight.profile import Profile
+    from tidewalk.data.profile import Profile
 
 _BAR_WIDTH = 40
 
@@ -23,7 +23,7 @@ _BAR_WIDTH = 40
 @command()
 def describe(source: shared.Logs, reading: ReadOptions, output: shared.Output = None) -> None:
     """Show a log's size, top items, events over time, and likely trouble."""
-    from tidewalk.insight.profile import describe
+    from tidewalk.data.profile import describe
 
     shared.checked(output)
     profile = describe(shared.open_events(source, reading))

@@ -12,10 +12,10 @@ from typing import Annotated, Any, TypedDict, TypeVar, get_args, get_origin, get
 import typer
 
 from tidewalk.cli.config import read_config
+from tidewalk.data.read.options import FilterOptions, LayoutOptions, ReadOptions
 from tidewalk.errors import DataError, SettingError
 from tidewalk.evaluation.options import WindowOptions
-from tidewalk.lists.options import ItemRules, ListRules, UserRules
-from tidewalk.reading.options import FilterOptions, LayoutOptions, ReadOptions
+from tidewalk.ranking.options import ItemRules, ListRules, UserRules
 from tidewalk.runtime.context import using
 
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -138,7 +138,7 @@ def protect_inputs(given: dict[str, Any]) -> None:
         raise SettingError("Two outputs have the same name.")
     if not (existing := [path for path in outputs if path.exists()]):
         return
-    from tidewalk.reading.sources import expand
+    from tidewalk.data.read.sources import expand
 
     for source in expand([given[name] for name in _INPUTS if given.get(name)]):
         for output in existing:
@@ -183,7 +183,7 @@ def _gather(group: Any, given: dict[str, Any]) -> dict[str, Any]:
     options = {name: given[name] for name in names if given[name] is not None and given[name] != []}
     for name in _ALSO_FROM_FILES:
         if name in names and given[f"{name}_file"]:
-            from tidewalk.reading.pairs import read_ids
+            from tidewalk.data.read.pairs import read_ids
 
             options[name] = options.get(name, []) + read_ids(given[f"{name}_file"])
     return options

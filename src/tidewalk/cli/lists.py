@@ -9,15 +9,15 @@ from typer import Argument, Option
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command, protect_inputs
 from tidewalk.cli.shared import logger
+from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
-from tidewalk.lists.options import ItemRules, ListRules, Rules, UserRules
-from tidewalk.reading.options import ReadOptions
+from tidewalk.ranking.options import ItemRules, ListRules, Rules, UserRules
 from tidewalk.runtime.context import current
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from tidewalk.fitted.fitted import Fitted
+    from tidewalk.models.fitted import Fitted
 
 Items = Annotated[
     list[str] | None, Argument(metavar="[ITEM]...", help="The items to answer for; all by default.")
@@ -57,7 +57,7 @@ def recommend(
     holdout_file: HoldoutFile = None,
 ) -> None:
     """Give each user a list of the items that they are likeliest to want next."""
-    from tidewalk.reading.pairs import read_ids
+    from tidewalk.data.read.pairs import read_ids
 
     as_parts = current().cluster is not None and output is not None and output.suffix == ".parquet"
     shared.checked(None if as_parts else output)
@@ -134,7 +134,7 @@ def together(
     output: shared.Output = None,
 ) -> None:
     """List what shares baskets with an item, with the counts. Guests' baskets count too."""
-    from tidewalk.insight.together import together
+    from tidewalk.models.together import together
 
     shared.checked(output)
     shared.emit(
@@ -213,7 +213,7 @@ def explain(
 def _noting_odd_codes(
     tables: Iterable["pl.DataFrame"], fitted: "Fitted"
 ) -> Iterator["pl.DataFrame"]:
-    from tidewalk.insight.trouble import odd_codes
+    from tidewalk.data.trouble import odd_codes
 
     odd = odd_codes(fitted.events.items)
     for table in tables:

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
+from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError
-from tidewalk.reading.options import ReadOptions
 from tidewalk.runtime.files import check_writable
 
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
@@ -44,9 +44,9 @@ def update(
     ] = False,
 ) -> None:
     """Add events to a saved model. They are read as its own events were."""
-    from tidewalk.fitted.changes import with_events
-    from tidewalk.fitted.fitted import load
+    from tidewalk.models.changes import with_events
     from tidewalk.runtime.files import exclusive
+    from tidewalk.specs import load
 
     with exclusive(saved):
         fitted = load(saved)
@@ -65,9 +65,9 @@ def remove(
     output: Elsewhere = None,
 ) -> None:
     """Take users or events out of a saved model, leaving no trace of them."""
-    from tidewalk.fitted.fitted import load
-    from tidewalk.reading.pairs import read_ids
+    from tidewalk.data.read.pairs import read_ids
     from tidewalk.runtime.files import exclusive
+    from tidewalk.specs import load
 
     if not (user or user_file or events):
         raise SettingError("Say what to remove: --user, --user-file or --events.")

@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tidewalk.data.write.terminal import harmless
 from tidewalk.errors import TidewalkError, TidewalkWarning
-from tidewalk.output.terminal import harmless
 from tidewalk.runtime.files import discard_drafts
 
 BAD_INPUT, INTERRUPTED = 2, 130

@@ -9,9 +9,9 @@ from typer import Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
+from tidewalk.data.read.options import ReadOptions
 from tidewalk.durations import parse_duration
 from tidewalk.errors import SettingError
-from tidewalk.reading.options import ReadOptions
 from tidewalk.runtime.extras import require
 
 KEY_VARIABLE = "TIDEWALK_API_KEY"

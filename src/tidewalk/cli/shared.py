@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
+from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
-from tidewalk.reading.options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from tidewalk.events.log import Events
-    from tidewalk.fitted.fitted import Fitted
+    from tidewalk.data.log import Events
+    from tidewalk.models.fitted import Fitted
 
 logger = logging.getLogger("tidewalk")
 
@@ -44,7 +44,7 @@ Output = Annotated[
 def checked(output: Path | None) -> None:
     """Fail before the work, not after it."""
     if output is not None:
-        from tidewalk.output.writers import check_output
+        from tidewalk.data.write.writers import check_output
 
         check_output(output)
 
@@ -53,7 +53,7 @@ def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Path | None) -
     """To a file, or to standard output: a table on a terminal, and CSV otherwise."""
     import polars as pl
 
-    from tidewalk.output import terminal, writers
+    from tidewalk.data.write import terminal, writers
 
     batches = [tables] if isinstance(tables, pl.DataFrame) else tables
     if output is not None:
@@ -73,9 +73,9 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
     """The saved model, if that is what ``source`` names."""
     from dataclasses import replace
 
-    from tidewalk.fitted.fitted import load
-    from tidewalk.fitted.storage import is_saved_model
-    from tidewalk.reading.times import parse_instant
+    from tidewalk.data.read.times import parse_instant
+    from tidewalk.models.storage import is_saved_model
+    from tidewalk.specs import load
 
     paths = [source] if isinstance(source, str) else source
     if not any(map(is_saved_model, paths)):
@@ -102,7 +102,7 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
 
 
 def open_events(source: str | list[str], reading: ReadOptions) -> "Events":
-    from tidewalk.reading.read import read
+    from tidewalk.data.read.read import read
 
     saved = open_saved(source, reading)
     return read(source, **reading) if saved is None else saved.events
@@ -115,8 +115,8 @@ def open_fitted(
     repeats: bool = False,
     approximate: bool = False,
 ) -> "Fitted":
-    from tidewalk.models.specs import model
-    from tidewalk.reading.read import read
+    from tidewalk.data.read.read import read
+    from tidewalk.specs import model
 
     chosen = None if spec is None else model(spec)
     saved = open_saved(source, reading)

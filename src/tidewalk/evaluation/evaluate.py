@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Unpack
 
+from tidewalk.data.ids import as_list
+from tidewalk.data.read.read import read
+from tidewalk.data.read.sources import Source
 from tidewalk.errors import DataError, SettingError, whole_number
-from tidewalk.evaluation.bench import Bench, Entrant, RecentPopular
+from tidewalk.evaluation.backtest import Backtest, Entrant, RecentPopular
 from tidewalk.evaluation.metrics import Outcome, checked_metric
 from tidewalk.evaluation.options import EvaluationOptions
 from tidewalk.evaluation.outside import Contender, contender, label
 from tidewalk.evaluation.results import Evaluation
-from tidewalk.events.ids import as_list
 from tidewalk.models.baselines import BuyAgain, Popular
-from tidewalk.reading.read import read
-from tidewalk.reading.sources import Source
 
 
 def evaluate(
@@ -35,9 +35,9 @@ def evaluate(
         **options: ``windows``, ``window``, ``last`` and ``cold``, and the rules for lists.
     """
     lengths = list_lengths(n)
-    bench = Bench(read(events), max(lengths), options)
+    backtest = Backtest(read(events), max(lengths), options)
     return compare(
-        bench, as_list(models), bench.windows, lengths, checked_metric(metric), baselines
+        backtest, as_list(models), backtest.windows, lengths, checked_metric(metric), baselines
     )
 
 
@@ -46,7 +46,7 @@ def list_lengths(n: int | Iterable[int]) -> list[int]:
 
 
 def compare(
-    bench: Bench,
+    backtest: Backtest,
     models: Sequence[Contender],
     windows: Sequence[int],
     lengths: list[int],
@@ -61,14 +61,14 @@ def compare(
         usual: list[Entrant] = [
             Popular(),
             RecentPopular(),
-            *[BuyAgain()] * bool(bench.options.get("repeats")),
+            *[BuyAgain()] * bool(backtest.options.get("repeats")),
         ]
         entrants |= {one.name: one for one in usual if one.name not in entrants}
     if not entrants:
         raise SettingError("There is no model to evaluate.")
-    outcomes = bench.run(list(entrants.values()), windows)
+    outcomes = backtest.run(list(entrants.values()), windows)
     require_cases(outcomes[0])
-    return Evaluation(bench, dict(zip(entrants, outcomes, strict=True)), lengths, metric)
+    return Evaluation(backtest, dict(zip(entrants, outcomes, strict=True)), lengths, metric)
 
 
 def require_cases(outcomes: list[Outcome]) -> None:

@@ -10,19 +10,19 @@ from pathlib import Path
 
 import polars as pl
 
-from tidewalk import __version__
-from tidewalk.evaluation.bench import Bench
-from tidewalk.reading.pairs import PairTable
+from tidewalk.data.read.pairs import PairTable
+from tidewalk.evaluation.backtest import Backtest
 from tidewalk.runtime.files import PathLike
+from tidewalk.version import __version__
 
 
 class Journal:
     """One file in ``folder`` for each log and protocol. With no folder it keeps nothing."""
 
-    def __init__(self, folder: PathLike | None, bench: Bench, *protocol: object) -> None:
+    def __init__(self, folder: PathLike | None, backtest: Backtest, *protocol: object) -> None:
         self.scores: dict[str, dict[str, float]] = {}
         self._path = (
-            None if folder is None else Path(folder) / f"{_fingerprint(bench, protocol)}.jsonl"
+            None if folder is None else Path(folder) / f"{_fingerprint(backtest, protocol)}.jsonl"
         )
         if self._path and self._path.is_file():
             for line in self._path.read_text().splitlines():
@@ -43,11 +43,18 @@ class Journal:
                 self._path.unlink()
 
 
-def _fingerprint(bench: Bench, protocol: object) -> str:
-    events, options = bench.events, dict(bench.options)
+def _fingerprint(backtest: Backtest, protocol: object) -> str:
+    events, options = backtest.events, dict(backtest.options)
     tables = [events.to_frame("polars"), events.item_table]
     if isinstance(pairs := options.pop("without_pairs", None), PairTable):
         tables.append(pl.DataFrame({"user": pairs.user.decoded(), "item": pairs.item.decoded()}))
     content = [None if table is None else (len(table), table.hash_rows().sum()) for table in tables]
-    everything = __version__, content, events.title_tags, sorted(options.items()), bench.n, protocol
+    everything = (
+        __version__,
+        content,
+        events.title_tags,
+        sorted(options.items()),
+        backtest.n,
+        protocol,
+    )
     return hashlib.sha256(repr(everything).encode()).hexdigest()[:32]

@@ -5,14 +5,14 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from tidewalk.data.log import Events
 from tidewalk.errors import DataError, SettingError
-from tidewalk.events.log import Events
-from tidewalk.lists.ranking import Scoring
+from tidewalk.graphs.solvers.queries import UNIT, Bar, width_for
 from tidewalk.models.base import Model
-from tidewalk.models.specs import model
+from tidewalk.ranking.ranking import Scoring
+from tidewalk.ranking.scorer import Scorer, Who
 from tidewalk.runtime.jit import Array
-from tidewalk.scorers.base import Scorer, Who
-from tidewalk.walks.queries import UNIT, Bar, width_for
+from tidewalk.specs import model
 
 _LANES = 32
 

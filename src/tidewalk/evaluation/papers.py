@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 import polars as pl
 
+from tidewalk.data.profile import describe
+from tidewalk.data.read.read import read
+from tidewalk.data.read.sources import Source
 from tidewalk.errors import SettingError
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 from tidewalk.evaluation.evaluate import list_lengths, require_cases
 from tidewalk.evaluation.results import Evaluation
 from tidewalk.evaluation.tuning import Tuning, run_search, winner
-from tidewalk.insight.profile import describe
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
-from tidewalk.models.specs import model
-from tidewalk.reading.read import read
-from tidewalk.reading.sources import Source
+from tidewalk.specs import model
 
 logger = logging.getLogger("tidewalk")
 
@@ -54,12 +54,12 @@ def reproduce(
     metrics = ["f1", "hit_ratio", "map_hits"] if is_lsg else ["hit_ratio"]
     results, best_values = [], []
     for length in list_lengths(n):
-        bench = Bench(log, length, {"windows": 8} if is_lsg else {"window": "15d"})
+        backtest = Backtest(log, length, {"windows": 8} if is_lsg else {"window": "15d"})
         for spec in specs:
             history, settings = run_search(
-                bench,
+                backtest,
                 model(spec),
-                bench.windows,
+                backtest.windows,
                 "random" if is_lsg else "sweep",
                 50,
                 metrics[0],
@@ -68,14 +68,14 @@ def reproduce(
             )
             for metric in metrics:
                 best = winner(history, metric)
-                evaluation = _evaluation(bench, best, metric, count_filled)
+                evaluation = _evaluation(backtest, best, metric, count_filled)
                 results.append(_row(spec, evaluation))
-            ranges = Tuning(best, evaluation, history, settings, bench.windows, True).best_ranges
+            ranges = Tuning(best, evaluation, history, settings, backtest.windows, True).best_ranges
             best_values.append(
                 ranges.select(pl.lit(length).alias("n"), pl.lit(spec).alias("model"), pl.all())
             )
         results += [
-            _row("popular", _evaluation(bench, Popular(), metric, True)) for metric in metrics
+            _row("popular", _evaluation(backtest, Popular(), metric, True)) for metric in metrics
         ]
     if is_lsg:
         return {
@@ -89,11 +89,11 @@ def reproduce(
     }
 
 
-def _evaluation(bench: Bench, chosen: Model, metric: str, count_filled: bool) -> Evaluation:
-    (outcomes,) = bench.run([chosen], bench.windows)
+def _evaluation(backtest: Backtest, chosen: Model, metric: str, count_filled: bool) -> Evaluation:
+    (outcomes,) = backtest.run([chosen], backtest.windows)
     require_cases(outcomes)
     outcomes = [one if count_filled else one.without_filled_hits() for one in outcomes]
-    return Evaluation(bench, {str(chosen): outcomes}, [bench.n], metric)
+    return Evaluation(backtest, {str(chosen): outcomes}, [backtest.n], metric)
 
 
 def _row(spec: str, evaluation: Evaluation) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tidewalk.data.ids import as_list
 from tidewalk.durations import micros, rounded_duration
 from tidewalk.errors import SettingError, quoted, refuse_unknown
-from tidewalk.events.ids import as_list
 from tidewalk.models.base import Model
 from tidewalk.models.settings import spell
 

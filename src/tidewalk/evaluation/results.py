@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidewalk.data.frames import Frame, to_library
+from tidewalk.data.log import as_datetimes
 from tidewalk.durations import format_duration
 from tidewalk.errors import SettingError
-from tidewalk.evaluation.bench import Bench, RecentPopular
+from tidewalk.evaluation.backtest import Backtest, RecentPopular
 from tidewalk.evaluation.metrics import ALL_METRICS, Outcome
 from tidewalk.evaluation.statistics import by_user, intervals, p_values
-from tidewalk.events.frames import Frame, to_library
-from tidewalk.events.log import as_datetimes
 from tidewalk.runtime.files import PathLike
 
 SIGNIFICANCE = 0.05
@@ -39,10 +39,14 @@ class Evaluation:
     """
 
     def __init__(
-        self, bench: Bench, outcomes: dict[str, list[Outcome]], lengths: list[int], metric: str
+        self,
+        backtest: Backtest,
+        outcomes: dict[str, list[Outcome]],
+        lengths: list[int],
+        metric: str,
     ) -> None:
-        self.events, self.metric, self.n = bench.events, metric, max(lengths)
-        self._bench, self._outcomes, self._lengths = bench, outcomes, lengths
+        self.events, self.metric, self.n = backtest.events, metric, max(lengths)
+        self._backtest, self._outcomes, self._lengths = backtest, outcomes, lengths
         self._first = next(iter(outcomes.values()))
 
     def to_frame(self, per_window: bool = False) -> Frame:
@@ -63,17 +67,17 @@ class Evaluation:
     def renamed(self, model: str, label: str) -> "Evaluation":
         """The same figures, with one model under another label."""
         outcomes = {label if name == model else name: own for name, own in self._outcomes.items()}
-        return Evaluation(self._bench, outcomes, self._lengths, self.metric)
+        return Evaluation(self._backtest, outcomes, self._lengths, self.metric)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        from tidewalk.report.page import write_report
+        from tidewalk.evaluation.report.page import write_report
 
         write_report(path, self)
 
     def figures(self) -> dict[str, Any]:
         """The report's Matplotlib figures, by name."""
-        from tidewalk.report.figures import evaluation_figures
+        from tidewalk.evaluation.report.figures import evaluation_figures
 
         return evaluation_figures(self)
 
@@ -92,7 +96,7 @@ class Evaluation:
     @cached_property
     def windows(self) -> pl.DataFrame:
         """``window, start, end, cases, cold_users, cold_pairs`` for each window tested."""
-        numbers, starts = np.array([one.window for one in self._first]), self._bench.starts
+        numbers, starts = np.array([one.window for one in self._first]), self._backtest.starts
         return pl.DataFrame(
             {
                 "window": numbers,
@@ -148,7 +152,7 @@ class Evaluation:
             if len(first) == 1
             else f"windows {first[0].window} to {first[-1].window}"
         )
-        notes = [f"{self.cases:,} cases in {span} of {len(self._bench.starts) - 1}."]
+        notes = [f"{self.cases:,} cases in {span} of {len(self._backtest.starts) - 1}."]
         if windows["cold_pairs"].sum():
             notes[0] += (
                 f" Left out as cold: {windows['cold_users'].sum():,} more cases, and "
@@ -171,7 +175,7 @@ class Evaluation:
             not in ("popular", RecentPopular.name)
         ]
         if RecentPopular.name in self._outcomes:
-            half_life = format_duration(self._bench.recent_half_life(first[-1].window))
+            half_life = format_duration(self._backtest.recent_half_life(first[-1].window))
             notes.append(
                 f"{RecentPopular.name} takes its half-life from earlier windows; "
                 f"in the last it was popular:half_life={half_life}."

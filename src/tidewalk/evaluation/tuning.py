@@ -6,8 +6,10 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from tidewalk.data.read.read import read
+from tidewalk.data.read.sources import Source
 from tidewalk.errors import SettingError, nearest, quoted, whole_number
-from tidewalk.evaluation.bench import Bench
+from tidewalk.evaluation.backtest import Backtest
 from tidewalk.evaluation.evaluate import compare, require_cases
 from tidewalk.evaluation.journal import Journal
 from tidewalk.evaluation.metrics import checked_metric, values
@@ -17,12 +19,10 @@ from tidewalk.evaluation.results import MOSTLY, Evaluation
 from tidewalk.evaluation.searches import SEARCHES, trial_count
 from tidewalk.models.base import Model
 from tidewalk.models.settings import spell
-from tidewalk.models.specs import model as model_of
-from tidewalk.reading.read import read
-from tidewalk.reading.sources import Source
 from tidewalk.runtime.context import current, thread_count
 from tidewalk.runtime.files import PathLike
 from tidewalk.runtime.progress import progress
+from tidewalk.specs import model as model_of
 
 logger = logging.getLogger("tidewalk")
 
@@ -109,13 +109,13 @@ class Tuning:
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        from tidewalk.report.page import write_report
+        from tidewalk.evaluation.report.page import write_report
 
         write_report(path, self._labelled, self)
 
     def figures(self) -> dict[str, Any]:
         """The report's Matplotlib figures, by name."""
-        from tidewalk.report.figures import sensitivity_figure
+        from tidewalk.evaluation.report.figures import sensitivity_figure
 
         return self._labelled.figures() | {"sensitivity": sensitivity_figure(self)}
 
@@ -154,8 +154,8 @@ def tune(
         journal: A folder in which to keep scores, so that an interrupted search resumes.
         **options: As for `evaluate`.
     """
-    bench = Bench(read(events), whole_number(n, "n"), options)
-    searched = reported = bench.windows
+    backtest = Backtest(read(events), whole_number(n, "n"), options)
+    searched = reported = backtest.windows
     if not optimistic:
         kept = (
             max(1, round(len(searched) / 4))
@@ -169,10 +169,10 @@ def tune(
             )
     start, metric = model_of(model), checked_metric(metric)
     history, settings = run_search(
-        bench, start, searched, search, trials, metric, ranges, seed, journal
+        backtest, start, searched, search, trials, metric, ranges, seed, journal
     )
     best = winner(history, metric)
-    evaluation = compare(bench, [best, start], reported, [n], metric, baselines=True)
+    evaluation = compare(backtest, [best, start], reported, [n], metric, baselines=True)
     return Tuning(best, evaluation, history, settings, searched, optimistic)
 
 
@@ -182,7 +182,7 @@ def winner(history: list[Trial], metric: str) -> Model:
 
 
 def run_search(
-    bench: Bench,
+    backtest: Backtest,
     start: Model,
     windows: list[int],
     search: str,
@@ -199,8 +199,8 @@ def run_search(
             f"There is no search {quoted(search)}. Did you mean {nearest(search, SEARCHES)}?"
         )
     trials, seed = whole_number(trials, "--trials"), whole_number(seed, "--seed", 0)
-    ranges = ranges_for(start, search, int(bench.starts[-1] - bench.starts[0]), given_ranges)
-    journal = Journal(folder, bench, windows, count_filled)
+    ranges = ranges_for(start, search, int(backtest.starts[-1] - backtest.starts[0]), given_ranges)
+    journal = Journal(folder, backtest, windows, count_filled)
     if journal.scores:
         logger.info(f"Resuming: {len(journal.scores)} trials are done already.")
     cluster = current().cluster
@@ -211,12 +211,15 @@ def run_search(
         for first in range(0, len(models), max(1, at_once)):
             group = models[first : first + max(1, at_once)]
             fresh = {_key(one): one for one in group if _key(one) not in journal.scores}
-            for key, outcomes in zip(fresh, bench.run(list(fresh.values()), windows), strict=True):
+            for key, outcomes in zip(
+                fresh, backtest.run(list(fresh.values()), windows), strict=True
+            ):
                 require_cases(outcomes)
                 journal.add(
                     key,
                     values(
-                        [o if count_filled else o.without_filled_hits() for o in outcomes], bench.n
+                        [o if count_filled else o.without_filled_hits() for o in outcomes],
+                        backtest.n,
                     ),
                 )
             advance(len(group))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from tidewalk.data.log import Events
 from tidewalk.durations import micros, parse_duration
 from tidewalk.errors import DataError, LimitError, SettingError, whole_number
 from tidewalk.evaluation.options import WindowOptions
-from tidewalk.events.log import Events
 from tidewalk.runtime.jit import Array
 
 MAX_WINDOWS = 10_000

@@ -1,1 +1,1 @@
-"""From events to weighted graphs, and from graphs to the matrices that walks run on."""
+"""The papers' graphs: how each is drawn from events, and the walks that score it."""

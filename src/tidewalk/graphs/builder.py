@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.log import MAX_INDEX, Events
 from tidewalk.durations import Duration, micros, parse_duration
 from tidewalk.errors import DataError, LimitError, SettingError
-from tidewalk.events.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
-from tidewalk.events.log import MAX_INDEX, Events
 from tidewalk.graphs.graph import Graph, Layer, Link, Owner
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.memory import require_memory

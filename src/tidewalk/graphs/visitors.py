@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.events.grouping import Ragged
-from tidewalk.events.histories import Histories
-from tidewalk.events.log import Events
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.histories import Histories
+from tidewalk.data.log import Events
 from tidewalk.graphs.builder import GraphBuilder, Stream
 from tidewalk.graphs.graph import Graph, Layer
 from tidewalk.graphs.transitions import Transitions

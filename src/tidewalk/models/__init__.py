@@ -1,1 +1,1 @@
-"""Models: typed, immutable settings, and what each makes of a log."""
+"""What every model shares: settings, fitting, and the fitted model with its file."""

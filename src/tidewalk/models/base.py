@@ -7,10 +7,10 @@ from tidewalk.errors import SettingError, nearest, quoted
 from tidewalk.models.settings import Setting, spell
 
 if TYPE_CHECKING:
-    from tidewalk.events.log import Events
-    from tidewalk.fitted.fitted import Fitted
-    from tidewalk.reading.sources import Source
-    from tidewalk.scorers.base import Scorer
+    from tidewalk.data.log import Events
+    from tidewalk.data.read.sources import Source
+    from tidewalk.models.fitted import Fitted
+    from tidewalk.ranking.scorer import Scorer
 
 MODELS: dict[str, type["Model"]] = {}
 """Every model by the name that specs call it. A subclass with a ``name`` adds itself."""
@@ -74,8 +74,8 @@ class Model:
 
     def fit(self, events: "Source") -> "Fitted":
         """Build the model on `Events`, or on anything that `tidewalk.read` takes unaided."""
-        from tidewalk.fitted.fitted import Fitted
-        from tidewalk.reading.read import read
+        from tidewalk.data.read.read import read
+        from tidewalk.models.fitted import Fitted
 
         log = read(events)
         return Fitted(self, log, self.scorer(log))

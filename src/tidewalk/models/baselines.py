@@ -6,8 +6,8 @@ from tidewalk.models import settings
 from tidewalk.models.base import Model
 
 if TYPE_CHECKING:
-    from tidewalk.events.log import Events
-    from tidewalk.scorers.base import Scorer
+    from tidewalk.data.log import Events
+    from tidewalk.ranking.scorer import Scorer
 
 
 class Popular(Model):
@@ -17,7 +17,7 @@ class Popular(Model):
     half_life: settings.OptionalSpan = settings.half_life()
 
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
-        from tidewalk.scorers.base import PopularityScorer
+        from tidewalk.ranking.scorer import PopularityScorer
 
         return PopularityScorer(events, self.half_life)
 
@@ -29,6 +29,6 @@ class BuyAgain(Model):
     half_life: settings.OptionalSpan = settings.half_life("90d")
 
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
-        from tidewalk.scorers.own_items import OwnItemsScorer
+        from tidewalk.models.own_items import OwnItemsScorer
 
         return OwnItemsScorer(events, self.half_life)

@@ -1,1 +1,1 @@
-"""Pages and pictures. Needs the ``report`` extra."""
+"""Pictures of graphs and explanations. Needs the ``report`` extra."""

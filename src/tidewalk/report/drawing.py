@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidewalk.data.frames import Frame, to_polars
 from tidewalk.errors import DataError, LimitError
-from tidewalk.events.frames import Frame, to_polars
-from tidewalk.fitted.graph_view import GraphView
+from tidewalk.graphs.view import GraphView
 from tidewalk.report.canvas import COLOURS, INK, MUTED, Figure, literal, new_figure
 
 MOST_NODES = 120

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from tidewalk.durations import to_datetime
-from tidewalk.fitted.visitor import Visitor
-from tidewalk.service.edition import detail_of
+from tidewalk.models.visitor import Visitor
 from tidewalk.service.live import Overlay
+from tidewalk.service.snapshot import detail_of
 
 Rows = list[dict[str, Any]]
 
 
 def visitor(overlay: Overlay, user: str | None, items: list[str], tags: list[str]) -> Visitor:
-    """The user's events in the edition, those since, and then ``items``."""
-    fitted = overlay.edition.fitted
+    """The user's events in the snapshot, those since, and then ``items``."""
+    fitted = overlay.snapshot.fitted
     newer, usual = list(overlay.events_of.get(user or "", ())), fitted.events.median_strength
     times = [int(change.time or 0) for change in newer]
     now = max([int(fitted.events.time[-1]), *times])
@@ -30,7 +30,7 @@ def visitor(overlay: Overlay, user: str | None, items: list[str], tags: list[str
 
 
 def as_visitor(overlay: Overlay, user: str) -> Visitor | None:
-    """For a user whom the edition does not know as they are now."""
+    """For a user whom the snapshot does not know as they are now."""
     if not (newer := overlay.events_of.get(user)):
         return visitor(overlay, user, [], []) if overlay.is_erased(user) else None
     latest, known = newer[-1], overlay.visitors.get(user)
@@ -42,11 +42,11 @@ def as_visitor(overlay: Overlay, user: str) -> Visitor | None:
 def user_list(overlay: Overlay, user: str, rules: dict[str, Any]) -> Rows:
     if someone := as_visitor(overlay, user):
         return rows(overlay, someone.recommend(**rules))
-    return rows(overlay, overlay.edition.fitted.recommend([user], **rules))
+    return rows(overlay, overlay.snapshot.fitted.recommend([user], **rules))
 
 
 def many_lists(overlay: Overlay, users: list[str], rules: dict[str, Any]) -> Rows:
-    fitted = overlay.edition.fitted
+    fitted = overlay.snapshot.fitted
     lists = {user: user_list(overlay, user, rules) for user in users if as_visitor(overlay, user)}
     table = fitted.recommend([user for user in users if user not in lists], **rules)
     for user, row in zip(table["user"].cast(pl.String), rows(overlay, table), strict=True):
@@ -72,7 +72,7 @@ def explanation(
         overlay,
         someone.explain(item, top=top)
         if someone
-        else overlay.edition.fitted.explain(user, item, top=top),
+        else overlay.snapshot.fitted.explain(user, item, top=top),
     )
 
 
@@ -82,7 +82,7 @@ def audience(overlay: Overlay, item: str, n: int) -> Rows:
         for user, newer in list(overlay.events_of.items())
         if any(c.item == item for c in newer)
     }
-    table = overlay.edition.fitted.audience(item, n + len(has_it) + len(overlay.erased))
+    table = overlay.snapshot.fitted.audience(item, n + len(has_it) + len(overlay.erased))
     is_kept = [
         user not in has_it and not overlay.is_erased(user) for user in table["user"].cast(pl.String)
     ]
@@ -92,7 +92,7 @@ def audience(overlay: Overlay, item: str, n: int) -> Rows:
 
 def history(overlay: Overlay, user: str, n: int) -> Rows:
     """Newest first."""
-    events = overlay.edition.fitted.events
+    events = overlay.snapshot.fitted.events
     code = -1 if overlay.is_erased(user) else events.users.codes([user])[0]
     own = events.history.take(np.array([code])).values[-n:]
     chosen = list(
@@ -112,7 +112,7 @@ def history(overlay: Overlay, user: str, n: int) -> Rows:
 
 
 def some_users(overlay: Overlay, prefix: str, n: int) -> list[Any]:
-    users = overlay.edition.fitted.events.users
+    users = overlay.snapshot.fitted.events.users
     known = users.text.filter(users.text.str.starts_with(prefix)).head(n + len(overlay.erased))
     newer = [user for user in list(overlay.events_of) if user.startswith(prefix)]
     return users.like(

@@ -17,7 +17,6 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from tidewalk import __version__
 from tidewalk.errors import TidewalkError, TidewalkWarning, UnknownItemError
 from tidewalk.runtime.context import thread_count
 from tidewalk.service.guard import Guard
@@ -25,6 +24,7 @@ from tidewalk.service.live import Live
 from tidewalk.service.monitoring import JsonLines, Observed, registry_for
 from tidewalk.service.routes import routes
 from tidewalk.service.store import StoreUnavailableError
+from tidewalk.version import __version__
 
 logger = logging.getLogger("tidewalk")
 
@@ -150,7 +150,7 @@ def run(
 
 def _try_every_path(live: Live) -> None:
     """Kernels are compiled or loaded on first use, which no request should wait for."""
-    fitted = live.overlay.edition.fitted
+    fitted = live.overlay.snapshot.fitted
     users, item = fitted.events.users.values[:4], fitted.events.items.values[0]
     fitted.recommend(users, because=True)
     fitted.explain(users[0], n=1)

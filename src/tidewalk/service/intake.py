@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from tidewalk.data.ids import Ids, same_type
+from tidewalk.data.log import Events
 from tidewalk.durations import DAY, EPOCH, MICROSECOND, YEAR
 from tidewalk.errors import DataError, quoted
-from tidewalk.events.ids import Ids, same_type
-from tidewalk.events.log import Events
 from tidewalk.service.schemas import Event
 from tidewalk.service.store import EVENT, fingerprint
 

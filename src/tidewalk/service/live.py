@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from tidewalk.fitted.fitted import Fitted
-from tidewalk.fitted.visitor import Visitor
+from tidewalk.models.fitted import Fitted
+from tidewalk.models.visitor import Visitor
 from tidewalk.runtime.context import using
-from tidewalk.service.edition import Edition, detail_of
+from tidewalk.service.snapshot import Snapshot, detail_of
 from tidewalk.service.store import (
     ERASURE,
     EVENT,
@@ -32,9 +32,9 @@ _REST = 5  # times as long as the last rebuild took, so that requests keep most 
 
 @dataclass
 class Overlay:
-    """An edition, and what requests must know of the changes since."""
+    """A snapshot, and what requests must know of the changes since."""
 
-    edition: Edition
+    snapshot: Snapshot
     changes: list[Change] = field(default_factory=list)
     events_of: dict[str, list[Change]] = field(default_factory=dict)
     erased: set[str] = field(default_factory=set)
@@ -55,7 +55,7 @@ class Overlay:
                 self.titles[str(change.item)] = title
 
     def is_erased(self, user: str) -> bool:
-        """Whether the edition still holds events of theirs that no longer count."""
+        """Whether the snapshot still holds events of theirs that no longer count."""
         return bool(self.erased) and fingerprint(user) in self.erased
 
 
@@ -74,8 +74,8 @@ class Live:
         changes = store.since(0)
         self._note_hidden(changes)
         started = time.monotonic()
-        self.overlay = Overlay(Edition(fitted, 0).after(changes))
-        self.last_rebuild_seconds, self._seq = time.monotonic() - started, self.overlay.edition.seq
+        self.overlay = Overlay(Snapshot(fitted, 0).after(changes))
+        self.last_rebuild_seconds, self._seq = time.monotonic() - started, self.overlay.snapshot.seq
 
     def start(self) -> None:
         for work in (self._keep_reading, self._keep_rebuilding):
@@ -120,12 +120,12 @@ class Live:
             self._reading.release()
 
     def rebuild(self) -> None:
-        """Requests go on with the old edition meanwhile, and for good if this fails."""
+        """Requests go on with the old snapshot meanwhile, and for good if this fails."""
         overlay, started = self.overlay, time.monotonic()
         changes = list(overlay.changes)
         try:
             with using(threads=1):
-                fresh = Overlay(overlay.edition.after(changes))
+                fresh = Overlay(overlay.snapshot.after(changes))
         except Exception as error:
             self.rebuild_error, self.failed_rebuilds = (
                 f"{type(error).__name__}: {error}",

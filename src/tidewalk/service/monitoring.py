@@ -46,7 +46,11 @@ def registry_for(live: Live) -> CollectorRegistry:
                 ("rebuild_seconds", "How long the last rebuild took.", live.last_rebuild_seconds),
                 ("store_ok", "0 if the store cannot be reached.", live.store_error is None),
                 ("pending_changes", "Stored changes that await a rebuild.", len(overlay.changes)),
-                ("model_events", "Events in the served model.", len(overlay.edition.fitted.events)),
+                (
+                    "model_events",
+                    "Events in the served model.",
+                    len(overlay.snapshot.fitted.events),
+                ),
             ]:
                 yield GaugeMetricFamily(f"tidewalk_{name}", about, value)
 

@@ -18,7 +18,7 @@ def routes(live: Live, threads: int) -> APIRouter:
     router = APIRouter(prefix="/v1")
     # Apart, so that neither a slow disk nor a large batch holds up single lists.
     quick, heavy, writes = Queue(threads, 128), Queue(1, 16), Queue(1, 64)
-    log_end = int(live.overlay.edition.fitted.events.time[-1])
+    log_end = int(live.overlay.snapshot.fitted.events.time[-1])
 
     @router.get("/users/{user:path}/recommendations", response_model=Listed, tags=["reads"])
     async def user_list(user: InPath, query: Annotated[schemas.ListQuery, Query()]) -> Response:
@@ -58,7 +58,8 @@ def routes(live: Live, threads: int) -> APIRouter:
             overlay = live.current()
             return {
                 "items": answers.rows(
-                    overlay, overlay.edition.popular.visitor().recommend(**query.rules(live.hidden))
+                    overlay,
+                    overlay.snapshot.popular.visitor().recommend(**query.rules(live.hidden)),
                 )
             }
 
@@ -70,7 +71,7 @@ def routes(live: Live, threads: int) -> APIRouter:
 
         def work() -> Any:
             overlay = live.current()
-            table = overlay.edition.fitted.similar([item], **query.rules(live.hidden))
+            table = overlay.snapshot.fitted.similar([item], **query.rules(live.hidden))
             return {"items": answers.rows(overlay, table.drop("item").rename({"similar": "item"}))}
 
         return await quick.answer(work)
@@ -111,7 +112,7 @@ def routes(live: Live, threads: int) -> APIRouter:
         """Store events, all or none. They are on disk before the answer, and safe to send again."""
 
         def work() -> Any:
-            rows = event_rows(body.events, live.overlay.edition.fitted.events, log_end)
+            rows = event_rows(body.events, live.overlay.snapshot.fitted.events, log_end)
             return {"accepted": len(rows), "new": live.record(rows) if rows else 0}
 
         return await writes.answer(work)
@@ -121,7 +122,7 @@ def routes(live: Live, threads: int) -> APIRouter:
         """Set an item's title, tags or hidden flag. Tags count from the next rebuild, the rest at once."""
 
         def work() -> Any:
-            require_type("item", [item], live.overlay.edition.fitted.events.items)
+            require_type("item", [item], live.overlay.snapshot.fitted.events.items)
             live.describe_item(item, body.model_dump(exclude_none=True))
             return {"stored": True}
 

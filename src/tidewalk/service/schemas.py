@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StringConstraints
 from typing_extensions import TypedDict
 
-from tidewalk.reading.strengths import STRENGTH_RANGE
-from tidewalk.reading.tags import MAX_TAGS
+from tidewalk.data.read.strengths import STRENGTH_RANGE
+from tidewalk.data.read.tags import MAX_TAGS
 
 MAX_BODY = 4 * 2**20
 MAX_EVENTS = 10_000

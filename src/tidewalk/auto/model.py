@@ -1,0 +1,43 @@
+"""The default model."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from tidewalk.models import settings
+from tidewalk.models.base import Model
+
+if TYPE_CHECKING:
+    from tidewalk.data.log import Events
+    from tidewalk.ranking.scorer import Scorer
+
+
+class Auto(Model):
+    """Learns from the log's own past how to blend walks and trends. Needs no tuning."""
+
+    name = "auto"
+    horizon: settings.OptionalSpan = settings.optional_span(
+        None, "How far ahead the lists are for; none takes an eighth of the log's span."
+    )
+    repeats: settings.Switch = settings.switch(
+        "Learn for lists that may hold what the user has had."
+    )
+    seed: settings.Number = settings.number(
+        0,
+        "The seed of sampling and learning.",
+        lambda value: 0 <= value < 2**53 and value.is_integer(),
+        "a whole number",
+    )
+
+    def for_job(self, options: Mapping[str, Any]) -> Self:
+        job = {"repeats": bool(options.get("repeats")) or None, "horizon": options.get("horizon")}
+        return self.replace(
+            **{name: value for name, value in job.items() if value and name not in self.given}
+        )
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        from tidewalk.auto.learning import Blend, learn
+        from tidewalk.auto.scorer import BlendScorer
+
+        if learnt is not None:
+            return BlendScorer(events, Blend.from_json(learnt))
+        return BlendScorer(events, learn(events, self.horizon, self.repeats, int(self.seed)))

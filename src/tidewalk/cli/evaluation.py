@@ -1,0 +1,192 @@
+"""Commands that measure models on a log."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+from typer import Option
+
+from tidewalk.cli import shared
+from tidewalk.cli.flags import command
+from tidewalk.cli.shared import logger
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.errors import SettingError, quoted
+from tidewalk.evaluation.options import METRICS, WindowOptions
+from tidewalk.ranking.options import ListRules
+from tidewalk.runtime.extras import require
+from tidewalk.runtime.files import check_writable
+
+if TYPE_CHECKING:
+    from tidewalk.evaluation.results import Evaluation
+
+Lengths = Annotated[list[int] | None, Option("-n", help="A list length (default 10); repeatable.")]
+Metric = Annotated[str, Option(help=f"What to choose by: {', '.join(METRICS)}.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a page to send to others.")
+]
+Seed = Annotated[int, Option(help="The seed of the search.")]
+
+
+@command(on_cluster=True)
+def evaluate(
+    source: shared.Logs,
+    windows: WindowOptions,
+    rules: ListRules,
+    reading: ReadOptions,
+    model: Annotated[
+        list[str] | None, Option("--model", "-m", metavar="SPEC", help="A model; repeatable.")
+    ] = None,
+    n: Lengths = None,
+    metric: Metric = "ndcg",
+    baselines: Annotated[bool, Option(help="Show the popularity baselines too.")] = True,
+    per_window: Annotated[bool, Option(help="Add rows for each window.")] = False,
+    report: Report = None,
+    output: shared.Output = None,
+) -> None:
+    """Find which model would have done best on this log, and how sure that is."""
+    from tidewalk import specs
+    from tidewalk.evaluation.evaluate import evaluate
+
+    _check(output, report)
+    models = [specs.model(spec) for spec in model or []]
+    events = shared.open_events(source, reading)
+    options = cast(Any, {**windows, **rules})
+    result = evaluate(
+        models or ["auto"],
+        events,
+        n or 10,
+        metric=metric,
+        baselines=baselines,
+        **options,
+    )
+    if shared.on_terminal(output):
+        _show(result, per_window)
+    else:
+        shared.emit(result.to_frame(per_window), output)
+    for line in [*result.notes, result.verdict]:
+        logger.info(line)
+    if report:
+        result.report(report)
+        logger.info(f"Wrote {report}.")
+
+
+@command(on_cluster=True)
+def tune(
+    source: shared.Logs,
+    model: Annotated[
+        str, Option("--model", "-m", metavar="SPEC", help="Settings that it names stay fixed.")
+    ],
+    windows: WindowOptions,
+    rules: ListRules,
+    reading: ReadOptions,
+    search: Annotated[
+        str, Option(help="tpe, random (the LSG paper's) or sweep (the 2017 paper's).")
+    ] = "tpe",
+    trials: Annotated[
+        int, Option(help="How many settings to try. A sweep tries its whole table.")
+    ] = 50,
+    metric: Metric = "ndcg",
+    n: shared.Length = 10,
+    ranges: Annotated[
+        list[str] | None,
+        Option(
+            "--range", help="Your own values: half_life=1d..90d or damping=0.1,0.5; repeatable."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    held_out: Annotated[
+        int | None, Option(help="How many last windows to keep from the search.")
+    ] = None,
+    optimistic: Annotated[
+        bool, Option(help="Report on the searched windows, as the papers do.")
+    ] = False,
+    report: Report = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write every trial to this file.")
+    ] = None,
+) -> None:
+    """Find a model's best settings, and print them as a spec. Run it again to resume."""
+    from tidewalk import specs
+    from tidewalk.evaluation.tuning import tune
+
+    _check(output, report)
+    if unclear := [entry for entry in ranges or [] if "=" not in entry]:
+        raise SettingError(f"--range must look like half_life=1d..90d, not {quoted(unclear[0])}.")
+    result = tune(
+        specs.model(model),
+        shared.open_events(source, reading),
+        n,
+        search=search,
+        trials=trials,
+        metric=metric,
+        ranges={
+            name.strip(): values
+            for name, _, values in (entry.partition("=") for entry in ranges or [])
+        },
+        seed=seed,
+        held_out=held_out,
+        optimistic=optimistic,
+        journal=Path(typer.get_app_dir("tidewalk"), "searches"),
+        **cast(Any, {**windows, **rules}),
+    )
+    for line in repr(result).splitlines():
+        logger.info(line)
+    if output:
+        shared.emit(result.trials, output)
+    if report:
+        result.report(report)
+        logger.info(f"Wrote {report}.")
+    print(result.best)
+
+
+@command(on_cluster=True)
+def reproduce(
+    source: shared.Logs,
+    paper: Annotated[
+        str, Option(help="2017 (time-weight content-based STG) or lsg (link stream graph).")
+    ],
+    reading: ReadOptions,
+    n: Lengths = None,
+    count_filled: Annotated[
+        bool, Option(help="Whether a slot that popularity filled can be a hit.")
+    ] = True,
+    seed: Seed = 0,
+) -> None:
+    """Run a paper's whole experiment on this log, and print its tables."""
+    from tidewalk.data.write.terminal import show
+    from tidewalk.evaluation.papers import reproduce
+
+    tables = reproduce(
+        shared.open_events(source, reading),
+        cast(Any, paper),
+        n or 10,
+        count_filled=count_filled,
+        seed=seed,
+    )
+    for title, table in tables.items():
+        if sys.stdout.isatty():
+            show(table, title)
+        else:
+            print(f"# {title}\n{table.write_csv(float_precision=4)}")
+
+
+def _check(output: Path | None, report: Path | None) -> None:
+    shared.checked(output)
+    if report:
+        check_writable(report)
+        require("matplotlib", "report")
+
+
+def _show(result: "Evaluation", per_window: bool) -> None:
+    from tidewalk.data.write.terminal import show
+
+    show(result.ranking.rename({"value": f"{result.metric}@{result.n}"}))
+    for (n,), rows in result.overall.group_by("n", maintain_order=True):
+        show(rows.pivot("model", index="metric", values="value"), f"Every metric at n = {n}")
+    if per_window:
+        rows = result.per_window.filter(metric=result.metric, n=result.n)
+        show(
+            rows.pivot("model", index="window", values="value"),
+            f"{result.metric}@{result.n} by window",
+        )

@@ -1,0 +1,109 @@
+"""What is known about items: titles, groups and tags, from the log and the item table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.ids import Coded, Ids, recode
+
+TAG_JOINER = "\x1f"
+"""Stands between the tags of one event, whatever separator the source used."""
+
+_FILLER_WORDS = ["a", "an", "and", "for", "in", "of", "on", "the", "to", "with"]
+
+
+def title_words(titles: pl.Series) -> pl.Series:
+    """Each title's distinct words in lower case, less numbers and English filler words."""
+    word = pl.element()
+    words = titles.str.to_lowercase().str.extract_all(r"\p{L}[\p{L}\p{M}\p{N}]+")
+    return words.list.eval(word.filter(~word.is_in(_FILLER_WORDS)).unique().sort())
+
+
+@dataclass(frozen=True, eq=False)
+class Tagging:
+    """Tags as codes into ``tags``: of each item in the log, and of each distinct tags cell."""
+
+    tags: Ids
+    of_item: Ragged
+    of_cell: Ragged
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    columns: dict[str, Coded]
+    table: pl.DataFrame | None
+    title_tags: bool
+
+    @cached_property
+    def titles(self) -> pl.Series | None:
+        return self._attribute("title")
+
+    @cached_property
+    def groups(self) -> pl.Series | None:
+        return self._attribute("group")
+
+    @cached_property
+    def tagging(self) -> Tagging:
+        items = len(self.columns["item"].ids)
+        of_item = self._from_table("tags")
+        if of_item is None:
+            of_item = pl.Series(dtype=pl.List(pl.String)).extend_constant(None, items)
+        of_item = self.with_title_words(of_item, self.titles)
+        cells = pl.Series(dtype=pl.List(pl.String))
+        if "tags" in self.columns:
+            cells = self.columns["tags"].ids.values.str.split(TAG_JOINER)
+        lists = pl.concat([of_item, cells])
+        coded = Coded.of(lists.explode(empty_as_null=False, keep_nulls=False))
+        starts, values = Ragged.from_lengths(lists.list.len().fill_null(0).to_numpy(), coded.codes)
+        split = starts[items]
+        return Tagging(
+            coded.ids,
+            Ragged(starts[: items + 1], values[:split]),
+            Ragged(starts[items:] - split, values[split:]),
+        )
+
+    @cached_property
+    def item_tags(self) -> Ragged:
+        """Every tag that an item carries, in the item table or on any of its events."""
+        item, tag = self.tagging.of_item.keys, self.tagging.of_item.values
+        if "tags" in self.columns:
+            used = distinct_pairs(self.columns["item"].codes, self.columns["tags"].codes + 1)
+            on_events = self.tagging.of_cell.take(used.right - 1)
+            item = np.concatenate([item, used.left[on_events.keys]])
+            tag = np.concatenate([tag, on_events.values])
+        pairs = distinct_pairs(item, tag)
+        return Ragged.from_keys(pairs.left, pairs.right, self.tagging.of_item.size)
+
+    def with_title_words(self, tags: pl.Series, titles: pl.Series | None) -> pl.Series:
+        if not self.title_tags or titles is None:
+            return tags
+        return tags.fill_null([]).list.concat(title_words(titles).fill_null([]))
+
+    def _attribute(self, name: str) -> pl.Series | None:
+        """The item table's value, or else the item's most frequent one in the log."""
+        listed, logged = self._from_table(name), self._most_frequent(name)
+        if listed is None or logged is None:
+            return logged if listed is None else listed
+        return listed.fill_null(logged)
+
+    def _from_table(self, name: str) -> pl.Series | None:
+        if self.table is None or self.table[name].null_count() == len(self.table):
+            return None
+        items = self.columns["item"].ids
+        row_of = np.full(len(items) + 1, -1)
+        row_of[items.codes(self.table["item"])] = np.arange(len(self.table))
+        return self.table[name].extend_constant(None, 1).gather(row_of[:-1])
+
+    def _most_frequent(self, name: str) -> pl.Series | None:
+        if name not in self.columns or not len(self.columns[name].ids):
+            return None
+        item, column = self.columns["item"], self.columns[name]
+        pairs = distinct_pairs(item.codes, column.codes + 1)
+        votes = np.bincount(pairs.of_row) * (pairs.right > 0)
+        weakest_first = np.lexsort((-pairs.right, votes))
+        winner = np.full(len(item.ids), -1)
+        np.maximum.at(winner, pairs.left[weakest_first], np.arange(len(votes)))
+        return Coded(recode(winner, pairs.right[weakest_first] - 1), column.ids).decoded()

@@ -1,0 +1,183 @@
+"""The boundary between users' ids and Tidewalk's integers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.factorize import factorize
+from tidewalk.errors import DataError, UnknownItemError, quoted
+from tidewalk.runtime.jit import Array
+
+Id = Any
+"""A user, item or tag as the caller knows it: text, an integer, a date, ..."""
+
+
+def id_text(value: Id) -> str:
+    """Ids match by their text, so ``7``, ``7.0`` and ``"7"`` are one id and ``"007"`` another."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """``id_text`` for a whole column."""
+    if values.dtype == pl.String or values.dtype.is_integer():
+        return values.cast(pl.String)
+    texts = [None if value is None else id_text(value) for value in values]
+    return pl.Series(values.name, texts, pl.String)
+
+
+def as_list(ids: Id | Iterable[Id]) -> list[Id]:
+    """One id or many, from any container, as a list."""
+    shape: Any = getattr(ids, "shape", ())
+    if len(shape) == 2:
+        if shape[1] != 1:
+            raise DataError(f"Ids must be one column, and this table has {shape[1]}.")
+        if isinstance(ids, np.ndarray | pl.DataFrame):
+            return as_list(ids[:, 0])
+        return as_list(ids.iloc[:, 0] if hasattr(ids, "iloc") else ids[0])  # type: ignore[index]
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        return [ids]
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(ids, method):
+            return list(getattr(ids, method)())
+    return list(ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """Distinct ids in the order of their text. An id's code is its position."""
+
+    values: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return as_text(self.values)
+
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return dict(zip(self.text.to_list(), range(len(self)), strict=True))
+
+    def codes(self, ids: Iterable[Id]) -> Array:
+        """The code of each id, or -1 for one that is not here."""
+        if isinstance(ids, pl.Series):
+            known = as_text(ids).cast(pl.Enum(self.text), strict=False)
+            return known.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+        return np.array([self._code_of.get(id_text(one), -1) for one in ids], np.int32)
+
+    def required_codes(self, items: list[Id]) -> Array:
+        codes = self.codes(items)
+        if (codes < 0).any():
+            raise UnknownItemError(
+                f"The item {quoted(items[int(codes.argmin())])} has no events in this log."
+            )
+        return codes
+
+    def like(self, ids: list[Id]) -> pl.Series:
+        """``ids`` in the type of these ids; as text, if that type cannot hold one of them."""
+        codes = self.codes(ids)
+        if (codes >= 0).all():
+            return pick(self.values, codes)
+        return same_type(pl.Series([id_text(one) for one in ids], dtype=pl.String), self.values)
+
+
+def pick(values: pl.Series, rows: Array) -> pl.Series:
+    """``values.gather(rows)``. For one list's worth, a call into Polars' engine costs more than a loop."""
+    if len(rows) <= 32 and (values.dtype == pl.String or values.dtype.is_integer()):
+        return pl.Series(values.name, [values[row] for row in rows.tolist()], values.dtype)
+    return values.gather(rows)
+
+
+def same_type(values: pl.Series, model: pl.Series) -> pl.Series:
+    """``values`` in the type of ``model`` where that changes no id's text, and else as text."""
+    if values.dtype == model.dtype:
+        return values
+    text = as_text(values)
+    for dtype in (model.dtype, pl.Int64) if model.dtype.is_integer() else (model.dtype,):
+        if dtype == pl.Binary:
+            typed = text.str.decode("hex", strict=False)
+        elif dtype == pl.Date:
+            typed = text.str.to_date("%F", strict=False)
+        elif dtype.is_numeric():
+            typed = text.cast(dtype, strict=False)
+        else:
+            break
+        if as_text(typed).equals(text):
+            return typed
+    return text
+
+
+def stack_ids(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Both columns as one, in the type of the first if the second's ids fit it."""
+    second = same_type(second, first)
+    return pl.concat([same_type(first, second), second])
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as int32 codes into its distinct values. Code -1 is an empty cell."""
+
+    codes: Array
+    ids: Ids
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Coded":
+        codes, values = factorize(column)
+        return cls.from_labels(codes, _tidy(values))
+
+    @classmethod
+    def from_labels(cls, codes: Array, labels: pl.Series) -> "Coded":
+        """From codes into ``labels``, which may be unsorted, repeated or empty."""
+        rank = as_text(labels).rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
+        first = np.zeros(rank.max(initial=-1) + 2, np.int64)
+        first[rank] = np.arange(len(rank))
+        return cls(recode(codes, rank), Ids(labels.gather(first[:-1]).alias("")))
+
+    def take(self, rows: Array | slice) -> "Coded":
+        """Some rows. Ids that they do not use are dropped."""
+        codes = self.codes[rows]
+        used = np.zeros(len(self.ids) + 1, bool)
+        used[codes] = True
+        used = used[:-1]
+        if used.all():
+            return Coded(codes, self.ids)
+        return Coded(recode(codes, used.cumsum() - 1), Ids(self.ids.values.filter(used)))
+
+    def followed_by(self, other: "Coded") -> "Coded":
+        later = np.where(other.codes < 0, -1, other.codes + len(self.ids))
+        labels = stack_ids(self.ids.values, other.ids.values)
+        return Coded.from_labels(np.concatenate([self.codes, later]), labels)
+
+    def decoded(self) -> pl.Series:
+        return self.ids.values.extend_constant(None, 1).gather(self.codes)
+
+
+def recode(codes: Array, new_code: Array) -> Array:
+    """``new_code[codes]``, where -1 stays -1."""
+    return np.append(new_code, -1).astype(np.int32)[codes]
+
+
+def _tidy(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        return values.str.strip_chars().replace("", None)
+    if not values.dtype.is_float():
+        return values
+    values = values.fill_nan(None)
+    if (values != values.floor()).any():
+        return values
+    # pandas turns an integer column with gaps into floats, which hold only so many digits.
+    if (values.abs() > 2 ** (53 if values.dtype == pl.Float64 else 24)).any():
+        raise DataError(
+            f"Column {values.name!r} holds ids as floats too large to be exact, so distinct ids "
+            "may have merged. Load that column as text or as nullable integers."
+        )
+    return values.cast(pl.Int64)

@@ -1,0 +1,64 @@
+"""Find the header among the first rows of a text file or a sheet."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tidewalk.data.read.names import Roles, distinct_names
+from tidewalk.data.read.table import MAX_COLUMNS
+from tidewalk.errors import DataError, LimitError, quoted
+
+Rows = Sequence[Sequence[str]]
+
+SAMPLE_ROWS = 100
+
+
+class Header(NamedTuple):
+    names: list[str]
+    first_data_row: int
+
+
+def used_width(cells: Sequence[str]) -> int:
+    """The number of cells, less empty ones at the end."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def fit(rows: Rows, roles: Roles) -> tuple[int, int]:
+    """How well one way of splitting lines into cells suits the roles. Higher is better."""
+    if roles.headless:
+        wanted = len(roles.headless)
+        return sum(used_width(row) <= wanted <= len(row) for row in rows), _commonest_width(rows)
+    known = max((roles.recognised(row) for row in rows if len(row) > 1), default=0)
+    return known, _commonest_width(rows)
+
+
+def find_header(rows: Rows, roles: Roles, source: str) -> Header:
+    filled = [index for index, row in enumerate(rows) if used_width(row)]
+    if not filled:
+        raise DataError(f"{source} is empty.")
+    if max(map(len, rows)) > MAX_COLUMNS:
+        raise LimitError(f"{source} has more than {MAX_COLUMNS:,} columns.")
+    best = max(filled, key=lambda index: roles.recognised(rows[index]))
+    is_header = roles.recognised(rows[best]) and not _has_values(rows[best])
+    replaced = is_header and roles.recognised(rows[best]) > 1
+    if roles.headless and not (replaced and "columns" in roles.soft):
+        # The names replace a header that the file has after all.
+        return Header(list(roles.headless), best + 1 if replaced else 0)
+    if roles.recognised(rows[best]) < 2 and not is_header:
+        width = _commonest_width(rows)
+        best = next(index for index in filled if len(rows[index]) >= width)
+        if _has_values(rows[best]):
+            raise DataError(
+                f"{source} has no header: it starts with {quoted(' '.join(rows[best]))}. "
+                f"Name its {width} columns in order, as in {roles.headless_flag}."
+            )
+    return Header(distinct_names(rows[best][: used_width(rows[best])]), best + 1)
+
+
+def _commonest_width(rows: Rows) -> int:
+    widths = [len(row) for row in rows if used_width(row)]
+    return max(widths, key=lambda width: (widths.count(width), width), default=0)
+
+
+def _has_values(cells: Sequence[str]) -> bool:
+    return any(re.match(r"\s*-?\d+([-/.:]\d|\s*$)", cell) for cell in cells)

@@ -1,0 +1,61 @@
+"""Tables of (user, item) pairs, such as earlier lists, and files of ids."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from tidewalk.data.ids import Coded, Id, Ids, as_list, id_text
+from tidewalk.data.read.names import Roles
+from tidewalk.data.read.rows import Rows
+from tidewalk.data.read.sources import Source, decode, expand, open_tables
+from tidewalk.errors import DataError
+from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.jit import Array
+
+
+@dataclass(frozen=True, eq=False)
+class PairTable:
+    user: Coded
+    item: Coded
+
+
+def read_pairs(source: Source | Mapping[Id, list[Id]]) -> PairTable:
+    """From files or frames with user and item columns, a dict of lists, or a list of tuples."""
+    if isinstance(source, PairTable):
+        return source
+    if isinstance(source, Mapping):
+        source = [(user, item) for user, items in source.items() for item in as_list(items)]
+    if isinstance(source, list) and all(isinstance(pair, tuple) for pair in source):
+        rows = [(id_text(user), id_text(item)) for user, item in source]
+        source = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
+    roles = Roles.of_pairs()
+    # A pattern for earlier lists also matches the control groups written beside them.
+    source = [
+        one
+        for one in expand(source)
+        if not (isinstance(one, Path) and one.name.endswith(".holdout.csv"))
+    ]
+    table = Rows(open_tables(source, roles, {}), roles, False)
+    user, item = table.coded("user"), table.coded("item")
+    whole = (user.codes >= 0) & (item.codes >= 0)
+    return PairTable(user.take(whole), item.take(whole))
+
+
+def codes_in(known: Ids, column: Coded) -> Array:
+    """Each row's code among ``known``, or -1. Undoes the apostrophe that CSV output adds."""
+    codes = known.codes(column.ids.values)
+    unguarded = known.codes(column.ids.text.str.replace(r"^'([-=+@])", "${1}"))
+    codes[codes < 0] = unguarded[codes < 0]
+    return codes[column.codes]
+
+
+def read_ids(path: PathLike) -> list[str]:
+    """One id a line, perhaps under the header of Tidewalk's own output."""
+    try:
+        text = decode(Path(path).read_bytes(), str(path))[0][:].decode()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    ids = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
+    return ids[1:] if ids[:1] in (["user"], ["item"]) else ids

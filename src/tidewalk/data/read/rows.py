@@ -1,0 +1,129 @@
+"""The rows of one or more tables on their way to becoming events."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded, as_text, stack_ids
+from tidewalk.data.read.names import Roles, find_column, plain
+from tidewalk.data.read.numbers import is_blank
+from tidewalk.data.read.table import MAX_CELL, Table
+from tidewalk.data.read.tags import joined_tags
+from tidewalk.errors import DataError, LimitError, quoted
+from tidewalk.runtime.jit import Array
+
+
+class Rows:
+    """Gives each role's cells across all tables, and counts the rows dropped, by cause."""
+
+    def __init__(self, tables: list[Table], roles: Roles, skip_bad: bool) -> None:
+        self.tables = tables
+        self.skip_bad = skip_bad
+        self.columns = [_assign(table, roles) for table in tables]
+        self.ends = np.cumsum([len(table.frame) for table in tables])
+        self.kept = np.ones(self.ends[-1], bool)
+        self.dropped: Counter[str] = Counter()
+
+    def has(self, role: str) -> bool:
+        return any(role in columns for columns in self.columns)
+
+    def cells(self, role: str) -> pl.Series:
+        names = [columns.get(role) for columns in self.columns]
+        cells = self._stack(names, {"time": self._date_and_clock, "tags": _tag_cells}.get(role))
+        if cells.dtype == pl.String and (too_long := cells.str.len_bytes() > MAX_CELL).any():
+            raise LimitError(
+                f"{self.place(too_long.arg_true()[0])}: a cell is longer than {MAX_CELL:,} bytes."
+            )
+        return cells
+
+    def named(self, name: str) -> pl.Series | None:
+        """The column that the tables themselves call ``name``."""
+        names = [find_column(name, table.frame.columns) for table in self.tables]
+        return self._stack(names) if any(names) else None
+
+    def coded(self, role: str) -> Coded:
+        return Coded.of(self.cells(role))
+
+    def place(self, row: int) -> str:
+        index = int(self.ends.searchsorted(row, side="right"))
+        table = self.tables[index]
+        return table.place(int(row - self.ends[index] + len(table.frame)))
+
+    def drop(self, unwanted: Array, cause: str) -> None:
+        if count := int(np.count_nonzero(unwanted & self.kept)):
+            self.dropped[cause] += count
+            self.kept &= ~unwanted
+
+    def refuse(self, bad: Array, cause: str, complaint: Callable[[int], str]) -> None:
+        """Stop at the first bad row, unless bad rows are to be skipped."""
+        bad = bad & self.kept
+        if bad.any() and not self.skip_bad:
+            row, others = int(bad.argmax()), int(bad.sum()) - 1
+            raise DataError(
+                f"{self.place(row)}: {complaint(row)} To go on without this row"
+                f"{f' and {others:,} more like it' if others else ''}, pass --skip-bad-rows."
+            )
+        self.drop(bad, cause)
+
+    def refuse_unread(self, role: str, cells: pl.Series, parsed: pl.Series, advice: str) -> None:
+        """Refuse the rows whose cell holds something that did not parse."""
+        if parsed.null_count() == cells.null_count():
+            return
+        unread = parsed.is_null().to_numpy(writable=True)
+        unread[unread] = ~is_blank(cells.filter(unread)).to_numpy()
+        if cells.dtype == pl.String:
+            self.drop(unread & (cells == cells.name).fill_null(False).to_numpy(), "repeated header")
+        self.refuse(
+            unread,
+            f"unreadable {role}",
+            lambda row: f"cannot read the {role} {quoted(cells[row])}.{advice}",
+        )
+
+    def _stack(
+        self, names: list[str | None], widen: Callable[[Table, str], pl.Series] | None = None
+    ) -> pl.Series:
+        parts = [
+            None if name is None else widen(table, name) if widen else table.frame[name]
+            for table, name in zip(self.tables, names, strict=True)
+        ]
+        stacked = next(part for part in parts if part is not None).clear()
+        for table, part in zip(self.tables, parts, strict=True):
+            if part is None:
+                stacked = stacked.extend_constant(None, len(table.frame))
+            else:
+                stacked = stack_ids(stacked, part) if len(stacked) else part
+        return stacked
+
+    def _date_and_clock(self, table: Table, name: str) -> pl.Series:
+        clock = _clock_column(table)
+        if clock is None or clock == name:
+            return table.frame[name]
+        days = as_text(table.frame[name]).str.strip_chars().str.strip_suffix(" 00:00:00")
+        if days.head(100).str.contains(":").any() or "date" not in plain(name):
+            return table.frame[name]
+        clocks = as_text(table.frame[clock]).str.strip_chars().str.strip_prefix("1899-12-31 ")
+        return (days + " " + clocks).fill_null(days).alias(name)
+
+
+def _tag_cells(table: Table, name: str) -> pl.Series:
+    return joined_tags(table.frame[name])
+
+
+def _clock_column(table: Table) -> str | None:
+    """The column that holds only the time of day, in a log that has the date in another."""
+    for name in table.frame.columns:
+        if plain(name).endswith("time") and table.frame[name].dtype in (pl.String, pl.Time):
+            sample = as_text(table.frame[name].head(100).drop_nulls())
+            clock = r"(?i)^\s*(1899-12-31 )?\d\d?:\d\d(:\d\d(\.\d+)?)?(\s?[ap]m)?\s*$"
+            if len(sample) and sample.str.contains(clock).all():
+                return name
+    return None
+
+
+def _assign(table: Table, roles: Roles) -> dict[str, str]:
+    clock = _clock_column(table)
+    has_date = any("date" in plain(name) for name in table.frame.columns)
+    names = [name for name in table.frame.columns if name != clock or not has_date]
+    return roles.assign(names, table.name)

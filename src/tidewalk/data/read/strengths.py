@@ -1,0 +1,58 @@
+"""How much each event counts: a number in the log, or one for each kind of event."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import id_text
+from tidewalk.data.read.numbers import parse_numbers
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.rows import Rows
+from tidewalk.errors import SettingError, quoted
+from tidewalk.runtime.jit import Array
+
+STRENGTH_RANGE = (1e-50, 1e50)  # their ratios, times any weight, stay within a float
+
+
+def read_strengths(rows: Rows, options: ReadOptions) -> Array | None:
+    if not rows.has("strength"):
+        if "strengths" in options:
+            raise SettingError("--strengths needs --strength-col, the column of event kinds.")
+        return None
+    cells = rows.cells("strength")
+    if "strengths" in options:
+        by_kind, kinds = _parse_map(options["strengths"]), rows.coded("strength")
+        values = [by_kind.get(kind.casefold()) for kind in kinds.ids.text]
+        numbers = pl.Series([*values, None], dtype=pl.Float64).gather(kinds.codes)
+        advice = " Give that kind a strength in --strengths; 0 leaves it out."
+    else:
+        numbers = parse_numbers(cells, options.get("decimal"))
+        advice = " For kinds of event, add --strengths, as in view=1,purchase=5."
+    rows.refuse_unread("strength", cells, numbers, advice)
+    strength = numbers.to_numpy()
+    rows.drop(np.isnan(strength), "no strength")
+    rows.drop(strength <= 0, "strength of 0 or less")
+    least, most = STRENGTH_RANGE
+    rows.refuse(
+        (strength < least) | (strength > most),
+        "strength out of range",
+        lambda row: f"the strength {strength[row]:g} is not between {least:g} and {most:g}.",
+    )
+    return strength
+
+
+def _parse_map(given: str | Mapping[str, float]) -> dict[str, float]:
+    entries = (
+        [entry.rpartition("=")[::2] for entry in given.split(",")]
+        if isinstance(given, str)
+        else list(given.items())
+    )
+    try:
+        by_kind = {id_text(kind).casefold(): float(value) for kind, value in entries}
+    except (TypeError, ValueError):
+        by_kind = {}
+    if not by_kind or not all(kind and 0 <= value < math.inf for kind, value in by_kind.items()):
+        raise SettingError(f"--strengths must look like view=1,purchase=5, not {quoted(given)}.")
+    return by_kind

@@ -1,0 +1,146 @@
+"""A log cut into windows, on which any number of models can be tried."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from threading import Lock
+from typing import Any, cast
+
+import numpy as np
+
+from tidewalk.data.ids import as_list, recode
+from tidewalk.data.log import Events
+from tidewalk.data.read.pairs import read_pairs
+from tidewalk.data.split import Split, split
+from tidewalk.durations import rounded_duration
+from tidewalk.errors import refuse_unknown, whole_number
+from tidewalk.evaluation.metrics import Outcome, values
+from tidewalk.evaluation.options import EvaluationOptions
+from tidewalk.evaluation.outside import Recommender, fit_scorer
+from tidewalk.evaluation.windows import window_starts
+from tidewalk.models.base import Model
+from tidewalk.models.baselines import Popular
+from tidewalk.models.lister import Lister
+from tidewalk.ranking.rules import chosen_users
+from tidewalk.runtime.cluster import spread
+from tidewalk.runtime.progress import progress
+
+_HALF_LIVES = (1 / 64, 1 / 16, 1 / 4, 1, 4)  # in windows
+_MOST_KEPT_EVENTS = 12_000_000
+_SMALL_LOG = 200_000
+
+
+class RecentPopular:
+    """Popularity whose half-life is, for each window, the one that did best on the two before."""
+
+    name = "recent_popular"
+
+
+Entrant = Model | Recommender | RecentPopular
+
+
+class Backtest:
+    """Windows count from 1, and window 1 is never tested."""
+
+    def __init__(self, events: Events, n: int, options: EvaluationOptions) -> None:
+        refuse_unknown(options, EvaluationOptions.__annotations__)
+        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        given |= {key: as_list(given[key]) for key in ("only", "without", "tagged") if key in given}
+        if "without_pairs" in given:
+            given["without_pairs"] = read_pairs(given["without_pairs"])
+        self.events, self.n, self.options = events, n, cast(EvaluationOptions, given)
+        self.starts = window_starts(events, self.options)
+        self.windows = list(range(2, len(self.starts)))
+        if "last" in given:
+            self.windows = self.windows[-whole_number(given["last"], "--last") :]
+        self._splits: dict[int, Split] = {}
+        self._trends: dict[int, list[Outcome]] = {}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Backtest, (self.events, self.n, self.options)
+
+    @property
+    def job(self) -> dict[str, Any]:
+        """What models are asked for: lists under these rules, for the window ahead."""
+        return {**self.options, "horizon": rounded_duration(self.starts[1] - self.starts[0])}
+
+    def split(self, window: int) -> Split:
+        """Window 1 gives its own two halves, which only baselines are tuned on."""
+        with self._lock:
+            if window not in self._splits:
+                if sum(len(kept.past) for kept in self._splits.values()) > _MOST_KEPT_EVENTS:
+                    self._splits.clear()
+                self._splits[window] = self._make_split(window)
+            return self._splits[window]
+
+    def run(self, entrants: Sequence[Entrant], windows: Sequence[int]) -> list[list[Outcome]]:
+        """Each entrant's outcome in each window."""
+        tasks = [(entrant, window) for window in windows for entrant in entrants]
+        # On a small log a task is too short to share among threads, so tasks run side by side.
+        is_light = len(self.events) < _SMALL_LOG and not any(
+            isinstance(one, Recommender) and not isinstance(one, Model) for one in entrants
+        )
+        outcomes = []
+        with progress("Evaluating", len(tasks)) as advance:
+            for outcome in spread(Backtest.outcome, self, tasks, None if is_light else 1):
+                outcomes.append(outcome)
+                advance(1)
+        return [outcomes[index :: len(entrants)] for index in range(len(entrants))]
+
+    def outcome(self, task: tuple[Entrant, int]) -> Outcome:
+        entrant, window = task
+        cut = self.split(window)
+        if isinstance(entrant, RecentPopular):
+            entrant = Popular(half_life=self.recent_half_life(window))
+        entrant = entrant.for_job(self.job) if isinstance(entrant, Model) else entrant
+        item, score = np.empty((0, 0), np.int32), np.empty((0, 0))
+        known, share = cut.past_items, cut.past.users_per_item / len(cut.past.users)
+        if len(cut.user):
+            lister = Lister(fit_scorer(entrant, cut.past)).for_rules(self.options)
+            ids = (
+                self.events.users.values.gather(cut.user)
+                if "without_pairs" in self.options
+                else None
+            )
+            item, score = lister.lists(cut.past_user, ids, self.n, 0, self.options)
+            if self.options.get("new_items"):
+                known = self.events.items.codes(lister.inventory(self.options).ids.values)
+        return Outcome(
+            window,
+            cut.user,
+            cut.relevant.lengths,
+            item,
+            cut.hits(recode(item, known)),
+            (score == 0) & (item >= 0),
+            np.append(share, 0)[np.minimum(item, len(share))],
+            len(known),
+            cut.cold_users,
+            cut.cold_pairs,
+        )
+
+    def recent_half_life(self, window: int) -> timedelta:
+        options = [
+            rounded_duration(part * (self.starts[1] - self.starts[0])) for part in _HALF_LIVES
+        ]
+        earlier = range(max(1, window - 2), window)
+        for index in earlier:
+            if index not in self._trends:
+                self._trends[index] = [self.outcome((Popular(half_life=h), index)) for h in options]
+        scores = [
+            values([self._trends[index][k] for index in earlier], self.n)["ndcg"]
+            for k in range(len(options))
+        ]
+        return options[int(np.argmax(scores)) if any(scores) else len(options) // 2]
+
+    def _make_split(self, window: int) -> Split:
+        start, end = self.starts[window - 1 : window + 1]
+        options = self.options
+        start = start if window > 1 else start + (end - start + 1) // 2
+        cut = split(
+            self.events, start, end, bool(options.get("repeats")), bool(options.get("cold"))
+        )
+        if options.keys() & {"active_within", "holdout"}:
+            ids = self.events.users.values.gather(cut.user)
+            cut = cut.take(np.flatnonzero(chosen_users(cut.past, cut.past_user, ids, options)))
+        return replace(cut, past=replace(cut.past, shared_parts={}))

@@ -1,0 +1,1 @@
+"""The evaluation and tuning reports. Needs the ``report`` extra."""

@@ -1,1 +1,0 @@
-"""A log in memory: ids as integers, rows in time order."""

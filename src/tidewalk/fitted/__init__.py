@@ -1,1 +1,0 @@
-"""A fitted model as users see it: ids in, data frames out."""

@@ -1,0 +1,121 @@
+"""Split scores among the items and tags through which walks first enter the graph.
+
+A walk is linear, so a share is the score that one item's or tag's entries give alone.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.graphs.solvers.queries import UNIT, Seeds, every_score
+from tidewalk.graphs.visitors import Entries
+from tidewalk.ranking.ranking import Scoring
+from tidewalk.ranking.scorer import Shares
+from tidewalk.runtime.jit import Array
+
+
+def credit_backward(
+    entries: Entries,
+    wanted: Ragged,
+    scores: Array,
+    toward: Callable[[Array], Scoring],
+    only_largest: bool,
+) -> Shares:
+    """One reverse walk an item. For graphs with a single node for each item and tag."""
+    groups, weight, _ = _grouped(entries)
+    of_query = Ragged.from_keys(groups.query, np.arange(len(weight)), wanted.size)
+    scored, query = np.flatnonzero(scores), wanted.keys
+    items, item_of_slot = np.unique(wanted.values[scored], return_inverse=True)
+    slots_of_item = Ragged.from_keys(item_of_slot, scored, len(items))
+    walks, parts = toward(items), []
+
+    def work(block: Array) -> None:
+        reach = walks.solve(block, every_score)
+        for lane, index in enumerate(block):
+            slots = slots_of_item.row(index)
+            own = of_query.take(query[slots])
+            amount = weight[own.values] * reach[groups.node[own.values], lane]
+            parts.append(_shares(slots[own.keys], own.values, amount, groups, only_largest))
+
+    walks.each_block(work, "Explaining")
+    return Shares.joined(parts)
+
+
+def credit_forward(
+    entries: Entries,
+    wanted: Ragged,
+    scores: Array,
+    of_seeds: Callable[[Seeds], Scoring],
+    only_largest: bool,
+) -> Shares:
+    """One walk for each of a user's items that is entered strongly enough to matter."""
+    groups, weight, group_of_entry = _grouped(entries)
+    scored = Ragged.from_keys(wanted.keys[scores > 0], np.flatnonzero(scores), wanted.size)
+    lowest = np.full(wanted.size, np.inf)
+    np.minimum.at(lowest, scored.keys, scores[scored.values])
+    # Naming the largest share takes far less precision than giving them all.
+    faintest, bar = (0.3, 5 * lowest) if only_largest else (1e-5, lowest)
+    walked = np.flatnonzero(weight > faintest * lowest[groups.query])
+    members = Ragged.from_keys(group_of_entry, np.arange(len(group_of_entry)), len(weight)).take(
+        walked
+    )
+    node, seed_weight, steps = (column[members.values] for column in entries[1:4])
+    walks = of_seeds(Seeds.of(Ragged(members.starts, node), seed_weight, steps)).in_given_order()
+    found: list[tuple[Array, Array, Array]] = []
+
+    def work(block: Array) -> None:
+        query = groups.query[walked[block]]
+        slots = scored.take(query)
+        result = walks.solve(block, lambda now: np.resize(bar[query] * UNIT, now.shape[1]))
+        found.append(
+            (
+                slots.values,
+                walked[block][slots.keys],
+                result[wanted.values[slots.values], slots.keys],
+            )
+        )
+
+    walks.each_block(work, "Explaining")
+    if not found:
+        return Shares.none()
+    slot, group, amount = map(np.concatenate, zip(*found, strict=True))
+    order = np.lexsort((group, slot))
+    return Shares.joined([_shares(slot[order], group[order], amount[order], groups, only_largest)])
+
+
+def _grouped(entries: Entries) -> tuple[Entries, Array, Array]:
+    """For each (query, thing): its strongest entry, and its total weight. Then each entry's group."""
+    group = distinct_pairs(entries.query.astype(np.int32), entries.thing.astype(np.int32)).of_row
+    weight = np.bincount(group, entries.weight)
+    is_strongest = entries.weight == _largest(group, entries.weight, len(weight))[group]
+    strongest = np.zeros(len(weight), np.int64)
+    strongest[group[is_strongest]] = np.flatnonzero(is_strongest)
+    return Entries(*[column[strongest] for column in entries]), weight, group
+
+
+def _largest(key: Array, values: Array, size: int) -> Array:
+    largest = np.zeros(size)
+    np.maximum.at(largest, key, values)
+    return largest
+
+
+def _shares(
+    slot: Array, group: Array, amount: Array, groups: Entries, only_largest: bool
+) -> Shares:
+    """``slot`` comes in runs."""
+    amount = np.maximum(amount, 0, dtype=np.float64)
+    run = np.cumsum(np.diff(slot, prepend=slot[:1]) != 0)
+    total = np.bincount(run, amount)
+    is_kept = amount > 0
+    if only_largest:
+        is_kept &= amount == _largest(run, amount, len(total))[run]
+    group, share = group[is_kept], amount[is_kept] / total[run[is_kept]]
+    return Shares(
+        slot[is_kept],
+        groups.thing[group],
+        share,
+        groups.time[group],
+        groups.node[group],
+        groups.steps[group],
+    )

@@ -1,0 +1,97 @@
+"""Steps through users and sessions, for graphs in which they link only to items and tags.
+
+Each one's value is gathered and handed straight on. It is never stored, so a block's working set
+is two rows for each item and tag, however many users there are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidewalk.graphs.graph import Link
+from tidewalk.graphs.solvers.lanes import (
+    Lanes,
+    filled,
+    flushed,
+    lanes_above,
+    larger_size,
+    prefetch,
+    rows_of,
+)
+from tidewalk.graphs.solvers.queries import Seeds
+from tidewalk.graphs.transitions import Matrix, Transitions
+from tidewalk.runtime.jit import Array, kernel
+
+_CACHED_BYTES = 2**22  # past this, rows come from main memory and are best asked for early
+_AHEAD = np.uint64(16)
+
+
+class People(NamedTuple):
+    """A row for each user or session node: its arcs out, and the values of the same arcs in."""
+
+    leaving: Matrix
+    entering: Array
+    size: int
+
+
+def first_steps(
+    transitions: Transitions, dtype: type, incoming: bool = False, like: Matrix | None = None
+) -> Matrix:
+    """A row of arcs for each user or session node."""
+    personal = range(transitions.graph.shared_size, transitions.graph.size)
+    return transitions.matrix(dtype, incoming=incoming, keep=_is_personal, rows=personal, like=like)
+
+
+def layered_matrices(transitions: Transitions, dtype: type, reverse: bool) -> tuple[People, Matrix]:
+    """The arcs that touch people, and each item's or tag's incoming arcs from the other kind."""
+    leaving = first_steps(transitions, dtype, reverse)
+    entering = first_steps(transitions, dtype, not reverse, leaving).value
+    tagging = transitions.matrix(
+        dtype,
+        incoming=not reverse,
+        keep=lambda side: not _is_personal(side) and not _is_personal(side.flipped()),
+        rows=range(transitions.graph.shared_size),
+    )
+    return People(leaving, entering, len(leaving.starts) - 1), tagging
+
+
+def _is_personal(side: Link) -> bool:
+    return side.left_layer.stands_for == "user"
+
+
+@kernel
+def inject(seeds: Seeds, scale: float, leaving: Matrix, values: Array) -> None:
+    """Add the seeds to the values of items and tags. Those on people first take one step."""
+    for lane in range(len(seeds.starts) - 1):
+        for entry in range(seeds.starts[lane], seeds.starts[lane + 1]):
+            node, weight = seeds.node[entry], scale * seeds.weight[entry]
+            if node < len(values):
+                values[node, lane] += weight
+                continue
+            person = node - len(values)
+            for arc in range(leaving.starts[person], leaving.starts[person + 1]):
+                values[leaving.column[arc], lane] += weight * leaving.value[arc]
+
+
+@kernel
+def through_people(
+    people: People, first: int, last: int, values: Array, update: Array, tiny: float, lanes: Lanes
+) -> None:
+    """Add to ``update`` what two steps by way of these people make of ``values``."""
+    starts, column, share = people.leaving
+    entering = people.entering
+    source, target = rows_of(values, lanes), rows_of(update, lanes)
+    zero = filled(source[0], 0)
+    is_large, last_arc = values.nbytes > _CACHED_BYTES, np.uint64(len(column) - 1)
+    for person in range(first, last):
+        total = zero
+        for arc in range(starts[person], starts[person + 1]):
+            if is_large:
+                soon = column[min(arc + _AHEAD, last_arc)]
+                prefetch(source, soon)
+                prefetch(target, soon)
+            total += source[column[arc]] * entering[arc]
+        total = flushed(total, tiny)
+        if lanes_above(larger_size(total, zero), zero):
+            for arc in range(starts[person], starts[person + 1]):
+                target[column[arc]] += total * share[arc]

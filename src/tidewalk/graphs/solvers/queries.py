@@ -1,0 +1,100 @@
+"""What a solver is asked, and what it answers."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.graphs.visitors import Entries
+from tidewalk.runtime.jit import Array
+
+UNIT = 2.0**60
+"""Scores are held times this, so that small ones stay clear of slow denormal floats."""
+SMALLEST_SCORE = 1e-15
+"""PageRank is not asked to get smaller scores right."""
+NEGLIGIBLE = 1e-26
+"""What PageRank may drop without moving a score of `SMALLEST_SCORE`."""
+TINY = NEGLIGIBLE * UNIT
+
+
+class Seeds(NamedTuple):
+    """Where walks start: ``weight`` on ``node``, ``steps`` into the walk. Query q has the
+    entries ``starts[q]:starts[q + 1]``."""
+
+    starts: Array
+    node: Array
+    weight: Array
+    steps: Array
+
+    @classmethod
+    def of(cls, nodes: Ragged, weight: Array, steps: Array | None = None) -> "Seeds":
+        steps = np.zeros(len(weight), np.int32) if steps is None else steps.astype(np.int32)
+        return cls(nodes.starts, nodes.values.astype(np.int32), weight.astype(np.float64), steps)
+
+    @classmethod
+    def of_entries(cls, entries: Entries, size: int) -> "Seeds":
+        nodes = Ragged(entries.query.searchsorted(np.arange(size + 1)), entries.node)
+        return cls.of(nodes, entries.weight, entries.steps)
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def query(self) -> Array:
+        """Each entry's query."""
+        return Ragged(self.starts, self.node).keys
+
+    def take(self, queries: Array) -> "Seeds":
+        starts, node = Ragged(self.starts, self.node).take(queries)
+        weight, steps = (Ragged(self.starts, column).take(queries).values for column in self[2:])
+        return Seeds(starts, node, weight, steps)
+
+
+class Readout(NamedTuple):
+    """Node v adds to output ``of_node[v]``. A node past the end adds to none."""
+
+    of_node: Array
+    size: int
+
+
+Bar = Callable[[Array], Array]
+"""Given scores so far, each lane's least score that matters, such as its n-th best.
+
+Solvers refine until every score at or above the bar is settled.
+"""
+
+
+def every_score(scores: Array) -> Array:
+    """The `Bar` for which all scores matter."""
+    return np.zeros(scores.shape[1])
+
+
+def bar_among(bar: Bar, scores: Array, rows: Array) -> Array:
+    """``bar(scores)`` where only ``rows`` can be above 0, which spares some bars a full scan."""
+    return bar.among(scores, rows) if hasattr(bar, "among") else bar(scores)
+
+
+class Solver(Protocol):
+    """Scores blocks of queries. Safe to call from many threads at once."""
+
+    dtype: type
+    lanes: int
+    """The most queries in a block."""
+    is_local: bool
+    """Whether queries that start close together are cheaper in one block."""
+    workspace_bytes: int
+    """The memory that each thread takes."""
+
+    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+        """Scores times `UNIT`, a row an output and a column a lane.
+
+        ``bar`` has last been called on this very result, which lasts until the thread's next call.
+        """
+        ...
+
+
+def width_for(queries: int, lanes: int) -> int:
+    """Only two widths are compiled: one lane, and a full block."""
+    return 1 if queries == 1 else lanes

@@ -1,0 +1,128 @@
+"""PageRank on layered graphs, by sweeps over the items and tags alone.
+
+With users and sessions passed through, what is left is a small system whose eigenvalues are real and
+lie in [0, α²]. Sweep k is stretched to cancel the error at one eigenvalue z_k, and the z_k are Leja
+points, which are near the best choice wherever the sweeps stop.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from tidewalk.graphs.solvers.lanes import Lanes, filled, flushed, larger_size, rows_of
+from tidewalk.graphs.solvers.layered import inject, layered_matrices, through_people
+from tidewalk.graphs.solvers.queries import (
+    NEGLIGIBLE,
+    SMALLEST_SCORE,
+    TINY,
+    UNIT,
+    Bar,
+    Seeds,
+    width_for,
+)
+from tidewalk.graphs.solvers.workspace import Workspace, wide_lanes
+from tidewalk.graphs.transitions import Matrix, Transitions
+from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.threads import checkpoint
+
+
+class Sweeps:
+    is_local = False
+
+    def __init__(
+        self,
+        transitions: Transitions,
+        damping: float,
+        tolerance: float,
+        dtype: type,
+        reverse: bool = False,
+    ) -> None:
+        graph = transitions.graph
+        self.dtype, self._damping = dtype, damping
+        self._size, self._items = graph.shared_size, len(graph.item_of_node)
+        self._outputs = self._size if reverse else self._items
+        self._people, self._tagging = layered_matrices(transitions, dtype, reverse)
+        # The error left is under 0.5 α² / (1 − α²) times the last change. A change near 1 means
+        # that the walk is still reaching new nodes.
+        self._settled = min(0.25, tolerance * (1 - damping**2) / (0.5 * damping**2 + 1e-300))
+        # Plain sweeps would have met any tolerance by now, so only rounding can be left.
+        self._most_sweeps = 2 + int(np.log(NEGLIGIBLE) / np.log(damping**2 + 1e-300))
+        self._workspace = Workspace(dtype, self._size, self._size, self._size - self._items, 2)
+        self.lanes, self.workspace_bytes = wide_lanes(dtype, 2 * self._size)
+
+    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+        lanes = (0,) * width_for(seeds.size, self.lanes)
+        arrays = values, update, tag_values, (least, change) = self._workspace.borrow(len(lanes))
+        values.fill(0)
+        least.fill(SMALLEST_SCORE * UNIT)
+        squared, roots = self._damping**2, _leja_points()
+        for sweep in range(self._most_sweeps):
+            checkpoint()
+            inject(seeds, (1 - self._damping) * UNIT, self._people.leaving, update)
+            if sweep:
+                through_people(self._people, 0, self._people.size, values, update, TINY, lanes)
+            if len(tag_values):
+                _through_tags(self._tagging, values, update, tag_values, lanes)
+            stretch = 1 / (1 - squared * roots[sweep % len(roots)])
+            _relax(values, update, stretch, least, change, lanes)
+            if sweep:
+                np.maximum(bar(values[: self._outputs]), SMALLEST_SCORE * UNIT, out=least)
+                if change.max() * stretch <= self._settled:
+                    break
+        self._workspace.give_back(arrays)
+        return values[: self._outputs]
+
+
+@cache
+def _leja_points() -> list[float]:
+    """Each point is as far as can be from those before.
+
+    The first few are chosen: on real logs, nearly all of the error is at 1 or close to 0.
+    """
+    grid = (1 - np.cos(np.linspace(0, np.pi, 2049))) / 2
+    points, distance = [0.0, 0.3, 1.0, 0.05], np.zeros(len(grid))
+    for index in range(128):
+        if index == len(points):
+            points.append(float(grid[distance.argmax()]))
+        distance += np.log(np.abs(grid - points[index]) + 1e-300)
+    return points
+
+
+@kernel
+def _through_tags(
+    tagging: Matrix, values: Array, update: Array, tag_values: Array, lanes: Lanes
+) -> None:
+    """Tags, items, then tags again: the symmetry is what keeps the eigenvalues real."""
+    starts, column, share = tagging
+    old, new, halfway = rows_of(values, lanes), rows_of(update, lanes), rows_of(tag_values, lanes)
+    items = len(values) - len(tag_values)
+    for tag in range(items, len(values)):
+        total = new[tag]
+        for arc in range(starts[tag], starts[tag + 1]):
+            total += old[column[arc]] * share[arc]
+        halfway[tag - items] = flushed(total, TINY)
+    for item in range(items):
+        total = new[item]
+        for arc in range(starts[item], starts[item + 1]):
+            total += halfway[column[arc] - items] * share[arc]
+        new[item] = flushed(total, TINY)
+    for tag in range(items, len(values)):
+        total = new[tag]
+        for arc in range(starts[tag], starts[tag + 1]):
+            total += new[column[arc]] * share[arc]
+        new[tag] = total
+
+
+@kernel
+def _relax(
+    values: Array, update: Array, stretch: float, least: Array, change: Array, lanes: Lanes
+) -> None:
+    """Move the values, clear the update, and find each lane's largest relative change."""
+    old, new, floor = rows_of(values, lanes), rows_of(update, lanes), rows_of(least, lanes)[0]
+    largest = zero = filled(floor, 0)
+    for node in range(len(values)):
+        step = new[node] - old[node]
+        value = flushed(old[node] + step * stretch, TINY)
+        old[node], new[node] = value, zero
+        largest = larger_size(step / larger_size(value, floor), largest)
+    rows_of(change, lanes)[0] = largest

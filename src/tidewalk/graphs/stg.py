@@ -1,0 +1,63 @@
+"""Session-based temporal graphs (Xiang et al. 2010; Nzekon Nzeko'o, Tchuente and Latapy 2017)."""
+
+from typing import TYPE_CHECKING
+
+from tidewalk.errors import SettingError
+from tidewalk.graphs.model import GraphModel
+from tidewalk.models import settings
+
+if TYPE_CHECKING:
+    from tidewalk.graphs.builder import GraphBuilder
+    from tidewalk.graphs.graph import Layer
+
+
+class STG(GraphModel):
+    """Adds a node for each user's sessions, so that recent taste counts beside lasting taste."""
+
+    name = "stg"
+    session: settings.Span = settings.span("15d", "The length of a session.")
+    long_term: settings.Number = settings.number(
+        0.5,
+        "The share of walks that start from the user's whole history, not their latest session.",
+        lambda value: 0 <= value <= 1,
+        "from 0 to 1",
+    )
+    user_weight: settings.Number = settings.weight(0.5, "How readily a walk moves on to a user.")
+    session_weight: settings.Number = settings.weight(1, "How readily it moves on to a session.")
+    half_life: settings.OptionalSpan = settings.half_life()
+
+    def check(self) -> None:
+        if not (self.user_weight or self.session_weight):
+            raise SettingError("user_weight and session_weight may not both be 0.")
+
+    def draw(self, graph: "GraphBuilder") -> None:
+        self._link_people(graph, graph.items)
+        graph.restart(graph.users, self.long_term)
+        graph.restart(self._sessions(graph), 1 - self.long_term)
+        graph.decay(self.half_life)
+
+    def _sessions(self, graph: "GraphBuilder") -> "Layer":
+        return graph.over_time(graph.users, "session", self.session)
+
+    def _link_people(self, graph: "GraphBuilder", layer: "Layer") -> None:
+        graph.link(graph.users, layer, backward=self.user_weight)
+        graph.link(self._sessions(graph), layer, backward=self.session_weight)
+
+
+class CSTG(STG):
+    """Adds tags to stg, so that a walk can reach items through their content."""
+
+    name = "cstg"
+    tag_weight: settings.Number = settings.weight(0.5, "How strongly items and tags are tied.")
+
+    def draw(self, graph: "GraphBuilder") -> None:
+        super().draw(graph)
+        self._link_people(graph, graph.tags)
+        graph.link(graph.items, graph.tags, self.tag_weight, self.tag_weight)
+
+
+class TCSTG(CSTG):
+    """cstg in which old events fade."""
+
+    name = "tcstg"
+    half_life: settings.OptionalSpan = settings.half_life("30d")

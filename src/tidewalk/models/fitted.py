@@ -1,0 +1,286 @@
+"""A model fitted on a log."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack, cast
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.frames import Frame, to_library
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.ids import Id, as_list
+from tidewalk.data.log import Events
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.pairs import codes_in, read_pairs
+from tidewalk.data.read.sources import Source
+from tidewalk.errors import refuse_unknown, whole_number
+from tidewalk.models import batches, changes, neighbours, storage
+from tidewalk.models.base import Model
+from tidewalk.models.lister import Lister, slot_table
+from tidewalk.models.visitor import Visitor
+from tidewalk.ranking.options import ItemRules, ListRules, Rules, UserRules
+from tidewalk.ranking.ranking import scores_of
+from tidewalk.ranking.rules import chosen_users
+from tidewalk.ranking.scorer import Scorer
+from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.jit import Array
+
+if TYPE_CHECKING:
+    from tidewalk.graphs.view import GraphView
+
+
+class Fitted:
+    """Answers every question about a log. It never changes, so threads can share it.
+
+    Its truth is ``model`` and ``events``; graphs are rebuilt from those. Results are data frames
+    of the library that the events came in.
+    """
+
+    def __init__(
+        self, model: Model, events: Events, scorer: Scorer | None = None, learnt: Any = None
+    ) -> None:
+        self.model, self.events = model, events
+        self._learnt = learnt if scorer is None else scorer.learnt
+        if scorer is not None:
+            self.scorer = scorer
+
+    def __repr__(self) -> str:
+        return f"<{self.model} on {repr(self.events)[1:]}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted, (self.model, self.events, None, self._learnt)
+
+    def recommend(
+        self,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> Frame:
+        """Each user's best items: ``user, item, rank, score, source``, and ``title`` if known.
+
+        Args:
+            users: One id or many; all users by default. Unknown users get popular items.
+            n: The length of each list.
+            offset: Skip this many ranks, to page through the catalogue.
+            because: Add a column with each row's main reason.
+            newer: Events that the model has not seen. Their users are scored as visitors.
+            **rules: See `ListRules`.
+        """
+        tables = list(
+            self.recommend_in_batches(
+                users, n, offset=offset, because=because, newer=newer, **rules
+            )
+        )
+        return self._frame(tables[0] if len(tables) == 1 else pl.concat(tables))
+
+    def recommend_in_batches(
+        self,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> Iterator[pl.DataFrame]:
+        """The rows of `recommend` as Polars frames, some thousands of users at a time."""
+        return batches.tables(self, self._request(users, n, offset, because, newer, rules))
+
+    def write_parts(
+        self,
+        folder: PathLike,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> None:
+        """Write the rows of `recommend` as a folder of Parquet files. On a cluster, workers do it."""
+        batches.write_parts(self, self._request(users, n, offset, because, newer, rules), folder)
+
+    def visitor(
+        self,
+        items: Iterable[Id] = (),
+        tags: Iterable[Id] = (),
+        *,
+        user: Id | None = None,
+        times: Iterable[Any] | None = None,
+        strengths: Iterable[float] | None = None,
+    ) -> Visitor:
+        """A basket or an anonymous visit to recommend for, at once and without changing the model.
+
+        Args:
+            items: What the visitor chose. Unknown items and tags are ignored.
+            tags: What they showed interest in.
+            user: A known user, whose history these items continue.
+            times: When each item was chosen; by default, at the log's end.
+            strengths: How much each counts, on the log's own scale.
+        """
+        return Visitor(self, as_list(items), as_list(tags), user, times, strengths)
+
+    def similar(
+        self,
+        items: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        **rules: Unpack[ItemRules],
+    ) -> Frame:
+        """The items nearest to each item (all, by default): ``item, similar, rank, score, source``."""
+        refuse_unknown(rules, ItemRules.__annotations__)
+        known = self.events.items
+        codes = (
+            np.arange(len(known), dtype=np.int32)
+            if items is None
+            else known.required_codes(as_list(items))
+        )
+        itself = Ragged(np.arange(len(codes) + 1), codes)
+        every_rule = cast(Rules, rules)
+        scoring = neighbours.similarity(self.scorer, codes)
+        lists = self.lister.cut(scoring, itself, None, n, offset, every_rule)
+        key = known.values.gather(codes).alias("item")
+        return self._frame(self.lister.table(lists, key, offset, every_rule, "similar"))
+
+    def audience(
+        self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]
+    ) -> Frame:
+        """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
+        refuse_unknown(rules, UserRules.__annotations__)
+        users, code = self.events.users, self.events.items.required_codes([item])
+        allowed = chosen_users(self.events, np.arange(len(users)), users.values, rules)
+        lists = neighbours.audience(
+            self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n")
+        )
+        key = self.events.items.values.gather(code).alias("item")
+        return self._frame(slot_table(lists, key, users.values.alias("user")))
+
+    def score(self, pairs: Source) -> Frame:
+        """``user, item, score`` for each pair, seen or not, in the given order. Unknown ids score 0.
+
+        Args:
+            pairs: A file or frame with user and item columns, or a list of (user, item) tuples.
+        """
+        table = read_pairs(pairs)
+        user, item = (
+            codes_in(self.events.users, table.user),
+            codes_in(self.events.items, table.item),
+        )
+        score = np.zeros(len(user))
+        if self.scorer.shows_popularity:
+            score = np.where(item < 0, 0, self.scorer.popularity.score[item])
+        elif len(rows := np.flatnonzero((user >= 0) & (item >= 0))):
+            users, query = np.unique(user[rows], return_inverse=True)
+            rows_of = Ragged.from_keys(query, rows, len(users))
+            wanted = Ragged(rows_of.starts, item[rows_of.values])
+            score[rows_of.values] = scores_of(self.scorer.scoring(users), wanted)
+        columns = {
+            "user": self.events.users.like(table.user.ids.values.to_list()).gather(
+                table.user.codes
+            ),
+            "item": self.events.items.like(table.item.ids.values.to_list()).gather(
+                table.item.codes
+            ),
+        }
+        return self._frame(pl.DataFrame(columns | {"score": score}))
+
+    def explain(
+        self, user: Id, item: Id | None = None, *, n: int = 10, top: int | None = None
+    ) -> Frame:
+        """Which of the user's own items and tags a score came through.
+
+        Gives ``user, item, score, kind, via, share, time, reason``, largest share first. An item's
+        shares sum to 1. A score that came from popularity has one row, of kind ``popular``.
+
+        Args:
+            item: The item to explain; by default, each of the user's ``n`` best.
+            top: Keep only this many shares of each item.
+        """
+        table = self.lister.explain(self.events.users.codes([user]), item, n, top)
+        ids = self.events.users.like([user]).gather(np.zeros(len(table), np.uint32))
+        return self._frame(table.insert_column(0, ids.alias("user")))
+
+    def control_group(self, **rules: Unpack[UserRules]) -> Frame:
+        """The users whom ``holdout`` takes out of those that the other rules choose."""
+        refuse_unknown(rules, UserRules.__annotations__)
+        users, others = self.events.users.values.alias("user"), UserRules(**rules)
+        others.pop("holdout", None)
+        codes = np.arange(len(users))
+        left_out = chosen_users(self.events, codes, users, others) & ~chosen_users(
+            self.events, codes, users, rules
+        )
+        return self._frame(users.filter(left_out).to_frame())
+
+    def update(self, events: Source, **options: Unpack[ReadOptions]) -> "Fitted":
+        """A model on the old and new events together. They are read as the old ones were."""
+        return self.refit(changes.with_events(self.events, events, options))
+
+    def remove(self, users: Iterable[Id] | None = None, events: Source | None = None) -> "Fitted":
+        """A model with no trace of these users, or of these events. ``auto`` learns afresh."""
+        return self.model.fit(changes.without(self.events, users, events))
+
+    def relearn(self) -> "Fitted":
+        """A fresh fit on the same events. Only ``auto`` learns anything that an update keeps."""
+        return self.model.fit(self.events)
+
+    def refit(self, events: Events, lazily: bool = False) -> "Fitted":
+        """The same settings, and whatever was learnt, on other events.
+
+        With ``lazily``, graphs are built when first needed.
+        """
+        scorer = None if lazily else self.model.scorer(events, self._learnt)
+        return Fitted(self.model, events, scorer, self._learnt)
+
+    def prepare(self) -> "Fitted":
+        """The same model, with seconds of work done now to make each later request quick."""
+        return Fitted(self.model, self.events, self.scorer.prepared())
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, whole or not at all, that `tidewalk.load` opens."""
+        storage.write(path, str(self.model), self.events, self._learnt)
+
+    @property
+    def learnt(self) -> Any:
+        """For ``auto``, its `Blend`, which prints as a sentence; None for other models."""
+        return getattr(self.scorer, "blend", None)
+
+    @property
+    def graph(self) -> "GraphView":
+        """The model's graph with named nodes, to export or draw."""
+        from tidewalk.graphs.view import GraphView
+
+        return GraphView(self.scorer)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.model.scorer(self.events, self._learnt)
+
+    @cached_property
+    def lister(self) -> Lister:
+        return Lister(self.scorer)
+
+    @cached_property
+    def _activity(self) -> Array:
+        return neighbours.activity(self.events)
+
+    def _request(
+        self,
+        users: Iterable[Id] | None,
+        n: int,
+        offset: int,
+        because: bool,
+        newer: Source | None,
+        rules: ListRules,
+    ) -> batches.Request:
+        refuse_unknown(rules, ListRules.__annotations__)
+        later = None if newer is None else changes.read_more(self.events, newer, {})
+        return batches.Request.of(self.events, users, n, offset, because, later, rules)
+
+    def _frame(self, table: pl.DataFrame) -> Frame:
+        return to_library(table, self.events.library)

@@ -1,0 +1,55 @@
+"""Scores for what a user has chosen before."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.histories import Histories
+from tidewalk.data.log import Events
+from tidewalk.durations import micros
+from tidewalk.ranking.ranking import Scoring
+from tidewalk.ranking.scorer import Scorer, Shares, Who
+from tidewalk.runtime.jit import Array
+
+_MOST_HALVINGS = 900  # so that the oldest item still outranks ones never chosen
+
+
+class OwnItemsScorer(Scorer):
+    """The sum, over the times a user chose an item, of 2^(-age / half_life).
+
+    Age counts from the user's latest event.
+    """
+
+    def __init__(self, events: Events, half_life: timedelta | None) -> None:
+        super().__init__(events, half_life)
+        self._halvings_per_tick = 1 / micros(half_life) if half_life else 0.0
+
+    def scoring(self, who: Who) -> Scoring:
+        items, score, _ = self._own(self.histories(who))
+        return Scoring.of_sparse(items, score, len(self.events.items))
+
+    def affinity(self, item: int) -> Array:
+        items, score, _ = self._own(self.histories(np.arange(len(self.events.users))))
+        return np.bincount(items.keys, score * (items.values == item), items.size)
+
+    def credits(self, who: Who, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+        items, _, time = self._own(self.histories(who))
+        size, slot = np.int64(len(self.events.items)), np.flatnonzero(scores)
+        at = (items.keys * size + items.values).searchsorted(
+            (wanted.keys * size + wanted.values)[slot]
+        )
+        ones = np.ones(len(slot))
+        return Shares(slot, wanted.values[slot], ones, time[at], wanted.values[slot], ones)
+
+    def _own(self, who: Histories) -> tuple[Ragged, Array, Array]:
+        """Each query's items, with their scores and latest times."""
+        who = who.usable(tags=False)
+        pairs = distinct_pairs(who.query, who.item)
+        latest = np.full(who.size, np.iinfo(np.int64).min)
+        np.maximum.at(latest, who.query, who.time)
+        # The lines of one order are one choice.
+        moments = distinct_pairs(pairs.of_row, dense_ranks(who.time))
+        age = (latest[who.query] - who.time)[moments.last_row] * self._halvings_per_tick
+        score = np.bincount(moments.left, np.exp2(-np.minimum(age, _MOST_HALVINGS)))
+        return Ragged.from_keys(pairs.left, pairs.right, who.size), score, who.time[pairs.last_row]

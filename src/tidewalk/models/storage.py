@@ -1,0 +1,128 @@
+"""The saved form of a fitted model: a zip of JSON and Parquet. Nothing in it is code."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.log import Events
+from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
+from tidewalk.errors import DataError, TidewalkError
+from tidewalk.runtime.files import PathLike, atomic_path
+from tidewalk.runtime.memory import require_memory
+
+FORMAT_VERSION = 1
+MANIFEST = "tidewalk.json"
+
+
+def is_saved_model(path: PathLike) -> bool:
+    """By its name, or by its first member, which is found even in a cut-off file."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return Path(path).suffix == ".tidewalk" or file.read(64)[30:].startswith(MANIFEST.encode())
+
+
+def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
+    manifest = {
+        "format": FORMAT_VERSION,
+        "model": spec,
+        "learnt": learnt,
+        "title_tags": events.title_tags,
+        "has_items": events.item_table is not None,
+        "library": events.library,
+        "hindsight": events.hindsight,
+        "read_with": events.read_with,
+    }
+    columns = {"time": events.time} | {
+        name: column.codes for name, column in events.columns.items()
+    }
+    if events.strength is not None:
+        columns["strength"] = events.strength
+    tables = {"events": pl.DataFrame(columns)}
+    tables |= {
+        f"ids/{name}": column.ids.values.to_frame("id") for name, column in events.columns.items()
+    }
+    if events.item_table is not None:
+        tables["items"] = events.item_table
+    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, default=_plain))
+        for name, table in tables.items():
+            parquet = io.BytesIO()
+            table.write_parquet(parquet, compression="lz4", statistics=False)
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), parquet.getbuffer())
+
+
+def read(path: PathLike) -> tuple[str, Events, Any]:
+    """The model's spec, its events, and what it learnt."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            require_memory(2 * size, f"Loading {path}", "Use a larger machine.")
+            manifest = json.loads(archive.read(MANIFEST))
+            if manifest["format"] > FORMAT_VERSION:
+                raise DataError(
+                    f"{path} has format {manifest['format']}, and this Tidewalk reads up to "
+                    f"{FORMAT_VERSION}. Upgrade Tidewalk to open it."
+                )
+            return manifest["model"], _events(archive, manifest), manifest["learnt"]
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    except TidewalkError:
+        raise
+    except Exception as error:  # damage can surface as nearly any error of zip, JSON or Parquet
+        raise DataError(
+            f"{path} is damaged, or is not a saved Tidewalk model ({error})."
+        ) from error
+
+
+def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
+    def table(name: str) -> pl.DataFrame:
+        return pl.read_parquet(archive.read(f"{name}.parquet"))
+
+    rows = table("events")
+    time = rows["time"].cast(pl.Int64).to_numpy()
+    strength = (
+        rows["strength"].cast(pl.Float64).to_numpy(writable=True) if "strength" in rows else None
+    )
+    columns = {
+        name: Coded(
+            rows[name].cast(pl.Int32).to_numpy(writable=True), Ids(table(f"ids/{name}")["id"])
+        )
+        for name in rows.columns
+        if name not in ("time", "strength")
+    }
+    # Kernels do not check their indices, so nothing out of range may get past here.
+    is_sound = len(time) and not any(rows.null_count().row(0)) and (time[1:] >= time[:-1]).all()
+    for name in ("user", "item"):
+        uses = np.bincount(columns[name].codes)
+        is_sound = is_sound and len(uses) == len(columns[name].ids) and uses.all()
+    if not is_sound or any(
+        c.codes.min() < -1 or c.codes.max() >= len(c.ids) for c in columns.values()
+    ):
+        raise ValueError("its events are inconsistent")
+    if strength is not None and not (np.isfinite(strength) & (strength > 0)).all():
+        raise ValueError("its strengths are not positive")
+    item_table = None
+    if manifest["has_items"]:
+        item_table = table("items").select("item", *ITEM_TABLE_TYPES)
+    return Events(
+        time,
+        columns,
+        strength,
+        item_table,
+        manifest["title_tags"],
+        manifest["library"],
+        hindsight=tuple(manifest["hindsight"]),
+        read_with=manifest["read_with"],
+    )
+
+
+def _plain(value: Any) -> Any:
+    """NumPy numbers and mappings among the reading options."""
+    return value.tolist() if hasattr(value, "tolist") else dict(value)

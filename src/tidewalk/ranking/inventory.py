@@ -1,0 +1,89 @@
+"""The items that lists are drawn from, with what rules and output need to know of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.ids import Coded, Ids, stack_ids
+from tidewalk.data.log import Events
+from tidewalk.errors import SettingError
+from tidewalk.ranking.alike import likeness_words
+from tidewalk.ranking.popularity import Popularity
+from tidewalk.runtime.jit import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Inventory:
+    """The log's items, and after them any ``new`` rows of the item table."""
+
+    events: Events
+    popularity: Popularity
+    new: pl.DataFrame | None = None
+
+    @cached_property
+    def ids(self) -> Ids:
+        items = self.events.items
+        return items if self.new is None else Ids(stack_ids(items.values, self.new["item"]))
+
+    @cached_property
+    def titles(self) -> pl.Series | None:
+        return self._extended(self.events.catalogue.titles, "title")
+
+    @cached_property
+    def words(self) -> Ragged | None:
+        return likeness_words(self._extended(self.events.catalogue.groups, "group"), self.titles)
+
+    @cached_property
+    def tagging(self) -> tuple[Ids, Ragged]:
+        """All tags, and each item's."""
+        catalogue = self.events.catalogue
+        known, of_old = catalogue.tagging.tags, catalogue.item_tags
+        if self.new is None:
+            return known, of_old
+        lists = catalogue.with_title_words(self.new["tags"], self.new["title"]).fill_null([])
+        tags = Coded(of_old.values, known).followed_by(Coded.of(lists.explode(empty_as_null=False)))
+        return tags.ids, Ragged.from_lengths(
+            np.append(of_old.lengths, lists.list.len()), tags.codes
+        )
+
+    @cached_property
+    def extend(self) -> Callable[[Array], Array]:
+        """Scores for the new items too: the mean, over an item's tags, of the tag's mean score."""
+        from scipy.sparse import csr_array
+
+        tags, of_item = self.tagging
+        old = len(self.events.items)
+        has = csr_array(
+            (np.ones(len(of_item.values)), of_item.values, of_item.starts),
+            (of_item.size, len(tags)),
+        )
+        carriers = has[:old].sum(axis=0)
+        to_tag = csr_array(has[:old].T / np.maximum(carriers, 1)[:, None])
+        to_new = csr_array(has[old:] / np.maximum(has[old:] @ (carriers > 0), 1)[:, None])
+        return lambda scores: np.concatenate(
+            [scores, to_new @ (to_tag @ scores)], dtype=scores.dtype
+        )
+
+    @cached_property
+    def ranked(self) -> Popularity:
+        if self.new is None:
+            return self.popularity
+        score = self.extend(self.popularity.score)
+        with np.errstate(divide="ignore"):
+            log2 = np.round(np.log2(score[len(self.events.items) :]), 11)
+        return Popularity(score, np.append(self.popularity.log2, log2))
+
+    def with_new_items(self) -> "Inventory":
+        table = self.events.item_table
+        if table is None:
+            raise SettingError("New items come from an item table: give one with --items.")
+        new = table.filter(self.events.items.codes(table["item"]) < 0)
+        by_text = Coded.of(new["item"]).codes.argsort()
+        return Inventory(self.events, self.popularity, new[by_text])
+
+    def _extended(self, old: pl.Series | None, name: str) -> pl.Series | None:
+        return old if old is None or self.new is None else pl.concat([old, self.new[name]])

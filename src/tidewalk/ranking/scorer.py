@@ -1,0 +1,116 @@
+"""The questions that every model answers."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.histories import Histories
+from tidewalk.data.log import Events
+from tidewalk.ranking.popularity import Popularity
+from tidewalk.ranking.ranking import Scoring
+from tidewalk.runtime.jit import Array
+
+Who = Array | Histories
+"""Users by code, where -1 is unknown, or histories that are not in the log."""
+
+
+class Shares(NamedTuple):
+    """Shares of some scores, by slot and then largest first.
+
+    Attributes:
+        slot: Which of the wanted (query, item) pairs.
+        thing: The user's item; or the number of items plus their tag; or -1 for a trend.
+        time: When the user last chose it.
+        node: Where in the graph the share's strongest entry is, and ``steps``, how far in.
+    """
+
+    slot: Array
+    thing: Array
+    share: Array
+    time: Array
+    node: Array
+    steps: Array
+
+    @classmethod
+    def none(cls) -> "Shares":
+        return cls(*[np.empty(0, dtype) for dtype in "qidqii"])
+
+    @classmethod
+    def joined(cls, parts: list["Shares"]) -> "Shares":
+        merged = cls(*map(np.concatenate, zip(cls.none(), *parts, strict=True)))
+        return merged.take(np.lexsort((merged.thing, -merged.share, merged.slot)))
+
+    def take(self, rows: Array) -> "Shares":
+        return Shares(*[column[rows] for column in self])
+
+    @property
+    def rank(self) -> Array:
+        """0 for each slot's largest share, 1 for the next, and so on."""
+        return np.arange(len(self.slot)) - self.slot.searchsorted(self.slot)
+
+
+class Stop(NamedTuple):
+    """A node on a path: whose it is, and when."""
+
+    stands_for: str
+    owner: int
+    time: int | None
+
+
+class Scorer:
+    """Scores nothing, which leaves every list to popularity. Models build on it."""
+
+    shows_popularity = False
+    """Whether rows carry their popularity as their score."""
+    could_be_approximate = False
+    """Whether the approximate solver would be quicker on a large log."""
+    learnt: Any = None
+    """What fitting learnt beyond the events and settings, as plain JSON data."""
+
+    def __init__(self, events: Events, half_life: timedelta | None) -> None:
+        self.events, self._half_life = events, half_life
+
+    @cached_property
+    def popularity(self) -> Popularity:
+        return Popularity.of(self.events, self._half_life)
+
+    def scoring(self, who: Who) -> Scoring:
+        return Scoring.nothing(who.size, len(self.events.items))
+
+    def from_items(self, items: Array) -> Scoring:
+        """What each item leads to."""
+        return Scoring.nothing(len(items), len(self.events.items))
+
+    def affinity(self, item: int) -> Array:
+        """Every user's score for one item."""
+        return np.zeros(len(self.events.users))
+
+    def credits(self, who: Who, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+        """Shares of the ``scores`` that each query gave the items in its row of ``wanted``."""
+        return Shares.none()
+
+    def paths(self, credits: Shares, item: int) -> list[list[Stop]]:
+        """For each share, what its strongest path passes on the way to ``item``."""
+        return [[] for _ in credits.slot]
+
+    def caveats(self, credits: Shares) -> list[str] | None:
+        """For each share, what else its explanation should say."""
+        return None
+
+    def for_job(self, repeats: bool) -> "Scorer":
+        """The scorer for lists with, or without, items that the user has."""
+        return self
+
+    def prepared(self) -> Self:
+        """A scorer that has done ahead of time whatever makes single queries quicker."""
+        return self
+
+    def histories(self, who: Who) -> Histories:
+        return who if isinstance(who, Histories) else Histories.of_users(self.events, who)
+
+
+class PopularityScorer(Scorer):
+    shows_popularity = True

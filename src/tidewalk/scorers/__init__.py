@@ -1,1 +1,0 @@
-"""What a fitted model computes, in integer codes. `fitted` puts ids and rules around it."""

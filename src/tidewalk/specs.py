@@ -1,0 +1,55 @@
+"""Models by name: from a spec, or from a saved file that holds one."""
+
+from typing import TYPE_CHECKING
+
+from tidewalk.auto import model as auto  # noqa: F401 (each adds its models)
+from tidewalk.errors import SettingError, nearest, quoted
+from tidewalk.graphs import bip, lsg, stg  # noqa: F401
+from tidewalk.models import baselines  # noqa: F401
+from tidewalk.models.base import MODELS as MODELS, Model
+from tidewalk.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from tidewalk.models.fitted import Fitted
+
+
+def model(spec: str | Model = "auto") -> Model:
+    """The model that a spec names.
+
+    >>> model("tcstg:half_life=7d,damping=0.7").damping
+    0.7
+    """
+    if isinstance(spec, Model):
+        return spec
+    if not isinstance(spec, str):
+        raise SettingError(
+            f"A model is a spec such as 'lsg', or a model object, not {quoted(spec)}."
+        )
+    name, _, listed = spec.partition(":")
+    name = name.strip().lower()
+    if name not in MODELS:
+        raise SettingError(
+            f"There is no model {quoted(name)}. Did you mean {nearest(name, MODELS)}? A spec looks "
+            f"like tcstg:half_life=7d,damping=0.7, and the models are {', '.join(MODELS)}."
+        )
+    settings: dict[str, str] = {}
+    for entry in filter(str.strip, listed.split(",")):
+        key, equals, value = entry.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if not equals or not key:
+            raise SettingError(
+                f"In {quoted(spec)}, {quoted(entry)} should look like setting=value."
+            )
+        if key in settings:
+            raise SettingError(f"In {quoted(spec)}, {key} is given twice.")
+        settings[key] = value.strip()
+    return MODELS[name](**settings)
+
+
+def load(path: PathLike) -> "Fitted":
+    """Open a model that `Fitted.save` wrote."""
+    from tidewalk.models import storage
+    from tidewalk.models.fitted import Fitted
+
+    spec, events, learnt = storage.read(path)
+    return Fitted(model(spec), events, learnt=learnt)
