@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.jit import Array, helper, kernel
 
 
 class Ragged(NamedTuple):
@@ -22,7 +22,7 @@ class Ragged(NamedTuple):
     @classmethod
     def from_keys(cls, keys: Array, values: Array, size: int) -> "Ragged":
         """Row k holds the values whose key is k, in their given order."""
-        starts, order = group_rows(keys.astype(np.int32, copy=False), size)
+        starts, order = _group_rows(keys.astype(np.int32, copy=False), size)
         return cls(starts, values[order])
 
     @classmethod
@@ -81,8 +81,8 @@ def dense_ranks(ascending: Array) -> Array:
     return ranks
 
 
-@kernel
-def group_rows(keys: Array, size: int) -> tuple[Array, Array]:
+@helper
+def counting_sort(keys: Array, size: int) -> tuple[Array, Array]:
     """A stable counting sort: where each key starts, and the rows in key order."""
     starts = np.zeros(size + 2, np.int64)
     for key in keys:
@@ -97,12 +97,17 @@ def group_rows(keys: Array, size: int) -> tuple[Array, Array]:
 
 
 @kernel
+def _group_rows(keys: Array, size: int) -> tuple[Array, Array]:
+    return counting_sort(keys, size)
+
+
+@kernel
 def _distinct_pairs(left: Array, right: Array) -> tuple[Array, Array, Array, Array]:
     rows = len(left)
     lefts = rights = 0
     for row in range(rows):
         lefts, rights = max(lefts, left[row] + 1), max(rights, right[row] + 1)
-    right_starts, by_right = group_rows(right, rights)
+    right_starts, by_right = counting_sort(right, rights)
     ends = np.zeros(lefts + 1, np.int64)
     for key in left:
         ends[key + 1] += 1
