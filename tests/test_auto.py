@@ -93,9 +93,9 @@ def test_one_event_years_later_does_not_wipe_out_what_is_known(fitted):
     )
     before, after = (model.recommend(fitted.events.users.values) for model in (fitted, later))
     assert len(before.join(after, ["user", "item"])) > 0.7 * len(before)
-    clock = Clock(np.array([0, 1, 100, 101, 102]) * DAY, 4 * DAY)
+    clock = Clock(np.array([0, 1, 100, 101, 102]) * DAY, 102 * DAY, 4 * DAY)
     assert clock.age(np.array([102, 100, 1, 0, 900]) * DAY) == pytest.approx(
-        [0, 0.5, 1, 1.25, -0.5], abs=1e-4
+        [0, 0.5, 1, 1.25, 0], abs=1e-4
     )
 
 

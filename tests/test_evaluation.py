@@ -200,3 +200,14 @@ def test_the_command_gives_the_table(cli):
     )
     assert ((low <= value) & (value <= high)).all()
     assert "cases in windows 7 to 8" in finished.err
+
+
+def test_the_last_windows_are_whole(shop):
+    windows = tw.evaluate("popular", shop, window="7d", last=2, baselines=False).windows
+    assert windows["end"][-1] == shop.end
+    assert (
+        (windows["end"] - windows["start"])
+        .dt.total_seconds()
+        .is_between(7 * DAY - 1, 7 * DAY)
+        .all()
+    )

@@ -91,3 +91,8 @@ def test_an_update_from_another_century_is_refused():
     assert len(fitted.update(frame(log("30000 bob tea")), keep_odd_times=True).events) == 10
     with pytest.raises(tw.DataError, match="every event"):
         fitted.remove("ann")
+
+
+def test_a_missing_strength_is_the_median_in_updates_as_for_newer_events():
+    fitted, newer = tw.load(FORMAT_1), tw.read(frame(log("9 10 7")))
+    assert fitted.update(newer).events.strength.tolist() == [1, 5, 1, 5, 3]

@@ -51,9 +51,7 @@ class Blend:
 
 
 def learn(events: Events, horizon: timedelta | None, repeats: bool, seed: int) -> Blend:
-    # A few stray early events do not make the log longer.
-    span = int(events.time[-1] - events.time[len(events) // 200])
-    length = micros(horizon or rounded_duration(span / 8))
+    length = micros(horizon or rounded_duration(events.span / 8))
     with single_threaded_blas():
         examples = examples_from(events, length, repeats, seed)
         cases = 0 if examples is None else len(examples.target)
@@ -81,7 +79,7 @@ def _importance(ranker: Ranker, examples: Examples) -> dict[str, float]:
 def cut_offs(events: Events, horizon: int) -> list[int]:
     """Newest first. Small logs get more, since each gives few cases and costs little."""
     count = int(np.clip(1e6 / len(events), 3 if len(events) > 3e6 else 5, 16))
-    first, last = int(events.time[0]), int(events.time[-1])
+    first, last = events.now - events.span, events.now
     newest = min(horizon / 2, (last - first) / 4)
     oldest = min(3.5 * horizon, 0.7 * (last - first))
     return sorted(
@@ -93,7 +91,7 @@ def examples_from(events: Events, horizon: int, repeats: bool, seed: int) -> Exa
     cuts = cut_offs(events, horizon)
 
     def at(index: int) -> list[Examples]:
-        cut = split(events, cuts[index], cuts[index] + horizon + 1, repeats)
+        cut = split(events, cuts[index], min(cuts[index] + horizon, events.now) + 1, repeats)
         if not len(cut.user):
             return []
         signals = Signals(cut.past, horizon, repeats)

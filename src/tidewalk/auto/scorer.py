@@ -108,7 +108,7 @@ class BlendScorer(Scorer):
         at = past.find(wanted.keys[slot], wanted.values[slot])
         is_own = (at >= 0) & (part_of[slot] == _PARTS.index("own"))
         thing = np.where(is_own, wanted.values[slot], -1)
-        time = np.where(is_own, past.time[at], self.events.time[-1])
+        time = np.where(is_own, past.time[at], self.events.now)
         steps = np.where(is_own, _PARTS.index("own"), _PARTS.index("trend"))
         return Shares.joined([*found, Shares(slot, thing, np.ones(len(slot)), time, thing, steps)])
 

@@ -28,7 +28,11 @@ class Signals:
     """``facts`` has a column over the items for each of `FACTS`, and ``parts`` the walks by name."""
 
     def __init__(self, events: Events, horizon: int, repeats: bool) -> None:
-        self.events, self.clock, self.size = events, Clock(events.time, horizon), len(events.items)
+        self.events, self.clock, self.size = (
+            events,
+            Clock(events.time, events.now, horizon),
+            len(events.items),
+        )
         pairs = events.pairs
         first_row = pairs.last_row.copy()
         np.minimum.at(first_row, pairs.of_row, np.arange(len(events), dtype=np.int32))

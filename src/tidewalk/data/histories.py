@@ -6,7 +6,7 @@ import numpy as np
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import recode
-from tidewalk.data.log import Events
+from tidewalk.data.log import Events, joined_column
 from tidewalk.runtime.jit import Array
 
 _ITEMS_PER_TAG = 20
@@ -91,16 +91,7 @@ class Histories:
         """Both sets of rows, for the same queries."""
         both = self, other
 
-        def optional(name: str, usual: float) -> Array | None:
-            if all(getattr(h, name) is None for h in both):
-                return None
-            return np.concatenate(
-                [
-                    np.full(len(h.time), usual) if getattr(h, name) is None else getattr(h, name)
-                    for h in both
-                ]
-            )
-
+        sizes = [len(self.time), len(other.time)]
         query, time, item = (
             np.concatenate([getattr(h, c) for h in both]) for c in ("query", "time", "item")
         )
@@ -108,7 +99,8 @@ class Histories:
             np.concatenate([h.tags.lengths for h in both]),
             np.concatenate([h.tags.values for h in both]),
         )
-        strength, for_tag = optional("strength", usual_strength), optional("for_tag", -1)
+        strength = joined_column([self.strength, other.strength], sizes, usual_strength)
+        for_tag = joined_column([self.for_tag, other.for_tag], sizes, -1)
         return Histories(self.size, query, time, item, tags, strength, None, for_tag).take(
             time.argsort(kind="stable")
         )

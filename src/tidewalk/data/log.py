@@ -12,6 +12,7 @@ from tidewalk.data.catalogue import TAG_JOINER, Catalogue
 from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.ids import Coded, Ids, stack_ids
+from tidewalk.data.timeline import extent
 from tidewalk.durations import format_instant, to_datetime
 from tidewalk.errors import LimitError
 from tidewalk.runtime.jit import Array
@@ -91,6 +92,23 @@ class Events:
     def end(self) -> datetime:
         return to_datetime(self.time[-1])
 
+    @property
+    def now(self) -> int:
+        """The last event's `time`, not counting a few strays long after the rest.
+
+        Ages, rules, horizons and windows all count from here. Later events count as happening now.
+        """
+        return self._extent[1]
+
+    @property
+    def span(self) -> int:
+        """Microseconds from the first event to `now`, not counting strays at either end."""
+        return self._extent[1] - self._extent[0]
+
+    @cached_property
+    def _extent(self) -> tuple[int, int]:
+        return extent(self.time)
+
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(self.columns, self.item_table, self.title_tags)
@@ -166,9 +184,8 @@ class Events:
 
     def merged(self, other: "Events") -> "Events":
         """These events and ``other``. Where both describe an item, ``other`` wins."""
-        strength = None
-        if self.strength is not None or other.strength is not None:
-            strength = np.concatenate([self._strengths(), other._strengths()])
+        sizes = [len(self), len(other)]
+        strength = joined_column([self.strength, other.strength], sizes, self.median_strength)
         table = (
             self.item_table
             if other.item_table is None
@@ -206,12 +223,21 @@ class Events:
             frame = frame.with_columns(pl.col("tags").str.split(TAG_JOINER))
         return to_library(frame, library or self.library)
 
-    def _strengths(self) -> Array:
-        return np.ones(len(self)) if self.strength is None else self.strength
-
     def _column(self, name: str) -> Coded:
         empty = Coded(np.full(len(self), -1, np.int32), Ids(pl.Series(dtype=pl.String)))
         return self.columns.get(name, empty)
+
+
+def joined_column(parts: list[Array | None], sizes: list[int], usual: float) -> Array | None:
+    """An optional column of several sets of rows. Sets that lack it get the ``usual`` value."""
+    if all(part is None for part in parts):
+        return None
+    return np.concatenate(
+        [
+            np.full(size, usual) if part is None else part
+            for part, size in zip(parts, sizes, strict=True)
+        ]
+    )
 
 
 def as_datetimes(time: Array) -> pl.Series:

@@ -49,7 +49,7 @@ class Backtest:
         if "without_pairs" in given:
             given["without_pairs"] = read_pairs(given["without_pairs"])
         self.events, self.n, self.options = events, n, cast(EvaluationOptions, given)
-        self.starts = window_starts(events, self.options)
+        self.starts, self._length = window_starts(events, self.options)
         self.windows = list(range(2, len(self.starts)))
         if "last" in given:
             self.windows = self.windows[-whole_number(given["last"], "--last") :]
@@ -63,7 +63,7 @@ class Backtest:
     @property
     def job(self) -> dict[str, Any]:
         """What models are asked for: lists under these rules, for the window ahead."""
-        return {**self.options, "horizon": rounded_duration(self.starts[1] - self.starts[0])}
+        return {**self.options, "horizon": rounded_duration(self._length)}
 
     def split(self, window: int) -> Split:
         """Window 1 gives its own two halves, which only baselines are tuned on."""
@@ -120,9 +120,7 @@ class Backtest:
         )
 
     def recent_half_life(self, window: int) -> timedelta:
-        options = [
-            rounded_duration(part * (self.starts[1] - self.starts[0])) for part in _HALF_LIVES
-        ]
+        options = [rounded_duration(part * self._length) for part in _HALF_LIVES]
         earlier = range(max(1, window - 2), window)
         for index in earlier:
             if index not in self._trends:

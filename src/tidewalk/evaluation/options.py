@@ -12,7 +12,7 @@ METRICS = ("hit_ratio", "precision", "recall", "f1", "map", "map_hits", "ndcg", 
 class WindowOptions(TypedDict, total=False):
     windows: Annotated[int, "Cut the log into this many equal windows (default 8)."]
     window: Annotated[Duration, "Cut the log into windows of this length instead."]
-    last: Annotated[int, "Test on only the last few windows."]
+    last: Annotated[int, "Test on only the last few windows, counted back from the end."]
     cold: Annotated[bool, "Also count users and items that the earlier windows lack."]
 
 

@@ -101,7 +101,7 @@ class Evaluation:
             {
                 "window": numbers,
                 "start": as_datetimes(starts[numbers - 1]),
-                "end": as_datetimes(np.minimum(starts[numbers], self.events.time[-1])),
+                "end": as_datetimes(np.minimum(starts[numbers], self.events.now)),
                 "cases": [len(one.user) for one in self._first],
                 "cold_users": [one.cold_users for one in self._first],
                 "cold_pairs": [one.cold_pairs for one in self._first],

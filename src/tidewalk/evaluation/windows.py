@@ -1,4 +1,4 @@
-"""Cut a log in time, and find what each user went on to choose."""
+"""Cut a log in time."""
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from tidewalk.runtime.jit import Array
 MAX_WINDOWS = 10_000
 
 
-def window_starts(events: Events, options: WindowOptions) -> Array:
-    """Each window's start, and then an instant past the last event."""
-    first, span = int(events.time[0]), int(events.time[-1] - events.time[0])
+def window_starts(events: Events, options: WindowOptions) -> tuple[Array, int]:
+    """Each window's start, and then an instant past the log's now; and a whole window's length."""
+    first, span = events.now - events.span, events.span
     if not span:
         raise DataError("All events are at one instant, so there is no past to fit on.")
     if options.get("window") is None:
@@ -32,6 +32,8 @@ def window_starts(events: Events, options: WindowOptions) -> Array:
         )
     if count > MAX_WINDOWS:
         raise LimitError(f"That makes {count:,} windows, and the limit is {MAX_WINDOWS:,}.")
-    return np.array(
-        [first - (-index * length // parts) for index in range(count)] + [first + span + 1]
-    )
+    if parts == 1 and options.get("last") is not None:  # so the short window is never tested
+        starts = [first] + [events.now + 1 - index * length for index in range(count - 1, 0, -1)]
+    else:
+        starts = [first - (-index * length // parts) for index in range(count)]
+    return np.array([*starts, events.now + 1]), -(-length // parts)

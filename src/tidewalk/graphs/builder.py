@@ -24,7 +24,8 @@ _MOST_SHARED_PARTS = 48
 class Stream(NamedTuple):
     """All that a graph is made of: coded events in time order, and the scales they are read on.
 
-    ``tags`` gives each event's tags, in one or more parts.
+    ``tags`` gives each event's tags, in one or more parts. Events after ``now`` fade as if they
+    happened then.
     """
 
     time: Array
@@ -34,6 +35,7 @@ class Stream(NamedTuple):
     tags: Callable[[], list[tuple[Ragged, Array]]]
     count: Callable[[Owner], int]
     origin: int
+    now: int
     user_items: Callable[[], Pairs] | None = None
 
 
@@ -56,7 +58,15 @@ def stream_of(events: Events) -> Stream:
     strength = None if events.strength is None else events.strength / events.median_strength
     time = events.time
     return Stream(
-        time, events.user, events.item, strength, tags, count, time[0], lambda: events.pairs
+        time,
+        events.user,
+        events.item,
+        strength,
+        tags,
+        count,
+        time[0],
+        events.now,
+        lambda: events.pairs,
     )
 
 
@@ -195,7 +205,9 @@ class GraphBuilder:
             )
         if not all(link.forward >= 0 and link.backward >= 0 for link in links):
             raise SettingError("A link's weights must be 0 or more.")
-        graph = Graph(layers, links, self._restarts, self._stream.time, self._half_life)
+        time, now = self._stream.time, self._stream.now
+        time = np.minimum(time, now) if time[-1] > now else time
+        graph = Graph(layers, links, self._restarts, time, self._half_life)
         self._check_size(max(graph.size, graph.arc_count // 2))
         return graph
 

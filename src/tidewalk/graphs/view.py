@@ -91,7 +91,7 @@ class GraphView:
                     "weight": side.forward
                     * (np.ones(len(side.left)) if side.strength is None else side.strength),
                     "probability": transitions.values(side),
-                    "time": as_datetimes(graph.time[side.event]),
+                    "time": as_datetimes(self._events.time[side.event]),
                 }
             )
             for side in graph.directions

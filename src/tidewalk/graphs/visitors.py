@@ -122,4 +122,5 @@ def _own_stream(who: Histories, events: Events) -> tuple[dict[str, Array], Strea
         lambda: tags,
         lambda kind: len(ids[kind]),
         events.time[0],
+        who.time[-1] if who.rows is None else events.now,
     )

@@ -4,6 +4,7 @@ import numpy as np
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.log import Events
+from tidewalk.data.timeline import fade
 from tidewalk.ranking.ranking import Eligibility, Scoring, rank
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.shortlist import Lists, Order
@@ -34,9 +35,8 @@ def similarity(scorer: Scorer, items: Array) -> Scoring:
 
 def activity(events: Events) -> Array:
     """How many distinct items each user has chosen lately."""
-    age = events.time[-1] - events.time[events.pairs.last_row]
-    halvings = _ACTIVITY_HALF_LIVES * age / max(1, events.time[-1] - events.time[0])
-    return np.bincount(events.pairs.left, np.exp2(-halvings))
+    age = events.now - events.time[events.pairs.last_row]
+    return np.bincount(events.pairs.left, fade(age, events.span / _ACTIVITY_HALF_LIVES))
 
 
 def audience(

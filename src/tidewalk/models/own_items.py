@@ -7,6 +7,7 @@ import numpy as np
 from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
+from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
 from tidewalk.ranking.ranking import Scoring
 from tidewalk.ranking.scorer import Scorer, Shares, Who
@@ -23,7 +24,7 @@ class OwnItemsScorer(Scorer):
 
     def __init__(self, events: Events, half_life: timedelta | None) -> None:
         super().__init__(events, half_life)
-        self._halvings_per_tick = 1 / micros(half_life) if half_life else 0.0
+        self._ticks = micros(half_life) if half_life else None
 
     def scoring(self, who: Who) -> Scoring:
         items, score, _ = self._own(self.histories(who))
@@ -50,6 +51,6 @@ class OwnItemsScorer(Scorer):
         np.maximum.at(latest, who.query, who.time)
         # The lines of one order are one choice.
         moments = distinct_pairs(pairs.of_row, dense_ranks(who.time))
-        age = (latest[who.query] - who.time)[moments.last_row] * self._halvings_per_tick
-        score = np.bincount(moments.left, np.exp2(-np.minimum(age, _MOST_HALVINGS)))
+        age = (latest[who.query] - who.time)[moments.last_row]
+        score = np.bincount(moments.left, fade(age, self._ticks, _MOST_HALVINGS))
         return Ragged.from_keys(pairs.left, pairs.right, who.size), score, who.time[pairs.last_row]

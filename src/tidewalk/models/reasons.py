@@ -84,7 +84,7 @@ class Reasons:
         return pl.Series([POPULAR, _NEW]).gather(is_new.astype(np.uint32))
 
     def _openings(self, credits: Shares) -> pl.Series:
-        end, items = self._events.time[-1], len(self._events.items)
+        end, items = self._events.now, len(self._events.items)
         columns = (
             credits.thing.tolist(),
             self._names.gather(credits.thing).to_list(),
@@ -122,7 +122,7 @@ class Reasons:
 
 @lru_cache(4096)
 def _ago(age: int) -> str:
-    """Counted back from the log's last event."""
+    """Counted back from the log's now."""
     for least, size, unit in _AGES:
         if age >= least:
             return f"{age // size} {unit}{'s' * (age >= 2 * size)} ago"

@@ -13,6 +13,7 @@ from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read_events
 from tidewalk.data.read.sources import Source
+from tidewalk.data.timeline import fade
 from tidewalk.durations import Duration, micros, parse_duration
 from tidewalk.errors import SettingError
 from tidewalk.graphs.solvers.lanes import WIDEST, zeros
@@ -28,7 +29,6 @@ from tidewalk.ranking.shortlist import Lists
 from tidewalk.runtime.jit import Array
 
 _HALF_LIVES = 4  # in the log's span, by default
-_MOST_HALVINGS = 60
 
 
 def together(
@@ -64,13 +64,13 @@ def together(
         else log.items.required_codes(as_list(of))
     )
 
-    span = max(1, int(log.time[-1] - log.time[0]))
     length = (
-        span / _HALF_LIVES if half_life is None else micros(parse_duration(half_life, "half_life"))
+        log.span / _HALF_LIVES
+        if half_life is None
+        else micros(parse_duration(half_life, "half_life"))
     )
-    halvings = np.minimum((log.time[-1] - log.user_last_time) / length, _MOST_HALVINGS)
     # Two items in a basket of hundreds say little about each other.
-    weight = np.exp2(-halvings) / np.sqrt(log.seen.lengths)
+    weight = fade(log.now - log.user_last_time, length) / np.sqrt(log.seen.lengths)
     total = np.bincount(log.pairs.right, weight[log.pairs.left])
     discount = bestseller_discount(total, weight[log.pairs.left].mean()).astype(np.float32)[:, None]
     scoring = _shared_baskets(log, items, weight, 1 / total[items]).transformed(

@@ -77,7 +77,9 @@ def _history(
     """One row an item, and one for all the tags, after the events that ``user`` has in the log."""
     tagging, rows = events.catalogue.tagging, len(items) + 1
     item = np.append(events.items.codes(items), np.int32(-1))
-    time = np.full(rows, events.time[-1])
+    time = np.full(rows, events.now)
+    if user is not None and (code := events.users.codes([user])[0]) >= 0:
+        time[:] = max(events.now, events.user_last_time[code])
     if times is not None:
         time[:-1] = _one_each([_instant(value) for value in as_list(times)], items, "times")
         time[-1] = time.max()

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tidewalk.data.log import Events
+from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
 from tidewalk.ranking.shortlist import Order
 from tidewalk.runtime.jit import Array
@@ -25,10 +26,10 @@ class Popularity:
         if half_life is None:
             users = events.users_per_item.astype(np.float64)
             return cls(users, np.log2(users))
-        newest, length = events.item_last_time, micros(half_life)
-        ages = (newest[item] - events.time[events.pairs.last_row]) / length
-        total = np.bincount(item, np.exp2(-np.minimum(ages, 1000)), size)
-        since = (events.time[-1] - newest) / length
+        newest, length = np.minimum(events.item_last_time, events.now), micros(half_life)
+        ages = newest[item] - events.time[events.pairs.last_row]
+        total = np.bincount(item, fade(ages, length, 1000), size)
+        since = (events.now - newest) / length
         # Rounded, so that the order of a sum cannot break a tie.
         return cls(total * np.exp2(-since), np.round(np.log2(total) - since, 11))
 

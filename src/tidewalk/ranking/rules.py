@@ -70,7 +70,7 @@ def in_control_group(ids: pl.Series, size: str | float, seed: int) -> Array:
 
 
 def _since(events: Events, duration: object, name: str) -> int:
-    return int(events.time[-1]) - micros(parse_duration(duration, name))
+    return events.now - micros(parse_duration(duration, name))
 
 
 def _allowed(inventory: Inventory, rules: Rules) -> Array:

@@ -19,9 +19,9 @@ from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
 from tidewalk.data.read.strengths import read_strengths
 from tidewalk.data.read.tags import split_tags
-from tidewalk.data.read.times import absurd_times, parse_instant, parse_times, stray_times
+from tidewalk.data.read.times import absurd_times, parse_instant, parse_times
 from tidewalk.data.read.where import rows_where
-from tidewalk.durations import YEAR, format_instant
+from tidewalk.durations import format_instant
 from tidewalk.errors import DataError, SettingError, quoted, refuse_unknown
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.threads import in_parallel
@@ -226,10 +226,9 @@ def _notes(rows: Rows, events: Events, roles: Roles) -> list[str]:
                 f"A spreadsheet seems to have rounded {role} ids such as {quoted(rounded[0])}, so "
                 "distinct ones may have merged. Export that column as text."
             )
-    if len(events) >= 100 and (stray := stray_times(events.time, 0.01, YEAR)).any():
+    if events and events.time[-1] > events.now:
         notes.append(
-            f"{stray.sum():,} events, such as one at {format_instant(events.time[stray][0])}, lie "
-            "far from all the others and stretch the span. --where \"time >= '...'\" or --at "
-            "leaves them out."
+            f"The log ends at {format_instant(events.now)}, but for {(events.time > events.now).sum():,} "
+            "stray events long after. They count as happening then."
         )
     return notes
