@@ -75,7 +75,8 @@ class GraphBuilder:
 
     def __init__(self, stream: Stream, shared_parts: dict[Any, Any] | None = None) -> None:
         self._stream = stream
-        self._parts = {} if shared_parts is None else shared_parts
+        self._own_parts: dict[Any, Any] = {}
+        self._shared_parts = {} if shared_parts is None else shared_parts
         self._links: list[Callable[[], Link]] = []
         self._restarts: list[tuple[Layer, float]] = []
         self._half_life: int | None = None
@@ -216,13 +217,16 @@ class GraphBuilder:
         return Layer(owner, owner, owners, node, rows, key=owner)
 
     def _shared(self, key: object, make: Callable[[], Part]) -> Part:
+        """Other threads may replace or drop shared parts, and a graph needs one object for each key."""
         checkpoint()
-        part = self._parts.get(key)
-        if part is None:
-            if len(self._parts) >= _MOST_SHARED_PARTS:
-                self._parts.clear()
-            part = self._parts[key] = make()
-        return part
+        if key not in self._own_parts:
+            part = self._shared_parts.get(key)
+            if part is None:
+                if len(self._shared_parts) >= _MOST_SHARED_PARTS:
+                    self._shared_parts.clear()
+                part = self._shared_parts[key] = make()
+            self._own_parts.setdefault(key, part)
+        return self._own_parts[key]
 
     @staticmethod
     def _check_size(pairs: int) -> None:
