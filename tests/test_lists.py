@@ -1,13 +1,16 @@
 """Ties, filling, popularity and the rules that a shop needs."""
 
+from itertools import permutations
+
 import naive
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, strategies as st
-from support import SHOP, frame, lists_of, log, logs, read
+from support import SHOP, START, frame, lists_of, log, logs, read
 
 import tidewalk as tw
+from benchmarks import data
 from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.ranking.ranking import Eligibility, Scoring, rank
 from tidewalk.ranking.shortlist import Order
@@ -173,3 +176,34 @@ def test_ids_may_be_a_table_of_one_column():
         assert len(fitted.remove(table).events) == 1
     with pytest.raises(tw.DataError, match="one column"):
         fitted.recommend(fitted.recommend())
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ["LUNCH BAG DOLLY GIRL DESIGN", "LUNCH BAG BLACK SKULL", "LUNCH BAG I LOVE LONDON"],
+        ["red cotton shirt", "plain red cotton", "shirt in pink cotton"],
+    ],
+)
+def test_no_family_is_listed_more_than_the_cap(titles):
+    for order in permutations(titles):
+        rows = pl.DataFrame({"user": "ann", "item": list("abcd"), "title": [*order, "Teapot"]})
+        fitted = tw.Popular().fit(rows.with_columns(time=START))
+        assert fitted.recommend("bob", max_alike=2)["item"].to_list() == ["a", "b", "d"]
+
+
+@pytest.mark.real_data
+def test_no_list_has_three_lunch_bags():
+    lists = tw.STG().fit(data.load("online-retail")).recommend(max_alike=2)
+    bags = lists.filter(pl.col("title").str.contains("LUNCH BAG"))
+    assert bags.group_by("user").len()["len"].max() == 2
+
+
+def test_tags_match_in_any_case_and_form():
+    rows = ["0 ann a Tea", "1 bob b tea", "2 cy b tea", "3 di c caf\u00e9", "4 ed d CAFE\u0301"]
+    table = pl.DataFrame({"item": ["a", "new"], "tags": ["TEA", "tEa|Tea"]})
+    fitted = tw.CSTG().fit(tw.read(frame(log(*rows)), items=table))
+    assert set(fitted.recommend("zed", tagged="TeA", new_items=True)["item"]) == {"a", "b", "new"}
+    assert set(fitted.recommend("zed", tagged="cafe\u0301")["item"]) == {"c", "d"}
+    assert fitted.explain("ann", "b").filter(kind="tag")["via"].to_list() == ["tea"]
+    assert fitted.visitor(tags=["TEA"]).recommend(1)["source"].to_list() == ["model"]

@@ -7,26 +7,18 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
-from tidewalk.data.ids import Coded, Ids, recode
+from tidewalk.data.ids import Coded, recode
+from tidewalk.data.tags import Tags, title_words
 
 TAG_JOINER = "\x1f"
 """Stands between the tags of one event, whatever separator the source used."""
-
-_FILLER_WORDS = ["a", "an", "and", "for", "in", "of", "on", "the", "to", "with"]
-
-
-def title_words(titles: pl.Series) -> pl.Series:
-    """Each title's distinct words in lower case, less numbers and English filler words."""
-    word = pl.element()
-    words = titles.str.to_lowercase().str.extract_all(r"\p{L}[\p{L}\p{M}\p{N}]+")
-    return words.list.eval(word.filter(~word.is_in(_FILLER_WORDS)).unique().sort())
 
 
 @dataclass(frozen=True, eq=False)
 class Tagging:
     """Tags as codes into ``tags``: of each item in the log, and of each distinct tags cell."""
 
-    tags: Ids
+    tags: Tags
     of_item: Ragged
     of_cell: Ragged
 
@@ -52,15 +44,14 @@ class Catalogue:
         if of_item is None:
             of_item = pl.Series(dtype=pl.List(pl.String)).extend_constant(None, items)
         of_item = self.with_title_words(of_item, self.titles)
-        cells = pl.Series(dtype=pl.List(pl.String))
-        if "tags" in self.columns:
-            cells = self.columns["tags"].ids.values.str.split(TAG_JOINER)
-        lists = pl.concat([of_item, cells])
-        coded = Coded.of(lists.explode(empty_as_null=False, keep_nulls=False))
-        starts, values = Ragged.from_lengths(lists.list.len().fill_null(0).to_numpy(), coded.codes)
+        lists, uses = [of_item], [np.bincount(self.columns["item"].codes, minlength=items)]
+        if cells := self.columns.get("tags"):
+            lists.append(cells.ids.values.str.split(TAG_JOINER))
+            uses.append(np.bincount(cells.codes + 1, minlength=len(cells.ids) + 1)[1:])
+        tags, (starts, values) = Tags.of(pl.concat(lists), np.concatenate(uses))
         split = starts[items]
         return Tagging(
-            coded.ids,
+            tags,
             Ragged(starts[: items + 1], values[:split]),
             Ragged(starts[items:] - split, values[split:]),
         )

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tidewalk.data.catalogue import title_words
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Coded
+from tidewalk.data.tags import coded_lists, title_words
 from tidewalk.ranking.shortlist import Thinning
 from tidewalk.runtime.jit import Array, helper, kernel
 
@@ -17,46 +17,50 @@ def likeness_words(groups: pl.Series | None, titles: pl.Series | None) -> Ragged
     if groups is not None:
         group = Coded.of(groups).codes
         return Ragged.from_lengths(group >= 0, group[group >= 0])
-    if titles is None:
-        return None
-    words = title_words(titles)
-    coded = Coded.of(words.explode(empty_as_null=False, keep_nulls=False))
-    return Ragged.from_lengths(words.list.len().fill_null(0).to_numpy(), coded.codes)
+    return None if titles is None else coded_lists(title_words(titles))[1]
 
 
 def cap_alike(words: Ragged, most: int) -> Thinning:
-    """Pass over an item once ``most`` listed ones look like it."""
+    """Pass over an item that would make a family of more than ``most`` in its list."""
     return partial(_thin, words, most)
 
 
 @helper
 def _are_alike(words: Ragged, first: int, second: int) -> bool:
-    """Whether the words that they share are half of their words, on average."""
-    shared = 0
-    for a in range(words.starts[first], words.starts[first + 1]):
-        for b in range(words.starts[second], words.starts[second + 1]):
-            shared += words.values[a] == words.values[b]
-    both = (
-        words.starts[first + 1]
-        - words.starts[first]
-        + words.starts[second + 1]
-        - words.starts[second]
-    )
-    return shared > 0 and 4 * shared >= both
+    """Whether they share half of their words, or one has both words that the other opens with."""
+    start, other_start = words.starts[first], words.starts[second]
+    size, other_size = words.starts[first + 1] - start, words.starts[second + 1] - other_start
+    shared = opening = other_opening = 0
+    for a in range(size):
+        for b in range(other_size):
+            if words.values[start + a] == words.values[other_start + b]:
+                shared, opening, other_opening = (
+                    shared + 1,
+                    opening + (a < 2),
+                    other_opening + (b < 2),
+                )
+    return (shared > 0 and 4 * shared >= size + other_size) or max(opening, other_opening) == 2
 
 
 @kernel
 def _thin(words: Ragged, most: int, candidates: Array, length: int) -> Array:
     kept = np.full((len(candidates), length), -1, np.int64)
+    family, is_joined = np.empty(length, np.int64), np.empty(length, np.bool_)
     for lane, items in enumerate(candidates):
         count = 0
         for position, item in enumerate(items):
             if item < 0 or count == length:
                 break
-            alike = 0
-            for listed in kept[lane, :count]:
-                alike += _are_alike(words, item, items[listed])
-            if alike < most:
-                kept[lane, count] = position
+            # An item joins the families of all the listed ones that it is like.
+            is_joined[:count] = False
+            for slot in range(count):
+                is_joined[family[slot]] |= _are_alike(words, item, items[kept[lane, slot]])
+            members = 1
+            for slot in range(count):
+                members += is_joined[family[slot]]
+            if members <= most:
+                for slot in range(count):
+                    family[slot] = count if is_joined[family[slot]] else family[slot]
+                kept[lane, count], family[count] = position, count
                 count += 1
     return kept

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tidewalk.data.grouping import Ragged
+from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.data.ids import Coded, Ids, stack_ids
 from tidewalk.data.log import Events
+from tidewalk.data.tags import Tags
 from tidewalk.errors import SettingError
 from tidewalk.ranking.alike import likeness_words
 from tidewalk.ranking.popularity import Popularity
@@ -38,17 +39,20 @@ class Inventory:
         return likeness_words(self._extended(self.events.catalogue.groups, "group"), self.titles)
 
     @cached_property
-    def tagging(self) -> tuple[Ids, Ragged]:
+    def tagging(self) -> tuple[Tags, Ragged]:
         """All tags, and each item's."""
         catalogue = self.events.catalogue
         known, of_old = catalogue.tagging.tags, catalogue.item_tags
         if self.new is None:
             return known, of_old
         lists = catalogue.with_title_words(self.new["tags"], self.new["title"]).fill_null([])
-        tags = Coded(of_old.values, known).followed_by(Coded.of(lists.explode(empty_as_null=False)))
-        return tags.ids, Ragged.from_lengths(
-            np.append(of_old.lengths, lists.list.len()), tags.codes
-        )
+        others, of_new = Tags.of(lists, np.ones(len(lists)))
+        code = known.codes(others.values)
+        tags = Tags(pl.concat([known.values, others.values.filter(code < 0)]))
+        code[code < 0] = np.arange(len(known), len(tags))
+        item = np.append(of_old.keys, of_old.size + of_new.keys).astype(np.int32)
+        pairs = distinct_pairs(item, np.append(of_old.values, code[of_new.values]))
+        return tags, Ragged.from_keys(pairs.left, pairs.right, len(self.ids))
 
     @cached_property
     def extend(self) -> Callable[[Array], Array]:
