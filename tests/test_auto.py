@@ -23,7 +23,7 @@ def test_it_is_the_default_and_says_what_it_learnt(cli, fitted):
     finished = cli("recommend", SHOP, "--for", "ada")
     assert finished.out == fitted.recommend("ada").write_csv()
     assert str(fitted.learnt) in finished.err
-    assert "new items over the next 65d" in finished.err
+    assert "new items over the next 67d" in finished.err
     assert sum(fitted.learnt.importance.values()) == pytest.approx(1, abs=0.01)
 
 
@@ -126,3 +126,9 @@ def test_a_blend_saved_in_format_1_gives_the_same_list():
     table = fitted.recommend(expected["user"].unique(maintain_order=True), 3)
     assert table["item"].equals(expected["item"])
     assert table["score"].to_list() == pytest.approx(expected["score"].to_list(), rel=1e-3)
+
+
+def test_approximate_leaves_a_saved_blend_as_it_is(cli, shop):
+    table = shop.to_frame()
+    tw.Auto().fit(table.head(2000)).update(table.slice(2000)).save("model")
+    assert cli("recommend", "model", "--approximate").out == cli("recommend", "model").out

@@ -207,7 +207,7 @@ def test_scores_of_pairs_are_those_of_lists(fitted):
     scored = fitted.score(listed)
     assert scored.select("user", "item").equals(listed.select("user", "item"))
     assert scored["score"].to_list() == pytest.approx(listed["score"].to_list(), rel=0.03)
-    assert fitted.score([("u1", "unknown")]).rows() == [("u1", "unknown", 0)]
+    assert fitted.score([("u1", "unknown"), ("nobody", "hit")])["score"].to_list() == [0, 0]
 
 
 def test_audiences_lack_the_item(fitted):

@@ -1,6 +1,7 @@
 """Settings and specs."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -9,6 +10,7 @@ from support import frame, graph_models, log
 
 import tidewalk as tw
 from tidewalk.durations import format_duration, parse_duration
+from tidewalk.specs import MODELS
 
 
 def test_a_spec_and_a_class_make_the_same_model():
@@ -120,3 +122,30 @@ def test_mistakes_in_a_new_graph_are_named(mistake):
         type("Mine", (tw.GraphModel,), {"draw": staticmethod(mistake)})().fit(
             frame(log("0 ann tea"))
         )
+
+
+def test_a_graph_is_the_same_whatever_other_threads_do_to_shared_parts(shop):
+    class AlwaysCleared(dict):
+        def __setitem__(self, key, value):
+            pass
+
+    raced = tw.TCSTG().fit(replace(shop, shared_parts=AlwaysCleared()))
+    assert raced.recommend().equals(tw.TCSTG().fit(shop).recommend())
+
+
+def test_a_subclass_is_saved_as_itself(shop, tmp_path):
+    class Plain(tw.STG):
+        def draw(self, graph):
+            graph.link(graph.users, graph.items)
+            graph.restart(graph.users)
+
+    fitted = Plain(damping=0.3).fit(shop)
+    fitted.save(tmp_path / "model")
+    assert str(fitted.model) == "plain:damping=0.3"
+    assert Plain() != tw.STG()
+    assert tw.load(tmp_path / "model").recommend().equals(fitted.recommend())
+    del MODELS["plain"]
+    with pytest.raises(tw.SettingError, match="import the class"):
+        tw.load(tmp_path / "model")
+    with pytest.raises(tw.SettingError, match="built-in"):
+        type("Mine", (tw.STG,), {"name": "lsg"})

@@ -30,7 +30,8 @@ def model(spec: str | Model = "auto") -> Model:
     if name not in MODELS:
         raise SettingError(
             f"There is no model {quoted(name)}. Did you mean {nearest(name, MODELS)}? A spec looks "
-            f"like tcstg:half_life=7d,damping=0.7, and the models are {', '.join(MODELS)}."
+            f"like tcstg:half_life=7d,damping=0.7, and the models are {', '.join(MODELS)}. For one "
+            "of your own, first import the class that defines it."
         )
     settings: dict[str, str] = {}
     for entry in filter(str.strip, listed.split(",")):

@@ -44,7 +44,10 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def _models_help() -> str:
-    kinds = [f"{name}: {(kind.__doc__ or '').splitlines()[0]}" for name, kind in MODELS.items()]
+    kinds = [
+        f"{name}: {(kind.__doc__ or 'Your own model.').splitlines()[0]}"
+        for name, kind in MODELS.items()
+    ]
     settings = []
     for name in dict.fromkeys(name for kind in MODELS.values() for name in kind.declared):
         owners = {key: kind.declared[name] for key, kind in MODELS.items() if name in kind.declared}

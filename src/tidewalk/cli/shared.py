@@ -120,14 +120,15 @@ def open_fitted(
 
     chosen = None if spec is None else model(spec)
     saved = open_saved(source, reading)
-    if saved is not None and chosen is None and not approximate:
-        return saved
     events = read(source, **reading) if saved is None else saved.events
+    is_changed = chosen is not None
     chosen = (chosen or (saved.model if saved else model())).for_job({"repeats": repeats})
     if approximate and "solver" in chosen.settings:
-        chosen = chosen.replace(solver="approximate")
+        chosen, is_changed = chosen.replace(solver="approximate"), True
     elif approximate:
         logger.info(f"--approximate changes nothing for {chosen}, which is no PageRank model.")
+    if saved is not None and not is_changed:
+        return saved
     fitted = chosen.fit(events)
     if fitted.learnt:
         logger.info(fitted.learnt)

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from tidewalk.ranking.scorer import Scorer
 
 MODELS: dict[str, type["Model"]] = {}
-"""Every model by the name that specs call it. A subclass with a ``name`` adds itself."""
+"""Every model by the name that specs call it. Each subclass adds itself."""
+_BUILT_IN = ("auto", "bip", "stg", "cstg", "tcstg", "lsg", "popular", "buy_again")
 
 
 @dataclass_transform(kw_only_default=True)
@@ -26,8 +27,15 @@ class Model:
     def __init_subclass__(cls) -> None:
         members = {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items()}
         cls.declared = {k: v for k, v in members.items() if isinstance(v, Setting)}
-        if "name" in vars(cls):
-            MODELS[cls.name] = cls
+        if not hasattr(cls, "name"):  # only a base for others
+            return
+        is_built_in = cls.__module__.startswith("tidewalk.")
+        if "name" not in vars(cls):  # under its parent's name, it would be loaded as its parent
+            cls.name = cls.__name__.lower()
+            cls.name = f"my_{cls.name}" if cls.name in _BUILT_IN else cls.name
+        if cls.name in _BUILT_IN and not is_built_in:
+            raise SettingError(f"{cls.name} is the name of a built-in model. Choose another.")
+        MODELS[cls.name] = cls
 
     def __init__(self, /, **settings: Any) -> None:
         known = {k: self.declared[k].parse(v, k) for k, v in settings.items() if k in self.declared}

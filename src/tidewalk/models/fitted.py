@@ -174,7 +174,7 @@ class Fitted:
         )
         score = np.zeros(len(user))
         if self.scorer.shows_popularity:
-            score = np.where(item < 0, 0, self.scorer.popularity.score[item])
+            score = np.where((item < 0) | (user < 0), 0, self.scorer.popularity.score[item])
         elif len(rows := np.flatnonzero((user >= 0) & (item >= 0))):
             users, query = np.unique(user[rows], return_inverse=True)
             rows_of = Ragged.from_keys(query, rows, len(users))
