@@ -1,17 +1,33 @@
 """The commands, and the help that lists them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tidewalk.cli import data, evaluation, lists, models, serve  # noqa: F401 (each adds its commands)
 from tidewalk.cli.flags import COMMANDS, with_flags
+from tidewalk.errors import SettingError
 from tidewalk.models.settings import spell
 from tidewalk.specs import MODELS
 from tidewalk.version import __version__
 
 _ORDER = "recommend describe evaluate tune explain similar together audience score fit update remove serve"
+
+
+class _NoLostValues(TyperCommand):
+    """Typer would keep only the last value of an option that takes one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise SettingError(
+                    f"{ctx.info_name} takes one {option.opts[0]}, and was given {count}."
+                )
+        return super().parse_args(ctx, args)
 
 
 def invoke(arguments: Sequence[str]) -> int:
@@ -36,7 +52,7 @@ def invoke(arguments: Sequence[str]) -> int:
     for name in names:
         command = COMMANDS[name]
         epilog = _models_help() if "model" in command.own_flags else None
-        app.command(name, epilog=epilog)(with_flags(command))
+        app.command(name, cls=_NoLostValues, epilog=epilog)(with_flags(command))
     status = typer.main.get_command(app).main(
         list(arguments) or ["--help"], "tidewalk", standalone_mode=False
     )

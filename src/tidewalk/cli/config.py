@@ -45,7 +45,11 @@ def read_config(
 
 
 def _renamed(table: dict[str, Any]) -> dict[str, Any]:
-    return {_PARAMETERS.get(key, key.replace("-", "_")): value for key, value in table.items()}
+    keys: dict[str, str] = {}
+    for key in table:
+        if (first := keys.setdefault(_PARAMETERS.get(key, key.replace("-", "_")), key)) != key:
+            raise SettingError(f"The config file gives one option twice, as {first} and as {key}.")
+    return {name: table[key] for name, key in keys.items()}
 
 
 def _as_flag(key: str, value: Any, is_repeatable: bool) -> Any:

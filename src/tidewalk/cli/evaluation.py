@@ -113,6 +113,10 @@ def tune(
     _check(output, report)
     if unclear := [entry for entry in ranges or [] if "=" not in entry]:
         raise SettingError(f"--range must look like half_life=1d..90d, not {quoted(unclear[0])}.")
+    entries = [entry.partition("=") for entry in ranges or []]
+    by_name = {name.strip(): values for name, _, values in entries}
+    if len(by_name) < len(entries):
+        raise SettingError("Give each setting one --range, with all its values: damping=0.1,0.5.")
     result = tune(
         specs.model(model),
         shared.open_events(source, reading),
@@ -120,10 +124,7 @@ def tune(
         search=search,
         trials=trials,
         metric=metric,
-        ranges={
-            name.strip(): values
-            for name, _, values in (entry.partition("=") for entry in ranges or [])
-        },
+        ranges=by_name,
         seed=seed,
         held_out=held_out,
         optimistic=optimistic,

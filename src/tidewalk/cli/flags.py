@@ -16,7 +16,7 @@ from tidewalk.data.read.options import FilterOptions, LayoutOptions, ReadOptions
 from tidewalk.errors import DataError, SettingError
 from tidewalk.evaluation.options import WindowOptions
 from tidewalk.ranking.options import ItemRules, ListRules, UserRules
-from tidewalk.runtime.context import using
+from tidewalk.runtime.context import core_count, using
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
@@ -35,7 +35,7 @@ _PANELS = {
     "Running": RunOptions,
 }
 _GROUPS = (ReadOptions, ListRules, ItemRules, UserRules, WindowOptions)
-_REPEATABLE = ("only", "without", "tagged", "without_pairs")
+_REPEATABLE = ("only", "without", "tagged", "without_pairs", "sheet", "items", "where")
 _ALSO_FROM_FILES = ("only", "without")
 _INPUTS = (
     "source",
@@ -44,6 +44,7 @@ _INPUTS = (
     "only_file",
     "without_file",
     "for_file",
+    "user_file",
     "newer",
     "pairs",
     "events",
@@ -95,7 +96,7 @@ def with_flags(command: Command) -> Callable[..., None]:
     """The function that Typer sees."""
 
     def run(**given: Any) -> None:
-        if given["threads"] is not None and given["threads"] > 0:
+        if given["threads"] is not None and 0 < given["threads"] < core_count():
             # These libraries read their thread counts once, on import.
             for name in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
                 os.environ[name] = str(given["threads"])
@@ -168,7 +169,7 @@ def _flags_of(group: Any) -> Iterator[inspect.Parameter]:
         )
         if name in _ALSO_FROM_FILES:
             option = typer.Option(help=f"Like {flag}, with one id a line.", rich_help_panel=panel)
-            yield _parameter(f"{name}_file", Path, option)
+            yield _parameter(f"{name}_file", list[Path], option)
 
 
 def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
@@ -185,5 +186,5 @@ def _gather(group: Any, given: dict[str, Any]) -> dict[str, Any]:
         if name in names and given[f"{name}_file"]:
             from tidewalk.data.read.pairs import read_ids
 
-            options[name] = options.get(name, []) + read_ids(given[f"{name}_file"])
+            options[name] = options.get(name, []) + read_ids(*given[f"{name}_file"])
     return options

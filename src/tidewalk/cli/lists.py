@@ -38,7 +38,7 @@ def recommend(
     users: Annotated[
         list[str] | None, Option("--for", metavar="USER", help="Only this user; repeatable.")
     ] = None,
-    for_file: Annotated[Path | None, Option(help="Like --for, with one id a line.")] = None,
+    for_file: Annotated[list[Path] | None, Option(help="Like --for, with one id a line.")] = None,
     output: shared.Output = None,
     because: Annotated[bool, Option(help="Add a column with each row's main reason.")] = False,
     offset: shared.Offset = 0,
@@ -61,7 +61,7 @@ def recommend(
 
     as_parts = current().cluster is not None and output is not None and output.suffix == ".parquet"
     shared.checked(None if as_parts else output)
-    users = (users or []) + read_ids(for_file) if for_file else users or None
+    users = (users or []) + read_ids(*for_file) if for_file else users or None
     holdout_file = _holdout_file(rules, holdout_file, output, source)
     fitted = shared.open_fitted(source, model, reading, bool(rules.get("repeats")), approximate)
     if not rules.get("new_items"):

@@ -60,7 +60,7 @@ def update(
 def remove(
     saved: Saved,
     user: Annotated[list[str] | None, Option(help="A user to erase; repeatable.")] = None,
-    user_file: Annotated[Path | None, Option(help="Like --user, with one id a line.")] = None,
+    user_file: Annotated[list[Path] | None, Option(help="Like --user, with one id a line.")] = None,
     events: Annotated[str | None, Option(help="A file of events to take out.")] = None,
     output: Elsewhere = None,
 ) -> None:
@@ -71,7 +71,7 @@ def remove(
 
     if not (user or user_file or events):
         raise SettingError("Say what to remove: --user, --user-file or --events.")
-    users = (user or []) + (read_ids(user_file) if user_file else [])
+    users = (user or []) + read_ids(*user_file or [])
     with exclusive(saved):
         fitted = load(saved)
         shared.note_unknown("users", users, fitted.events.users, "had nothing to remove")

@@ -57,6 +57,8 @@ def tpe(model: Model, ranges: dict[str, Range], judge: Judge, trials: int, seed:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
+        if seed >= 2**32:  # Optuna takes 32 bits
+            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, trials // 3 + 1))
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for _ in range(trials):

@@ -1,9 +1,13 @@
 """How work is run: on which threads and machines, and whether progress is shown."""
 
+import math
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from tidewalk.errors import whole_number
@@ -30,7 +34,7 @@ def using(
     """Set how the calls inside the ``with`` block run. Results do not depend on it.
 
     Args:
-        threads: The most threads to score on. The default is every core allowed.
+        threads: The most threads to score on. The default, and the limit, is every core allowed.
         progress: Show progress bars on standard error for work that takes a while.
         cluster: A Dask ``Client`` to spread lists, evaluations and searches over.
     """
@@ -51,5 +55,16 @@ def using(
 def thread_count() -> int:
     import polars as pl
 
-    # Polars' count honours CPU affinity and container quotas.
-    return current().threads or pl.thread_pool_size()
+    threads = current().threads
+    # Polars' count also honours POLARS_MAX_THREADS.
+    return min(threads, core_count()) if threads else pl.thread_pool_size()
+
+
+@cache
+def core_count() -> int:
+    """The cores that CPU affinity and a container's quota allow. Polars need not be loaded yet."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1

@@ -180,6 +180,11 @@ class Roles:
         return None
 
 
+def is_log_header(cells: Sequence[str]) -> bool:
+    names = set(map(plain, cells))
+    return all(any(names & tier for tier in _LOG[role]) for role in ("user", "time"))
+
+
 def find_column(wanted: str, names: Sequence[str]) -> str | None:
     if wanted in names:
         return wanted

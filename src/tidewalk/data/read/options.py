@@ -26,12 +26,12 @@ class LayoutOptions(TypedDict, total=False):
     no_quotes: Annotated[bool, "Double quotes in the file are ordinary characters."]
     encoding: Annotated[str, "The text encoding, if not UTF-8, UTF-16 or Windows-1252."]
     decimal: Annotated[str, "The decimal mark, . or , where numbers could be read both ways."]
-    sheet: Annotated[str, "The sheet of an xlsx file."]
+    sheet: Annotated[Names, "The sheet of an xlsx file; repeat it to read several as one log."]
     tag_sep: Annotated[str, "The separator between tags in one cell (default |)."]
     title_tags: Annotated[bool, "Use the words of titles as tags."]
     time_format: Annotated[str, "A strftime pattern for times, such as '%d/%m/%Y %H:%M'."]
     time_unit: Annotated[str, "What numeric times count: ns, us, ms, s, min, h, d, w or excel."]
-    items: Annotated[Any, "An item table, with titles or tags."]
+    items: Annotated[Any, "An item table, with titles or tags; repeatable."]
     item_columns: Annotated[Names, "For an item table with no header: item,title,tags."]
     skip_bad_rows: Annotated[bool, "Skip and count rows that cannot be read, and go on."]
     keep_odd_times: Annotated[bool, "Keep times that lie decades away from all the others."]
@@ -39,7 +39,9 @@ class LayoutOptions(TypedDict, total=False):
 
 class FilterOptions(TypedDict, total=False):
     at: Annotated[str | int | date, "Only events up to this time, as if no later ones existed."]
-    where: Annotated[str, "Only rows that meet an SQL condition, such as \"Country = 'France'\"."]
+    where: Annotated[
+        Names, "Only rows that meet an SQL condition, such as \"Country = 'France'\"; repeatable."
+    ]
     min_rating: Annotated[float, "Only events rated at least this."]
     above_user_mean: Annotated[bool, "Only events rated at least their user's mean."]
     min_user_events: Annotated[int, "Only users with at least this many events."]
@@ -48,3 +50,8 @@ class FilterOptions(TypedDict, total=False):
 
 class ReadOptions(LayoutOptions, FilterOptions, total=False):
     """How to read a log, and which of its events to keep."""
+
+
+def each(given: Names) -> list[str]:
+    """The distinct values of an option that takes one or several."""
+    return list(dict.fromkeys(map(str, given if isinstance(given, list | tuple) else [given])))

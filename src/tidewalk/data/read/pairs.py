@@ -51,8 +51,12 @@ def codes_in(known: Ids, column: Coded) -> Array:
     return codes[column.codes]
 
 
-def read_ids(path: PathLike) -> list[str]:
+def read_ids(*paths: PathLike) -> list[str]:
     """One id a line, perhaps under the header of Tidewalk's own output."""
+    return [one for path in paths for one in _ids_in(path)]
+
+
+def _ids_in(path: PathLike) -> list[str]:
     try:
         text = decode(Path(path).read_bytes(), str(path))[0][:].decode()
     except OSError as error:

@@ -14,7 +14,7 @@ from tidewalk.data.read.filters import below_user_mean, too_rare
 from tidewalk.data.read.item_table import count_matches, item_table, open_item_table
 from tidewalk.data.read.names import Roles, find_column
 from tidewalk.data.read.numbers import is_blank, parse_numbers
-from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.options import ReadOptions, each
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
 from tidewalk.data.read.strengths import read_strengths
@@ -137,8 +137,8 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
     strength = read_strengths(rows, options)
     if "at" in options:
         rows.drop(time > parse_instant(options["at"], "--at", options), "after --at")
-    if "where" in options:
-        rows.drop(~rows_where(options["where"], rows, times, options.get("decimal")), "--where")
+    for condition in each(options.get("where", [])):
+        rows.drop(~rows_where(condition, rows, times, options.get("decimal")), "--where")
     if not options.get("keep_odd_times"):
         _refuse_absurd(rows, time, time_cells)
     _filter_ratings(rows, user, options)

@@ -3,48 +3,67 @@
 import polars as pl
 
 from tidewalk.data.read.header import SAMPLE_ROWS, Rows, find_header
-from tidewalk.data.read.names import Roles, distinct_names
-from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.names import Roles, distinct_names, is_log_header
+from tidewalk.data.read.options import ReadOptions, each
 from tidewalk.data.read.table import Table
 from tidewalk.errors import DataError, quoted
 
 
-def read_sheet(data: bytes, name: str, roles: Roles, options: ReadOptions) -> Table:
+def read_sheets(data: bytes, name: str, roles: Roles, options: ReadOptions) -> list[Table]:
+    """The sheets that the options name, or else the one that suits the roles best."""
     import fastexcel
 
+    # An item table may be another sheet of the log's workbook.
+    chosen = each(options.get("sheet", [])) if "user" in roles.required else []
     try:
         book = fastexcel.read_excel(data)
-        wanted = options.get("sheet")
-        if wanted not in (None, *book.sheet_names) and "user" in roles.required:
-            raise DataError(f"{name} has no sheet {quoted(wanted)}, only {book.sheet_names}.")
-        # An item table may be another sheet of the log's workbook.
-        is_chosen = wanted is not None and "user" in roles.required
-        sheets = {
-            sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for sheet in book.sheet_names
-            if sheet == wanted or not is_chosen
+        if absent := [sheet for sheet in chosen if sheet not in book.sheet_names]:
+            raise DataError(f"{name} has no sheet {quoted(absent[0])}, only {book.sheet_names}.")
+        loaded = {
+            sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+            for sheet in chosen or book.sheet_names
         }
+        sheets = {sheet: cells.to_polars() for sheet, cells in loaded.items()}
     except fastexcel.FastExcelError as error:
         raise DataError(
             f"{name} is not a workbook that can be read ({str(error).splitlines()[0]})."
         ) from error
+    shown = {sheet for sheet in loaded if loaded[sheet].visible == "visible"}
+    return [
+        _table(sheets[sheet], name, sheet, roles)
+        for sheet in chosen or [_likeliest(sheets, shown, name, roles)]
+    ]
 
-    def likeness(sheet: str) -> tuple[int, bool]:
-        known = max(map(roles.recognised, _top_rows(sheets[sheet])), default=0)
-        return min(known, max(len(roles.required), 2)), not sheets[sheet].is_empty()
 
-    best = max(map(likeness, sheets))
-    sheet, *rivals = [sheet for sheet in sheets if likeness(sheet) == best]
-    if rivals and best[1]:
-        raise DataError(
-            f"{name}: the sheets {quoted(sheet)} and {quoted(rivals[0])} could each be meant. "
-            "Choose one with --sheet."
+def _likeliest(sheets: dict[str, pl.DataFrame], shown: set[str], name: str, roles: Roles) -> str:
+    is_item_table = "user" not in roles.required
+
+    def likeness(sheet: str) -> tuple[bool, bool, int, bool]:
+        rows = _top_rows(sheets[sheet])
+        known = min(max(map(roles.recognised, rows), default=0), max(len(roles.required), 2))
+        is_the_log = is_item_table and any(map(is_log_header, rows))
+        return bool(rows), bool(known) and not is_the_log, known, sheet in shown
+
+    scores = {sheet: likeness(sheet) for sheet in sheets}
+    sheet, *rivals = [sheet for sheet in sheets if scores[sheet] == max(scores.values())]
+    if rivals and not sheets[sheet].is_empty():
+        advice = (
+            "Save the item table as a file of its own."
+            if is_item_table
+            else "Choose with --sheet; repeat it to read several as one log."
         )
-    cells = sheets[sheet]
-    names, first_row = find_header(_top_rows(cells), roles, name)
+        raise DataError(
+            f"{name}: the sheets {quoted(sheet)} and {quoted(rivals[0])} could each be meant. {advice}"
+        )
+    return sheet
+
+
+def _table(cells: pl.DataFrame, name: str, sheet: str, roles: Roles) -> Table:
+    label = f"sheet {quoted(sheet)}"
+    names, first_row = find_header(_top_rows(cells), roles, f"{name}, {label},")
     cells = cells.slice(first_row)
     cells.columns = distinct_names([*names, *[""] * cells.width][: cells.width])
-    return Table(name, cells, f"sheet {quoted(sheet)}", lambda row: f"row {first_row + row + 1}")
+    return Table(name, cells, label, lambda row: f"{label}, row {first_row + row + 1}")
 
 
 def _top_rows(cells: pl.DataFrame) -> Rows:

@@ -21,7 +21,7 @@ from tidewalk.data.read.content import Content, content_of, for_polars
 from tidewalk.data.read.delimited import read_delimited
 from tidewalk.data.read.names import Roles
 from tidewalk.data.read.options import ReadOptions
-from tidewalk.data.read.sheets import read_sheet
+from tidewalk.data.read.sheets import read_sheets
 from tidewalk.data.read.table import Table
 from tidewalk.errors import DataError, LimitError, SettingError, quoted
 from tidewalk.runtime.memory import require_memory
@@ -124,13 +124,13 @@ def _from_bytes(
                     f"{name} is a saved model, and this needs a log. In Python, tw.load(path).events is its log."
                 )
             if "xl/workbook.xml" in archive.namelist():
-                yield read_sheet(data[:], name, roles, options)
+                yield from read_sheets(data[:], name, roles, options)
                 return
             for member in sorted(filter(_is_data, archive.namelist())):
                 unpacked = _unpack(archive.open(member), name)
                 yield from _from_bytes(unpacked, f"{name}/{member}", roles, options, depth + 1)
         elif magic.startswith(b"\xd0\xcf\x11\xe0"):
-            yield read_sheet(data[:], name, roles, options)
+            yield from read_sheets(data[:], name, roles, options)
         elif magic.startswith(b"PAR1"):
             yield _typed(
                 Table(

@@ -55,4 +55,6 @@ def _parse_map(given: str | Mapping[str, float]) -> dict[str, float]:
         by_kind = {}
     if not by_kind or not all(kind and 0 <= value < math.inf for kind, value in by_kind.items()):
         raise SettingError(f"--strengths must look like view=1,purchase=5, not {quoted(given)}.")
+    if any(by_kind[id_text(kind).casefold()] != float(value) for kind, value in entries):
+        raise SettingError(f"--strengths gives one kind two strengths: {quoted(given)}.")
     return by_kind
