@@ -118,7 +118,29 @@ def test_a_reader_misses_nothing_while_many_write(url):
         while not is_last:
             is_last = all(writer.done() for writer in writers)
             seen += stores[0].since(seen[-1].seq if seen else 0)
+        for writer in writers:
+            writer.result()
     assert len(seen) == 25 * 203
+
+
+def test_a_busy_writer_cannot_keep_another_from_its_turn(tmp_path):
+    busy, other = (Store(f"sqlite:///{tmp_path}/store.db") for _ in range(2))
+    is_waiting, pool, writes = threading.Event(), ThreadPoolExecutor(1), []
+
+    @sql.event.listens_for(other._engine, "before_cursor_execute")
+    def note(*_):
+        is_waiting.set()
+
+    @sql.event.listens_for(busy._engine, "commit", once=True)
+    def let_the_other_arrive(_):
+        writes.append(pool.submit(other.append, [(EVENT, "other", "tea", 0, None, 0)]))
+        assert is_waiting.wait(60)
+
+    with pool:
+        for step in range(3):
+            busy.append([(EVENT, "busy", "tea", step, None, 0)])
+        writes[0].result()
+    assert [change.user for change in busy.since(0)] == ["busy", "other", "busy", "busy"]
 
 
 def test_replicas_see_each_others_events_at_once(postgres):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
-from sqlalchemy.dialects import postgresql, sqlite
+from filelock import FileLock, Timeout
 
 from tidewalk.errors import DataError, SettingError, TidewalkError
 
@@ -84,11 +85,6 @@ class Store:
             address.set(query={}).render_as_string() if self.is_shared else str(address.database)
         )
         self._engine = _postgresql(address) if self.is_shared else _sqlite(address)
-        insert = (postgresql.insert if self.is_shared else sqlite.insert)(
-            _changes
-        ).on_conflict_do_nothing()
-        # Rows go to the driver as tuples: binding them by name would cost more than storing them.
-        self._insert = str(insert.compile(dialect=self._engine.dialect))
         self._since = (
             sql.select(_changes)
             .where(_changes.c.seq > sql.bindparam("seq"))
@@ -104,6 +100,7 @@ class Store:
         Gives the rows as numbered, and how many were new. ``erased``'s events are deleted first.
         """
         with self._transaction() as connection:
+            self._take_turn(connection)
             # The head stays locked until the commit, so numbers become visible in order, and a
             # reader that has seen one has seen all before it.
             last = connection.scalar(
@@ -116,7 +113,7 @@ class Store:
                     )
                 )
             changes = [Change(seq, *row) for seq, row in enumerate(rows, last - len(rows) + 1)]
-            stored = connection.exec_driver_sql(self._insert, list(changes)).rowcount
+            stored = self._insert(connection, changes)
         if erased is not None and not self.is_shared:
             with self._transaction() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # it holds old pages
@@ -129,14 +126,29 @@ class Store:
     def close(self) -> None:
         self._engine.dispose()
 
+    def _take_turn(self, connection: Any) -> None:
+        """SQLite has no queue: a busy writer takes the lock again while the others sleep."""
+        if not self.is_shared:
+            with FileLock(f"{self.name}-turn").acquire(6 * _TIMEOUT_SECONDS, 0.002):
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def _insert(self, connection: Any, rows: Sequence[Change]) -> int:
+        """Many rows a statement: after each statement the driver waits for Python's lock."""
+        marks, stored = f"({','.join(['%s' if self.is_shared else '?'] * len(Change._fields))})", 0
+        for start in range(0, len(rows), 1000):
+            some = rows[start : start + 1000]
+            stored += connection.exec_driver_sql(
+                f"INSERT INTO {_changes.name} VALUES {','.join([marks] * len(some))} ON CONFLICT DO NOTHING",
+                tuple(chain.from_iterable(some)),
+            ).rowcount
+        return stored
+
     def _set_up(self) -> None:
         with self._transaction() as connection:
             # Replicas may all start at once.
-            connection.exec_driver_sql(
-                f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})"
-                if self.is_shared
-                else "BEGIN IMMEDIATE"
-            )
+            self._take_turn(connection)
+            if self.is_shared:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})")
             _head.create(connection, checkfirst=True)
             version = connection.scalar(sql.select(_head.c.version))
             if version is None:
@@ -153,7 +165,7 @@ class Store:
         try:
             with self._engine.begin() as connection:
                 yield connection
-        except sql.exc.SQLAlchemyError as error:
+        except (sql.exc.SQLAlchemyError, Timeout) as error:
             reason = str(getattr(error, "orig", error)).splitlines()[0]
             raise StoreUnavailableError(
                 f"The store {self.name} is not available: {reason}"
