@@ -176,6 +176,13 @@ def test_visitors_leave_out_their_items(fitted):
     assert_frame_equal(fitted.recommend(n=3), before, check_exact=True)
 
 
+def test_a_new_item_is_not_listed_for_whoever_has_just_chosen_it(fitted):
+    newer = frame(log("81 u6 fresh", "81 u7 a0", "81 newcomer fresh"))
+    table = fitted.recommend(["u5", "u6", "newcomer", "u7"], 99, newer=newer, new_items=True)
+    assert table.filter(item="fresh")["user"].to_list() == ["u5", "u7"]
+    assert "fresh" not in fitted.visitor(["fresh"]).recommend(99, new_items=True)["item"]
+
+
 def test_visitors_lean_toward_their_items_and_tags(personal):
     assert personal.visitor(["a0", "a1", "a2"]).recommend(n=1, without=["hit"])["item"][0][0] == "a"
     table = personal.visitor(tags=["b"]).recommend(n=1, without=["hit"], because=True)

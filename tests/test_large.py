@@ -26,7 +26,7 @@ def events():
 @pytest.mark.parametrize("graph", ["bip", "stg", "tcstg", "lsg"])
 def test_approximate_lists_are_mostly_right(events, graph, monkeypatch):
     monkeypatch.setattr(
-        "tidewalk.graphs.scorer._HEAD_ITEMS", 1024
+        "tidewalk.graphs.solvers.ahead._HEAD_ITEMS", 1024
     )  # so that most items are outside it
     fitted, users = (
         tw.model(f"{graph}:solver=approximate").fit(events),
@@ -47,7 +47,7 @@ def test_a_long_exact_run_says_so_up_front(events, monkeypatch, caplog):
 def test_batches_and_parts_hold_the_same_rows(events, monkeypatch, tmp_path):
     fitted = tw.STG().fit(events)
     whole = fitted.recommend()
-    monkeypatch.setattr(batches, "_USERS_PER_BATCH", 500)
+    monkeypatch.setattr(batches, "_MOST_USERS", 500)
     for _ in range(2):
         fitted.write_parts(tmp_path / "lists")
     assert len(list((tmp_path / "lists").iterdir())) == 7

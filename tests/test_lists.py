@@ -12,8 +12,8 @@ from support import SHOP, START, frame, lists_of, log, logs, read
 import tidewalk as tw
 from benchmarks import data
 from tidewalk.data.grouping import Ragged, distinct_pairs
-from tidewalk.ranking.ranking import Eligibility, Scoring, rank
-from tidewalk.ranking.shortlist import Order
+from tidewalk.ranking.scoring import SparseScoring
+from tidewalk.ranking.selection import Order, Scored, Selection
 
 
 @given(logs(), st.sampled_from([None, "1s", "2d", "9000d"]))
@@ -32,15 +32,12 @@ def test_the_cut_equals_a_plain_sort(seed, queries, n, offset):
     rng = np.random.default_rng(seed)
     scores, order = rng.integers(4, size=(queries, 15)) / 4, rng.permutation(15).astype(np.int32)
     allowed, denied = rng.random(15) < 0.8, rng.random((queries, 15)) < 0.3
-    every_item = Ragged.from_lengths(
-        np.full(queries, 15), np.tile(np.arange(15, dtype=np.int32), queries)
-    )
-    rules = Eligibility(
-        Order(order, order.argsort()),
+    rules = Selection(
+        Order(order, order.argsort().astype(np.int32)),
         allowed,
         Ragged.from_lengths(denied.sum(axis=1), np.nonzero(denied)[1].astype(np.int32)),
     )
-    lists = rank(Scoring.of_sparse(every_item, scores.ravel(), 15), rules, n, offset)
+    lists = SparseScoring.of(Scored.of_dense(scores), 15).lists(rules, n, offset)
     for query, items in enumerate(lists.item):
         eligible = [item for item in order if allowed[item] and not denied[query, item]]
         assert (

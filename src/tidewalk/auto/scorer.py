@@ -7,21 +7,25 @@ import numpy as np
 
 from tidewalk.auto.features import GROUPS, WALKS, candidates
 from tidewalk.auto.learning import Blend, learn
+from tidewalk.auto.parts import Part
 from tidewalk.auto.past import Past
 from tidewalk.auto.signals import Signals
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
 from tidewalk.durations import MICROSECOND, rounded_duration
-from tidewalk.graphs.attribution import credit_backward
+from tidewalk.graphs.attribution import shares_backward
 from tidewalk.graphs.builder import GraphBuilder
 from tidewalk.graphs.scorer import WalkScorer
 from tidewalk.graphs.solvers.lanes import WIDEST, zeros
-from tidewalk.graphs.solvers.queries import UNIT, Bar, width_for
+from tidewalk.graphs.solvers.queries import UNIT, Goal, Seeds, width_for
 from tidewalk.graphs.solvers.walk import PageRank
+from tidewalk.graphs.solvers.walks import Walks
 from tidewalk.graphs.visitors import Entries
-from tidewalk.ranking.ranking import Scoring
-from tidewalk.ranking.scorer import Scorer, Shares, Stop, Who
+from tidewalk.ranking.people import People
+from tidewalk.ranking.scorer import Scorer, Shares, Stop
+from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.selection import Scored
 from tidewalk.runtime.blas import single_threaded_blas
 from tidewalk.runtime.jit import Array
 
@@ -33,6 +37,20 @@ _IN_WORDS = {
     "trend": "the item's trend",
     "own": "the user's own earlier choices of it",
 }
+
+
+class _Backward:
+    dtype: type = np.float32
+    lanes, is_local, workspace_bytes = WIDEST, False, 0
+
+    def __init__(self, part: Part, items: int) -> None:
+        self._part, self._items = part, items
+
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
+        targets = zeros(self._items, width_for(seeds.size, WIDEST), np.float32)
+        targets[seeds.node, seeds.query] = 1
+        with single_threaded_blas():
+            return self._part(targets, reverse=True)
 
 
 class BlendScorer(Scorer):
@@ -58,19 +76,16 @@ class BlendScorer(Scorer):
             )
         return self._twin
 
-    def scoring(self, who: Who) -> Scoring:
-        def solve(queries: Array, bar: Bar) -> Array:
+    def scoring(self, who: People) -> Scoring:
+        def rows(queries: Array) -> Scored:
             block = self._block(who, queries)
             scores = zeros(len(self.events.items), width_for(block.size, WIDEST), np.float32)
             if len(block.time):
                 with single_threaded_blas():
                     self._fill(block, scores)
-            bar(scores)
-            return scores
+            return Scored.of_dense(scores.T[: block.size] / np.float64(UNIT))
 
-        return Scoring(
-            who.size, solve, workspace_bytes=4 * WIDEST * len(self.events.items) * (len(WALKS) + 5)
-        )
+        return SparseScoring(who.size, len(self.events.items), rows, block_size=WIDEST)
 
     def from_items(self, items: Array) -> Scoring:
         return self._plain_walk.from_items(items)
@@ -78,7 +93,7 @@ class BlendScorer(Scorer):
     def affinity(self, item: int) -> Array:
         return self._plain_walk.affinity(item)
 
-    def credits(self, who: Who, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+    def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
         """Shares within the part that counted most, whose index `Shares.steps` holds."""
         part_of = self._strongest_parts(who, wanted)
         past = Past(self._signals, self._block(who, np.arange(who.size)))
@@ -96,7 +111,7 @@ class BlendScorer(Scorer):
                     past.time,
                 )
                 found.append(
-                    credit_backward(
+                    shares_backward(
                         entries,
                         wanted,
                         chosen,
@@ -112,24 +127,20 @@ class BlendScorer(Scorer):
         steps = np.where(is_own, _PARTS.index("own"), _PARTS.index("trend"))
         return Shares.joined([*found, Shares(slot, thing, np.ones(len(slot)), time, thing, steps)])
 
-    def paths(self, credits: Shares, item: int) -> list[list[Stop]]:
+    def paths(self, shares: Shares, item: int) -> list[list[Stop]]:
         return [
             self._path(_PARTS[part], int(node), item)
-            for part, node in zip(credits.steps, credits.node, strict=True)
+            for part, node in zip(shares.steps, shares.node, strict=True)
         ]
 
-    def caveats(self, credits: Shares) -> list[str]:
+    def caveats(self, shares: Shares) -> list[str]:
         return [
             f"(approximate: what counted most was {_IN_WORDS[_PARTS[part]]})"
-            for part in credits.steps
+            for part in shares.steps
         ]
 
-    def _block(self, who: Who, queries: Array) -> Histories:
-        block = (
-            who.of_queries(queries)
-            if isinstance(who, Histories)
-            else Histories.of_users(self.events, who[queries], False)
-        )
+    def _block(self, who: People, queries: Array) -> Histories:
+        block = who.take(queries).histories(self.events)
         return block.with_tags_as_items(self.events).usable(tags=False)
 
     def _fill(self, block: Histories, scores: Array) -> None:
@@ -146,7 +157,7 @@ class BlendScorer(Scorer):
         np.multiply(found.rough, below, out=scores)
         scores[found.item, np.arange(block.size)[:, None]] = odds
 
-    def _strongest_parts(self, who: Who, wanted: Ragged) -> Array:
+    def _strongest_parts(self, who: People, wanted: Ragged) -> Array:
         """For each slot, the part whose loss, for an average candidate's values, would cost it most."""
         part_of, slots = (
             np.zeros(len(wanted.values), np.int64),
@@ -174,14 +185,10 @@ class BlendScorer(Scorer):
         self.scoring(who).each_block(work, "Explaining")
         return part_of
 
-    def _toward(self, part: str, items: Array) -> Scoring:
-        def solve(queries: Array, bar: Bar) -> Array:
-            targets = zeros(len(self.events.items), width_for(len(queries), WIDEST), np.float32)
-            targets[items[queries], np.arange(len(queries))] = 1
-            with single_threaded_blas():
-                return self._signals.parts[part](targets, reverse=True)
-
-        return Scoring(len(items), solve)
+    def _toward(self, part: str, items: Array) -> Walks:
+        return Walks(
+            _Backward(self._signals.parts[part], len(self.events.items)), Seeds.one_each(items)
+        )
 
     def _path(self, part: str, source: int, item: int) -> list[Stop]:
         """Through the rarest shared tag, or the user who chose both closest together in time."""

@@ -13,7 +13,7 @@ from tidewalk.cli.shared import logger
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
 from tidewalk.evaluation.options import METRICS, WindowOptions
-from tidewalk.ranking.options import ListRules
+from tidewalk.ranking.rules import ListRules
 from tidewalk.runtime.extras import require
 from tidewalk.runtime.files import check_writable
 

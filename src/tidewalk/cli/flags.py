@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, TypedDict, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypedDict, TypeVar, get_args, get_type_hints
 
 import typer
 
@@ -15,7 +15,8 @@ from tidewalk.cli.config import read_config
 from tidewalk.data.read.options import FilterOptions, LayoutOptions, ReadOptions
 from tidewalk.errors import DataError, SettingError
 from tidewalk.evaluation.options import WindowOptions
-from tidewalk.ranking.options import ItemRules, ListRules, UserRules
+from tidewalk.ranking.rule import Scope, rules_of
+from tidewalk.ranking.rules import ItemRules, ListRules, UserRules
 from tidewalk.runtime.context import core_count, using
 
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -28,14 +29,18 @@ class RunOptions(TypedDict, total=False):
 
 
 _PANELS = {
-    "Rules for lists": ListRules,
     "Windows": WindowOptions,
     "Reading": LayoutOptions,
     "Filters": FilterOptions,
     "Running": RunOptions,
 }
-_GROUPS = (ReadOptions, ListRules, ItemRules, UserRules, WindowOptions)
-_REPEATABLE = ("only", "without", "tagged", "without_pairs", "sheet", "items", "where")
+_SCOPES: dict[Any, tuple[Scope, ...]] = {
+    ListRules: ("items", "pairs", "users"),
+    ItemRules: ("items",),
+    UserRules: ("users",),
+}
+_GROUPS = (ReadOptions, WindowOptions, *_SCOPES)
+_REPEATABLE = ("sheet", "items", "where")
 _ALSO_FROM_FILES = ("only", "without")
 _INPUTS = (
     "source",
@@ -151,12 +156,30 @@ def protect_inputs(given: dict[str, Any]) -> None:
                 )
 
 
+def _declared(group: Any) -> dict[str, tuple[Any, ...]]:
+    """Each option's type, help and panel."""
+    if group in _SCOPES:
+        return {
+            name: (
+                list[str] if rule.is_repeatable or rule.load else rule.kind,
+                rule.help,
+                "Rules for lists",
+            )
+            for name, rule in rules_of(*_SCOPES[group]).items()
+        }
+    return {
+        name: (
+            *get_args(hint),
+            next(t for t, owner in _PANELS.items() if name in owner.__annotations__),
+        )
+        for name, hint in get_type_hints(group, include_extras=True).items()
+    }
+
+
 def _flags_of(group: Any) -> Iterator[inspect.Parameter]:
-    for name, hint in get_type_hints(group, include_extras=True).items():
-        assert get_origin(hint) is Annotated
-        kind, about = get_args(hint)
-        kind = list[str] if name in _REPEATABLE else kind if kind in (bool, int, float) else str
-        panel = next(title for title, owner in _PANELS.items() if name in owner.__annotations__)
+    for name, (kind, about, panel) in _declared(group).items():
+        kind = list[str] if name in _REPEATABLE else kind
+        kind = kind if kind in (bool, int, float, list[str]) else str
         flag = "--" + name.replace("_", "-")
         # The negative form lets a flag overrule a config file.
         spelling = (
@@ -180,7 +203,7 @@ def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
 
 
 def _gather(group: Any, given: dict[str, Any]) -> dict[str, Any]:
-    names = group.__annotations__
+    names = _declared(group)
     options = {name: given[name] for name in names if given[name] is not None and given[name] != []}
     for name in _ALSO_FROM_FILES:
         if name in names and given[f"{name}_file"]:

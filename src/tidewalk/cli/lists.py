@@ -11,7 +11,8 @@ from tidewalk.cli.flags import command, protect_inputs
 from tidewalk.cli.shared import logger
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
-from tidewalk.ranking.options import ItemRules, ListRules, Rules, UserRules
+from tidewalk.ranking.rule import rules_of
+from tidewalk.ranking.rules import ItemRules, ListRules, UserRules
 from tidewalk.runtime.context import current
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def recommend(
             n,
             offset=offset,
             because=because,
-            **cast(Any, {k: v for k, v in rules.items() if k in Rules.__annotations__}),
+            **cast(Any, {k: v for k, v in rules.items() if k not in rules_of("users")}),
         )
         return shared.emit(table, output)
     if not newer:
@@ -240,7 +241,7 @@ def _holdout_file(
 def _write_holdout(fitted: "Fitted", rules: UserRules, path: Path | None) -> None:
     if path is not None:
         group = fitted.control_group(
-            **cast(UserRules, {k: v for k, v in rules.items() if k in UserRules.__annotations__})
+            **cast(UserRules, {k: v for k, v in rules.items() if k in rules_of("users")})
         )
         logger.info(f"The control group has {len(group):,} users.")
         shared.emit(group, path)

@@ -1,11 +1,12 @@
 """A few users' or visitors' events, in the codes of a fitted log."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import recode
+from tidewalk.data.ids import Id, recode
 from tidewalk.data.log import Events, joined_column
 from tidewalk.runtime.jit import Array
 
@@ -47,19 +48,45 @@ class Histories:
         )
 
     @classmethod
-    def of_events(
-        cls, events: Events, newer: Events, query_of_user: Array, size: int
+    def of_visit(
+        cls,
+        events: Events,
+        items: list[Id],
+        tags: list[Id],
+        now: int,
+        times: Sequence[int] | None,
+        strengths: Sequence[float] | None,
     ) -> "Histories":
-        """The events of another log, for its users that have a query."""
-        rows = np.flatnonzero(query_of_user[newer.user] >= 0).astype(np.int32)
+        """One query, with a row for each item and one for all the tags."""
+        item = np.append(events.items.codes(items), np.int32(-1))
+        time = np.full(len(item), now) if times is None else np.array([*times, max([now, *times])])
+        strength = (
+            None if strengths is None else np.array([*strengths, events.median_strength], float)
+        )
+        given = events.catalogue.tagging.tags.codes(tags)
+        # With no event to carry tags, an item brings all that it has had.
+        starts, values = events.catalogue.item_tags.take(item)
+        starts[-1] += np.count_nonzero(given >= 0)
+        of_row = Ragged(starts, np.append(values, given[given >= 0]))
+        visit = cls(1, np.zeros(len(item), np.int32), time, item, of_row, strength)
+        return visit if times is None else visit.take(time.argsort(kind="stable"))
+
+    @classmethod
+    def of_events(cls, events: Events, newer: Events, query: Array, size: int) -> "Histories":
+        """The events of another log that have a ``query`` other than -1."""
+        rows = np.flatnonzero(query >= 0).astype(np.int32)
         item = events.items.codes(newer.items.values)[newer.item[rows]]
         tagging, own = events.catalogue.tagging, newer.tags_of(rows)
         tag = recode(own.values, tagging.tags.codes(newer.catalogue.tagging.tags.values))
         tags = Ragged.from_keys(own.keys[tag >= 0], tag[tag >= 0], len(rows))
         strength = None if newer.strength is None else newer.strength[rows]
-        query = query_of_user[newer.user[rows]].astype(np.int32)
         return cls(
-            size, query, newer.time[rows], item, tags.joined(tagging.of_item.take(item)), strength
+            size,
+            query[rows],
+            newer.time[rows],
+            item,
+            tags.joined(tagging.of_item.take(item)),
+            strength,
         )
 
     @property

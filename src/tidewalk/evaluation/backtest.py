@@ -8,20 +8,21 @@ from typing import Any, cast
 
 import numpy as np
 
-from tidewalk.data.ids import as_list, recode
+from tidewalk.data.ids import recode
 from tidewalk.data.log import Events
-from tidewalk.data.read.pairs import read_pairs
 from tidewalk.data.split import Split, split
 from tidewalk.durations import rounded_duration
 from tidewalk.errors import refuse_unknown, whole_number
 from tidewalk.evaluation.metrics import Outcome, values
-from tidewalk.evaluation.options import EvaluationOptions
+from tidewalk.evaluation.options import EvaluationOptions, WindowOptions
 from tidewalk.evaluation.outside import Recommender, fit_scorer
 from tidewalk.evaluation.windows import window_starts
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
-from tidewalk.models.lister import Lister
-from tidewalk.ranking.rules import chosen_users
+from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.eligibility import chosen_users
+from tidewalk.ranking.people import People
+from tidewalk.ranking.rule import RULES, checked_rules
 from tidewalk.runtime.cluster import spread
 from tidewalk.runtime.progress import progress
 
@@ -43,11 +44,11 @@ class Backtest:
     """Windows count from 1, and window 1 is never tested."""
 
     def __init__(self, events: Events, n: int, options: EvaluationOptions) -> None:
-        refuse_unknown(options, EvaluationOptions.__annotations__)
-        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-        given |= {key: as_list(given[key]) for key in ("only", "without", "tagged") if key in given}
-        if "without_pairs" in given:
-            given["without_pairs"] = read_pairs(given["without_pairs"])
+        windows = WindowOptions.__annotations__
+        refuse_unknown(options, [*windows, *RULES])
+        rules = {name: value for name, value in options.items() if name not in windows}
+        self._rules = checked_rules(rules, "items", "pairs", "users")
+        given: dict[str, Any] = {k: v for k, v in options.items() if v is not None} | self._rules
         self.events, self.n, self.options = events, n, cast(EvaluationOptions, given)
         self.starts, self._length = window_starts(events, self.options)
         self.windows = list(range(2, len(self.starts)))
@@ -97,15 +98,11 @@ class Backtest:
         item, score = np.empty((0, 0), np.int32), np.empty((0, 0))
         known, share = cut.past_items, cut.past.users_per_item / len(cut.past.users)
         if len(cut.user):
-            lister = Lister(fit_scorer(entrant, cut.past)).for_rules(self.options)
-            ids = (
-                self.events.users.values.gather(cut.user)
-                if "without_pairs" in self.options
-                else None
-            )
-            item, score = lister.lists(cut.past_user, ids, self.n, 0, self.options)
-            if self.options.get("new_items"):
-                known = self.events.items.codes(lister.inventory(self.options).ids.values)
+            query = Query(self._people(cut), self.n, rules=self._rules)
+            found = answer(fit_scorer(entrant, cut.past), query)
+            item, score = found.lists
+            if found.inventory.new is not None:
+                known = self.events.items.codes(found.inventory.ids.values)
         return Outcome(
             window,
             cut.user,
@@ -131,6 +128,9 @@ class Backtest:
         ]
         return options[int(np.argmax(scores)) if any(scores) else len(options) // 2]
 
+    def _people(self, cut: Split) -> People:
+        return People(cut.past_user, self.events.users.values.gather(cut.user))
+
     def _make_split(self, window: int) -> Split:
         start, end = self.starts[window - 1 : window + 1]
         options = self.options
@@ -138,7 +138,5 @@ class Backtest:
         cut = split(
             self.events, start, end, bool(options.get("repeats")), bool(options.get("cold"))
         )
-        if options.keys() & {"active_within", "holdout"}:
-            ids = self.events.users.values.gather(cut.user)
-            cut = cut.take(np.flatnonzero(chosen_users(cut.past, cut.past_user, ids, options)))
+        cut = cut.take(np.flatnonzero(chosen_users(cut.past, self._people(cut), self._rules)))
         return replace(cut, past=replace(cut.past, shared_parts={}))

@@ -7,14 +7,15 @@ import numpy as np
 
 from tidewalk.data.log import Events
 from tidewalk.errors import DataError, SettingError
-from tidewalk.graphs.solvers.queries import UNIT, Bar, width_for
 from tidewalk.models.base import Model
-from tidewalk.ranking.ranking import Scoring
-from tidewalk.ranking.scorer import Scorer, Who
+from tidewalk.ranking.people import People
+from tidewalk.ranking.scorer import Scorer
+from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.selection import Scored
 from tidewalk.runtime.jit import Array
 from tidewalk.specs import model
 
-_LANES = 32
+_USERS_AT_ONCE = 32
 
 
 @runtime_checkable
@@ -56,18 +57,16 @@ class _OutsideScorer(Scorer):
         super().__init__(events, None)
         self._name, self._scores = recommender.name, recommender.fit(events)
 
-    def scoring(self, who: Who) -> Scoring:
-        assert isinstance(who, np.ndarray), "evaluation has no visitors"
-        users, items = who, len(self.events.items)
+    def scoring(self, who: People) -> Scoring:
+        users, items = who.code, len(self.events.items)
 
-        def solve(queries: Array, bar: Bar) -> Array:
-            scores = np.zeros((items, width_for(len(queries), _LANES)))
+        def rows(queries: Array) -> Scored:
+            scores = np.zeros((len(queries), items))
             if len(known := np.flatnonzero(users[queries] >= 0)):
-                scores[:, known] = self._above_zero(users[queries[known]]).T * UNIT
-            bar(scores)
-            return scores
+                scores[known] = self._above_zero(users[queries[known]])
+            return Scored.of_dense(scores)
 
-        return Scoring(len(users), solve, _LANES, is_thread_safe=False)
+        return SparseScoring(len(users), items, rows, block_size=_USERS_AT_ONCE, most_threads=1)
 
     def _above_zero(self, users: Array) -> Array:
         """A user's lowest score becomes 0, so items tied there go by popularity."""

@@ -4,22 +4,23 @@ A walk is linear, so a share is the score that one item's or tag's entries give 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
-from tidewalk.graphs.solvers.queries import UNIT, Seeds, every_score
+from tidewalk.graphs.solvers.queries import Seeds
+from tidewalk.graphs.solvers.walks import Walks
 from tidewalk.graphs.visitors import Entries
-from tidewalk.ranking.ranking import Scoring
 from tidewalk.ranking.scorer import Shares
 from tidewalk.runtime.jit import Array
 
 
-def credit_backward(
+def shares_backward(
     entries: Entries,
     wanted: Ragged,
     scores: Array,
-    toward: Callable[[Array], Scoring],
+    toward: Callable[[Array], Walks],
     only_largest: bool,
 ) -> Shares:
     """One reverse walk an item. For graphs with a single node for each item and tag."""
@@ -31,7 +32,7 @@ def credit_backward(
     walks, parts = toward(items), []
 
     def work(block: Array) -> None:
-        reach = walks.solve(block, every_score)
+        reach = walks.proportional(block)
         for lane, index in enumerate(block):
             slots = slots_of_item.row(index)
             own = of_query.take(query[slots])
@@ -42,11 +43,11 @@ def credit_backward(
     return Shares.joined(parts)
 
 
-def credit_forward(
+def shares_forward(
     entries: Entries,
     wanted: Ragged,
     scores: Array,
-    of_seeds: Callable[[Seeds], Scoring],
+    of_seeds: Callable[[Seeds], Walks],
     only_largest: bool,
 ) -> Shares:
     """One walk for each of a user's items that is entered strongly enough to matter."""
@@ -55,19 +56,20 @@ def credit_forward(
     lowest = np.full(wanted.size, np.inf)
     np.minimum.at(lowest, scored.keys, scores[scored.values])
     # Naming the largest share takes far less precision than giving them all.
-    faintest, bar = (0.3, 5 * lowest) if only_largest else (1e-5, lowest)
+    faintest, least = (0.3, 5 * lowest) if only_largest else (1e-5, lowest)
     walked = np.flatnonzero(weight > faintest * lowest[groups.query])
     members = Ragged.from_keys(group_of_entry, np.arange(len(group_of_entry)), len(weight)).take(
         walked
     )
     node, seed_weight, steps = (column[members.values] for column in entries[1:4])
-    walks = of_seeds(Seeds.of(Ragged(members.starts, node), seed_weight, steps)).in_given_order()
+    seeds = Seeds.of(Ragged(members.starts, node), seed_weight, steps)
+    walks = replace(of_seeds(seeds), keeps_order=True)
     found: list[tuple[Array, Array, Array]] = []
 
     def work(block: Array) -> None:
         query = groups.query[walked[block]]
         slots = scored.take(query)
-        result = walks.solve(block, lambda now: np.resize(bar[query] * UNIT, now.shape[1]))
+        result = walks.proportional(block, least[query])
         found.append(
             (
                 slots.values,

@@ -6,21 +6,17 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from tidewalk.data.log import as_datetimes
+from tidewalk.data.log import Events, as_datetimes
 from tidewalk.errors import SettingError
-from tidewalk.graphs.graph import Layer
-from tidewalk.graphs.scorer import WalkScorer
+from tidewalk.graphs.graph import Graph, Layer
 from tidewalk.graphs.transitions import Transitions
-from tidewalk.ranking.scorer import Scorer
 from tidewalk.runtime.extras import require
 from tidewalk.runtime.memory import require_memory
 
 
 class GraphView:
-    def __init__(self, scorer: Scorer) -> None:
-        if not isinstance(scorer, WalkScorer):
-            raise SettingError("This model is not one graph. Choose bip, stg, cstg, tcstg or lsg.")
-        self._graph, self._events = scorer.graph, scorer.events
+    def __init__(self, graph: Graph, events: Events) -> None:
+        self._graph, self._events = graph, events
 
     @cached_property
     def nodes(self) -> pl.DataFrame:

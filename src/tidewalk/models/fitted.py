@@ -1,33 +1,35 @@
 """A model fitted on a log."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import Frame, to_library
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import Id, as_list
+from tidewalk.data.ids import Id, as_list, pick
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.pairs import codes_in, read_pairs
 from tidewalk.data.read.sources import Source
-from tidewalk.errors import refuse_unknown, whole_number
+from tidewalk.errors import whole_number
 from tidewalk.models import batches, changes, neighbours, storage
-from tidewalk.models.base import Model
-from tidewalk.models.lister import Lister, slot_table
 from tidewalk.models.visitor import Visitor
-from tidewalk.ranking.options import ItemRules, ListRules, Rules, UserRules
-from tidewalk.ranking.ranking import scores_of
-from tidewalk.ranking.rules import chosen_users
+from tidewalk.ranking.answer import Query, slot_columns
+from tidewalk.ranking.eligibility import chosen_users
+from tidewalk.ranking.explanation import explanation
+from tidewalk.ranking.people import People
+from tidewalk.ranking.rule import checked_rules
+from tidewalk.ranking.rules import ItemRules, ListRules, UserRules
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.runtime.files import PathLike
 from tidewalk.runtime.jit import Array
 
 if TYPE_CHECKING:
-    from tidewalk.graphs.view import GraphView
+    from tidewalk.models.base import Model
 
 
 class Fitted:
@@ -38,7 +40,7 @@ class Fitted:
     """
 
     def __init__(
-        self, model: Model, events: Events, scorer: Scorer | None = None, learnt: Any = None
+        self, model: "Model", events: Events, scorer: Scorer | None = None, learnt: Any = None
     ) -> None:
         self.model, self.events = model, events
         self._learnt = learnt if scorer is None else scorer.learnt
@@ -89,7 +91,9 @@ class Fitted:
         **rules: Unpack[ListRules],
     ) -> Iterator[pl.DataFrame]:
         """The rows of `recommend` as Polars frames, some thousands of users at a time."""
-        return batches.tables(self, self._request(users, n, offset, because, newer, rules))
+        query = Query(People.of_users(self.events, users, self._newer(newer)), n, offset, because)
+        query = self._under(query, rules)
+        return batches.tables(self, query, len(self.events))
 
     def write_parts(
         self,
@@ -103,7 +107,8 @@ class Fitted:
         **rules: Unpack[ListRules],
     ) -> None:
         """Write the rows of `recommend` as a folder of Parquet files. On a cluster, workers do it."""
-        batches.write_parts(self, self._request(users, n, offset, because, newer, rules), folder)
+        query = Query(People.of_users(self.events, users, self._newer(newer)), n, offset, because)
+        batches.write_parts(self, self._under(query, rules), len(self.events), folder)
 
     def visitor(
         self,
@@ -123,7 +128,7 @@ class Fitted:
             times: When each item was chosen; by default, at the log's end.
             strengths: How much each counts, on the log's own scale.
         """
-        return Visitor(self, as_list(items), as_list(tags), user, times, strengths)
+        return Visitor(self.scorer, as_list(items), as_list(tags), user, times, strengths)
 
     def similar(
         self,
@@ -134,32 +139,26 @@ class Fitted:
         **rules: Unpack[ItemRules],
     ) -> Frame:
         """The items nearest to each item (all, by default): ``item, similar, rank, score, source``."""
-        refuse_unknown(rules, ItemRules.__annotations__)
         known = self.events.items
         codes = (
             np.arange(len(known), dtype=np.int32)
             if items is None
             else known.required_codes(as_list(items))
         )
-        itself = Ragged(np.arange(len(codes) + 1), codes)
-        every_rule = cast(Rules, rules)
-        scoring = neighbours.similarity(self.scorer, codes)
-        lists = self.lister.cut(scoring, itself, None, n, offset, every_rule)
-        key = known.values.gather(codes).alias("item")
-        return self._frame(self.lister.table(lists, key, offset, every_rule, "similar"))
+        found = neighbours.similar(self.scorer, codes, n, offset, checked_rules(rules, "items"))
+        return self._frame(found.to_frame(pick(known.values, codes).alias("item"), "similar"))
 
     def audience(
         self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]
     ) -> Frame:
         """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
-        refuse_unknown(rules, UserRules.__annotations__)
         users, code = self.events.users, self.events.items.required_codes([item])
-        allowed = chosen_users(self.events, np.arange(len(users)), users.values, rules)
+        allowed = self._chosen(rules)
         lists = neighbours.audience(
             self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n")
         )
         key = self.events.items.values.gather(code).alias("item")
-        return self._frame(slot_table(lists, key, users.values.alias("user")))
+        return self._frame(pl.DataFrame(slot_columns(lists, key, users.values.alias("user"))))
 
     def score(self, pairs: Source) -> Frame:
         """``user, item, score`` for each pair, seen or not, in the given order. Unknown ids score 0.
@@ -179,7 +178,7 @@ class Fitted:
             users, query = np.unique(user[rows], return_inverse=True)
             rows_of = Ragged.from_keys(query, rows, len(users))
             wanted = Ragged(rows_of.starts, item[rows_of.values])
-            score[rows_of.values] = scores_of(self.scorer.scoring(users), wanted)
+            score[rows_of.values] = self.scorer.scoring(People(users)).scores(wanted)
         columns = {
             "user": self.events.users.like(table.user.ids.values.to_list()).gather(
                 table.user.codes
@@ -202,20 +201,14 @@ class Fitted:
             item: The item to explain; by default, each of the user's ``n`` best.
             top: Keep only this many shares of each item.
         """
-        table = self.lister.explain(self.events.users.codes([user]), item, n, top)
+        table = explanation(self.scorer, People(self.events.users.codes([user])), item, n, top)
         ids = self.events.users.like([user]).gather(np.zeros(len(table), np.uint32))
         return self._frame(table.insert_column(0, ids.alias("user")))
 
     def control_group(self, **rules: Unpack[UserRules]) -> Frame:
         """The users whom ``holdout`` takes out of those that the other rules choose."""
-        refuse_unknown(rules, UserRules.__annotations__)
-        users, others = self.events.users.values.alias("user"), UserRules(**rules)
-        others.pop("holdout", None)
-        codes = np.arange(len(users))
-        left_out = chosen_users(self.events, codes, users, others) & ~chosen_users(
-            self.events, codes, users, rules
-        )
-        return self._frame(users.filter(left_out).to_frame())
+        left_out = self._chosen({**rules, "holdout": None}) & ~self._chosen(rules)
+        return self._frame(self.events.users.values.filter(left_out).to_frame("user"))
 
     def update(self, events: Source, **options: Unpack[ReadOptions]) -> "Fitted":
         """A model on the old and new events together. They are read as the old ones were."""
@@ -251,36 +244,32 @@ class Fitted:
         return getattr(self.scorer, "blend", None)
 
     @property
-    def graph(self) -> "GraphView":
-        """The model's graph with named nodes, to export or draw."""
-        from tidewalk.graphs.view import GraphView
-
-        return GraphView(self.scorer)
+    def graph(self) -> Any:
+        """The model's graph as a `GraphView`, with named nodes, to export or draw."""
+        return self.scorer.graph_view()
 
     @cached_property
     def scorer(self) -> Scorer:
         return self.model.scorer(self.events, self._learnt)
 
     @cached_property
-    def lister(self) -> Lister:
-        return Lister(self.scorer)
-
-    @cached_property
     def _activity(self) -> Array:
         return neighbours.activity(self.events)
 
-    def _request(
-        self,
-        users: Iterable[Id] | None,
-        n: int,
-        offset: int,
-        because: bool,
-        newer: Source | None,
-        rules: ListRules,
-    ) -> batches.Request:
-        refuse_unknown(rules, ListRules.__annotations__)
-        later = None if newer is None else changes.read_more(self.events, newer, {})
-        return batches.Request.of(self.events, users, n, offset, because, later, rules)
+    def _newer(self, source: Source | None) -> Events | None:
+        return None if source is None else changes.read_more(self.events, source, {})
+
+    def _under(self, query: Query, given: Mapping[str, Any]) -> Query:
+        """The query with these rules, less the users whom they leave out."""
+        people, rules = query.people, checked_rules(given, "items", "pairs", "users")
+        if rules and not (chosen := chosen_users(self.events, people, rules)).all():
+            people = people.take(np.flatnonzero(chosen))
+        return replace(query, people=people, rules=rules)
+
+    def _chosen(self, rules: Mapping[str, Any]) -> Array:
+        return chosen_users(
+            self.events, People.of_users(self.events), checked_rules(rules, "users")
+        )
 
     def _frame(self, table: pl.DataFrame) -> Frame:
         return to_library(table, self.events.library)

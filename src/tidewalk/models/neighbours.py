@@ -1,13 +1,17 @@
 """Similar items, and the users to tell about an item."""
 
+from typing import Any
+
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
-from tidewalk.ranking.ranking import Eligibility, Scoring, rank
+from tidewalk.ranking.answer import Answer, Query, ranked
+from tidewalk.ranking.people import People
 from tidewalk.ranking.scorer import Scorer
-from tidewalk.ranking.shortlist import Lists, Order
+from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.selection import Lists, Order, Scored, Selection
 from tidewalk.runtime.jit import Array
 
 _BESTSELLER_DISCOUNT = 0.8
@@ -26,11 +30,17 @@ def bestseller_discount(popularity: Array, one: float = 1) -> Array:
     return (few / (popularity + few)) ** _BESTSELLER_DISCOUNT
 
 
-def similarity(scorer: Scorer, items: Array) -> Scoring:
-    discount = bestseller_discount(scorer.events.users_per_item)[:, None]
-    return scorer.from_items(items).transformed(
-        lambda scores: scores * discount.astype(scores.dtype)
-    )
+def similar(scorer: Scorer, items: Array, n: int, offset: int, rules: dict[str, Any]) -> Answer:
+    scoring = scorer.from_items(items).scaled(bestseller_discount(scorer.events.users_per_item))
+    return for_items(scorer, scoring, items, n, offset, rules)
+
+
+def for_items(
+    scorer: Scorer, scoring: Scoring, items: Array, n: int, offset: int, rules: dict[str, Any]
+) -> Answer:
+    """A list for each item, from its scores. None lists itself."""
+    query = Query(People(np.full(len(items), -1, np.int32)), n, offset, False, rules)
+    return ranked(scorer, scoring, query, Ragged(np.arange(len(items) + 1), items))
 
 
 def activity(events: Events) -> Array:
@@ -49,13 +59,8 @@ def audience(
     """
     events = scorer.events
     score = scorer.affinity(item) * active**_ACTIVITY_WEIGHT
-    everyone = Ragged.from_lengths(np.array([len(score)]), np.arange(len(score), dtype=np.int32))
     if not repeats:
         allowed = allowed.copy()
         allowed[events.pairs.left[events.pairs.right == item]] = False
-    order = Order.by(active.round(11))
-    return rank(
-        Scoring.of_sparse(everyone, score, len(score)),
-        Eligibility(order, allowed, Ragged.empty(1)),
-        n,
-    )
+    selection = Selection(Order.by(active.round(11)), allowed, Ragged.empty(1))
+    return SparseScoring.of(Scored.of_dense(score[None]), len(score)).lists(selection, n)

@@ -9,8 +9,10 @@ from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
-from tidewalk.ranking.ranking import Scoring
-from tidewalk.ranking.scorer import Scorer, Shares, Who
+from tidewalk.ranking.people import People
+from tidewalk.ranking.scorer import Scorer, Shares
+from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.selection import Scored
 from tidewalk.runtime.jit import Array
 
 _MOST_HALVINGS = 900  # so that the oldest item still outranks ones never chosen
@@ -26,16 +28,16 @@ class OwnItemsScorer(Scorer):
         super().__init__(events, half_life)
         self._ticks = micros(half_life) if half_life else None
 
-    def scoring(self, who: Who) -> Scoring:
-        items, score, _ = self._own(self.histories(who))
-        return Scoring.of_sparse(items, score, len(self.events.items))
+    def scoring(self, who: People) -> Scoring:
+        items, score, _ = self._own(who.histories(self.events))
+        return SparseScoring.of(Scored(*items, score), len(self.events.items))
 
     def affinity(self, item: int) -> Array:
-        items, score, _ = self._own(self.histories(np.arange(len(self.events.users))))
+        items, score, _ = self._own(People.of_users(self.events).histories(self.events))
         return np.bincount(items.keys, score * (items.values == item), items.size)
 
-    def credits(self, who: Who, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
-        items, _, time = self._own(self.histories(who))
+    def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+        items, _, time = self._own(who.histories(self.events))
         size, slot = np.int64(len(self.events.items)), np.flatnonzero(scores)
         at = (items.keys * size + items.values).searchsorted(
             (wanted.keys * size + wanted.values)[slot]

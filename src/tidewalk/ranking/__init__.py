@@ -1,1 +1,1 @@
-"""From scores to lists: eligibility, rules, ties and filling, for every model and solver."""
+"""From a query and any model's scores to rows: rules, ties, filling and reasons."""

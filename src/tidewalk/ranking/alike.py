@@ -1,15 +1,11 @@
 """Cap the look-alikes in a list."""
 
-from functools import partial
-
-import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Coded
 from tidewalk.data.tags import coded_lists, title_words
-from tidewalk.ranking.shortlist import Thinning
-from tidewalk.runtime.jit import Array, helper, kernel
+from tidewalk.runtime.jit import Array, helper
 
 
 def likeness_words(groups: pl.Series | None, titles: pl.Series | None) -> Ragged | None:
@@ -18,11 +14,6 @@ def likeness_words(groups: pl.Series | None, titles: pl.Series | None) -> Ragged
         group = Coded.of(groups).codes
         return Ragged.from_lengths(group >= 0, group[group >= 0])
     return None if titles is None else coded_lists(title_words(titles))[1]
-
-
-def cap_alike(words: Ragged, most: int) -> Thinning:
-    """Pass over an item that would make a family of more than ``most`` in its list."""
-    return partial(_thin, words, most)
 
 
 @helper
@@ -42,25 +33,23 @@ def _are_alike(words: Ragged, first: int, second: int) -> bool:
     return (shared > 0 and 4 * shared >= size + other_size) or max(opening, other_opening) == 2
 
 
-@kernel
-def _thin(words: Ragged, most: int, candidates: Array, length: int) -> Array:
-    kept = np.full((len(candidates), length), -1, np.int64)
-    family, is_joined = np.empty(length, np.int64), np.empty(length, np.bool_)
-    for lane, items in enumerate(candidates):
-        count = 0
-        for position, item in enumerate(items):
-            if item < 0 or count == length:
-                break
-            # An item joins the families of all the listed ones that it is like.
-            is_joined[:count] = False
-            for slot in range(count):
-                is_joined[family[slot]] |= _are_alike(words, item, items[kept[lane, slot]])
-            members = 1
-            for slot in range(count):
-                members += is_joined[family[slot]]
-            if members <= most:
-                for slot in range(count):
-                    family[slot] = count if is_joined[family[slot]] else family[slot]
-                kept[lane, count], family[count] = position, count
-                count += 1
-    return kept
+@helper
+def joins_list(
+    words: Ragged, most: int, listed: Array, count: int, item: int, families: Array
+) -> bool:
+    """Whether ``item`` may follow ``listed[:count]``. ``families`` is kept for this from slot to slot.
+
+    An item joins the families of all the listed ones that it is like.
+    """
+    family, is_joined = families[0], families[1]
+    is_joined[:count] = 0
+    for slot in range(count):
+        is_joined[family[slot]] |= _are_alike(words, item, listed[slot])
+    members = 1
+    for slot in range(count):
+        members += is_joined[family[slot]]
+    if members <= most:
+        family[count] = count
+        for slot in range(count):
+            family[slot] = count if is_joined[family[slot]] else family[slot]
+    return members <= most

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
-from tidewalk.data.ids import Coded, Ids, stack_ids
+from tidewalk.data.ids import Coded, Id, Ids, stack_ids
 from tidewalk.data.log import Events
 from tidewalk.data.tags import Tags
 from tidewalk.errors import SettingError
@@ -39,7 +39,39 @@ class Inventory:
         return likeness_words(self._extended(self.events.catalogue.groups, "group"), self.titles)
 
     @cached_property
-    def tagging(self) -> tuple[Tags, Ragged]:
+    def as_lists(self) -> tuple[list[Id], list[str | None] | None]:
+        """The ids and titles, for looking up a few at a time."""
+        return self.ids.values.to_list(), None if self.titles is None else self.titles.to_list()
+
+    @cached_property
+    def things(self) -> tuple[pl.Series, pl.Series]:
+        """The ids and the names of the log's items, then of its tags, then nulls for the thing -1."""
+        items, catalogue = self.events.items.text, self.events.catalogue
+        names = items if catalogue.titles is None else catalogue.titles.fill_null(items)
+        tags = catalogue.tagging.tags.text.extend_constant(None, 1)
+        return pl.concat([items, tags]), pl.concat([names, tags])
+
+    @property
+    def tags(self) -> Tags:
+        return self._tagging[0]
+
+    def marked(self, items: list[Id]) -> Array:
+        """A mask of these items. Unknown ones are passed over."""
+        mask = np.zeros(len(self.ids) + 1, bool)
+        mask[self.ids.codes(items)] = True
+        return mask[:-1]
+
+    def tag_counts(self, tags: Array) -> Array:
+        """How many of these tags each item has."""
+        return np.bincount(self._items_by_tag.take(tags).values, minlength=len(self.ids))
+
+    @cached_property
+    def _items_by_tag(self) -> Ragged:
+        of_item = self._tagging[1]
+        return Ragged.from_keys(of_item.values, of_item.keys, len(self.tags))
+
+    @cached_property
+    def _tagging(self) -> tuple[Tags, Ragged]:
         """All tags, and each item's."""
         catalogue = self.events.catalogue
         known, of_old = catalogue.tagging.tags, catalogue.item_tags
@@ -59,7 +91,7 @@ class Inventory:
         """Scores for the new items too: the mean, over an item's tags, of the tag's mean score."""
         from scipy.sparse import csr_array
 
-        tags, of_item = self.tagging
+        tags, of_item = self._tagging
         old = len(self.events.items)
         has = csr_array(
             (np.ones(len(of_item.values)), of_item.values, of_item.starts),
@@ -81,6 +113,7 @@ class Inventory:
             log2 = np.round(np.log2(score[len(self.events.items) :]), 11)
         return Popularity(score, np.append(self.popularity.log2, log2))
 
+    @cached_property
     def with_new_items(self) -> "Inventory":
         table = self.events.item_table
         if table is None:

@@ -9,7 +9,7 @@ import numpy as np
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
-from tidewalk.ranking.shortlist import Order
+from tidewalk.ranking.selection import Order
 from tidewalk.runtime.jit import Array
 
 

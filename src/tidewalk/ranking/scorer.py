@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
+from tidewalk.errors import SettingError
+from tidewalk.ranking.inventory import Inventory
+from tidewalk.ranking.people import People
 from tidewalk.ranking.popularity import Popularity
-from tidewalk.ranking.ranking import Scoring
+from tidewalk.ranking.scoring import Scoring, SparseScoring
 from tidewalk.runtime.jit import Array
-
-Who = Array | Histories
-"""Users by code, where -1 is unknown, or histories that are not in the log."""
 
 
 class Shares(NamedTuple):
@@ -77,26 +76,30 @@ class Scorer:
     def popularity(self) -> Popularity:
         return Popularity.of(self.events, self._half_life)
 
-    def scoring(self, who: Who) -> Scoring:
-        return Scoring.nothing(who.size, len(self.events.items))
+    @cached_property
+    def inventory(self) -> Inventory:
+        return Inventory(self.events, self.popularity)
+
+    def scoring(self, who: People) -> Scoring:
+        return SparseScoring.nothing(who.size, len(self.events.items))
 
     def from_items(self, items: Array) -> Scoring:
         """What each item leads to."""
-        return Scoring.nothing(len(items), len(self.events.items))
+        return SparseScoring.nothing(len(items), len(self.events.items))
 
     def affinity(self, item: int) -> Array:
         """Every user's score for one item."""
         return np.zeros(len(self.events.users))
 
-    def credits(self, who: Who, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+    def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
         """Shares of the ``scores`` that each query gave the items in its row of ``wanted``."""
         return Shares.none()
 
-    def paths(self, credits: Shares, item: int) -> list[list[Stop]]:
+    def paths(self, shares: Shares, item: int) -> list[list[Stop]]:
         """For each share, what its strongest path passes on the way to ``item``."""
-        return [[] for _ in credits.slot]
+        return [[] for _ in shares.slot]
 
-    def caveats(self, credits: Shares) -> list[str] | None:
+    def caveats(self, shares: Shares) -> list[str] | None:
         """For each share, what else its explanation should say."""
         return None
 
@@ -108,8 +111,8 @@ class Scorer:
         """A scorer that has done ahead of time whatever makes single queries quicker."""
         return self
 
-    def histories(self, who: Who) -> Histories:
-        return who if isinstance(who, Histories) else Histories.of_users(self.events, who)
+    def graph_view(self) -> Any:
+        raise SettingError("This model is not one graph. Choose bip, stg, cstg, tcstg or lsg.")
 
 
 class PopularityScorer(Scorer):

@@ -4,8 +4,8 @@ import numpy as np
 
 from tidewalk.graphs.solvers.bits import ONE, bit_sets, clear_marked, plant, set_bit
 from tidewalk.graphs.solvers.lanes import Lanes, lowest_bit, rows_of
-from tidewalk.graphs.solvers.layered import inject, layered_matrices, through_people
-from tidewalk.graphs.solvers.queries import UNIT, Bar, Readout, Seeds, width_for
+from tidewalk.graphs.solvers.layered import gathered, inject, layered_matrices, through_people
+from tidewalk.graphs.solvers.queries import UNIT, Goal, Readout, Seeds, width_for
 from tidewalk.graphs.solvers.workspace import Workspace, narrow_lanes, wide_lanes
 from tidewalk.graphs.transitions import Matrix, Transitions
 from tidewalk.runtime.jit import Array, kernel
@@ -32,7 +32,7 @@ class LayeredIPF:
         self._workspace = Workspace(dtype, size, size, size)
         self.lanes, self.workspace_bytes = wide_lanes(dtype, 3 * size)
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
         arrays = first, part, scores = self._workspace.borrow(len(lanes))
         first.fill(0)
@@ -48,7 +48,7 @@ class LayeredIPF:
             stop = min(start + self._part, self._people.size)
             through_people(self._people, start, stop, first, part, 0.0, lanes)
             scores += part
-        bar(scores[: self._outputs])
+        goal.least(scores[: self._outputs])
         self._workspace.give_back(arrays)
         return scores[: self._outputs]
 
@@ -65,7 +65,7 @@ class SpreadingIPF:
         self._workspace = Workspace(self.dtype, self._size, self._size, readout.size)
         self.lanes, self.workspace_bytes = narrow_lanes(self.dtype, 2 * self._size + readout.size)
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
         arrays = values, following, scores = self._workspace.borrow(len(lanes))
         scores.fill(0)
@@ -81,20 +81,16 @@ class SpreadingIPF:
                 )
             clear_marked(values, reached, lanes)
             values, following, reached, next_reached = following, values, next_reached, reached
-        bar(scores)
+        goal.least(scores)
         self._workspace.give_back(arrays)
         return scores
 
 
 @kernel
 def _add_step(incoming: Matrix, values: Array, update: Array, lanes: Lanes) -> None:
-    starts, column, share = incoming
     source, target = rows_of(values, lanes), rows_of(update, lanes)
     for node in range(len(values)):
-        total = target[node]
-        for arc in range(starts[node], starts[node + 1]):
-            total += source[column[arc]] * share[arc]
-        target[node] = total
+        target[node] = gathered(target[node], incoming, node, source, 0)
 
 
 @kernel

@@ -11,6 +11,8 @@ import numpy as np
 from tidewalk.graphs.graph import Link
 from tidewalk.graphs.solvers.lanes import (
     Lanes,
+    Rows,
+    Vector,
     filled,
     flushed,
     lanes_above,
@@ -20,7 +22,7 @@ from tidewalk.graphs.solvers.lanes import (
 )
 from tidewalk.graphs.solvers.queries import Seeds
 from tidewalk.graphs.transitions import Matrix, Transitions
-from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.jit import Array, helper, kernel
 
 _CACHED_BYTES = 2**22  # past this, rows come from main memory and are best asked for early
 _AHEAD = np.uint64(16)
@@ -57,6 +59,14 @@ def layered_matrices(transitions: Transitions, dtype: type, reverse: bool) -> tu
 
 def _is_personal(side: Link) -> bool:
     return side.left_layer.stands_for == "user"
+
+
+@helper
+def gathered(total: Vector, matrix: Matrix, row: int, source: Rows, first_column: int) -> Vector:
+    """``total`` plus what a row's arcs carry. ``source`` starts at ``first_column``."""
+    for arc in range(matrix.starts[row], matrix.starts[row + 1]):
+        total += source[matrix.column[arc] - first_column] * matrix.value[arc]
+    return total
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from tidewalk.graphs.solvers.lanes import WIDEST
 from tidewalk.graphs.solvers.push import FALL, REMAINDER
-from tidewalk.graphs.solvers.queries import SMALLEST_SCORE, UNIT, Bar, Seeds, bar_among, width_for
+from tidewalk.graphs.solvers.queries import SMALLEST_SCORE, UNIT, Goal, Seeds, width_for
 from tidewalk.graphs.solvers.workspace import Workspace
 from tidewalk.graphs.transitions import Matrix
 from tidewalk.runtime.jit import Array, kernel
@@ -56,7 +56,7 @@ class Local:
         self._scratch = Workspace(np.float32, size, items)
         self.workspace_bytes = 4 * size + 4 * items * WIDEST
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         width = width_for(seeds.size, self.lanes)
         (scores,), (left, gain) = self._scores.borrow(width), self._scratch.borrow(1)
         # Only the rows that the thread's last block wrote are cleared, never the whole catalogue.
@@ -68,8 +68,7 @@ class Local:
 
         def push(threshold: Array, lowest: Array) -> Array:
             checkpoint()
-            # A list has no use for scores far under its last, but other callers do.
-            least = lowest / 2 * hasattr(bar, "among")
+            least = lowest / 2 * goal.needs_only_the_top
             _push_each(
                 self._matrix,
                 self._item_of_node,
@@ -81,16 +80,14 @@ class Local:
                 scores,
                 is_written,
             )
-            return np.maximum(
-                bar_among(bar, scores, np.flatnonzero(is_written)), SMALLEST_SCORE * UNIT
-            )
+            return np.maximum(goal.least(scores, np.flatnonzero(is_written)), SMALLEST_SCORE * UNIT)
 
         if self._head is None:
             lowest = push(np.full(width, _FIRST_THRESHOLD), np.zeros(width))
             push(self._fine * lowest, lowest)
         else:
             _add_head(self._head, self._matrix, seeds, scores)
-            lowest = np.maximum(bar_among(bar, scores, self._head.items), SMALLEST_SCORE * UNIT)
+            lowest = np.maximum(goal.least(scores, self._head.items), SMALLEST_SCORE * UNIT)
             raised = push(_COARSE * self._fine * lowest, lowest)
             # Most lists are all head. Only those that other items have entered are worth more work.
             is_open = (raised > 1.01 * lowest) | (lowest <= SMALLEST_SCORE * UNIT)

@@ -24,7 +24,7 @@ from tidewalk.graphs.solvers.queries import (
     SMALLEST_SCORE,
     TINY,
     UNIT,
-    Bar,
+    Goal,
     Readout,
     Seeds,
     width_for,
@@ -62,7 +62,7 @@ class Push:
         self._workspace = Workspace(dtype, self._size, readout.size, readout.size, 4)
         self.lanes, self.workspace_bytes = narrow_lanes(dtype, self._size + 2 * readout.size)
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
         arrays = self._workspace.borrow(len(lanes))
         left, gain, scores, (threshold, least, weight, change) = arrays
@@ -78,7 +78,9 @@ class Push:
             while _push(self._matrix, self._readout.of_node, state, lanes):
                 checkpoint()
             _collect(gain, weight, scores, least, change, lanes)
-            if not _plan_round(bar(scores), change, self._tolerance, least, threshold, weight):
+            if not _plan_round(
+                goal.least(scores), change, self._tolerance, least, threshold, weight
+            ):
                 break
         clear_marked(left, state.touched, lanes)
         self._workspace.give_back(arrays)
@@ -87,11 +89,11 @@ class Push:
 
 @kernel
 def _plan_round(
-    bar: Array, change: Array, tolerance: float, least: Array, threshold: Array, weight: Array
+    lowest: Array, change: Array, tolerance: float, least: Array, threshold: Array, weight: Array
 ) -> bool:
     """Set each lane's next threshold, and what its gain will weigh: 0 once the lane is done."""
     for lane in range(len(weight)):
-        least[lane] = max(bar[lane], SMALLEST_SCORE * UNIT)
+        least[lane] = max(lowest[lane], SMALLEST_SCORE * UNIT)
         if weight[lane] != 1:
             weight[lane], threshold[lane] = 0, np.inf
             continue

@@ -1,6 +1,7 @@
 """What a solver is asked, and what it answers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +34,10 @@ class Seeds(NamedTuple):
         return cls(nodes.starts, nodes.values.astype(np.int32), weight.astype(np.float64), steps)
 
     @classmethod
+    def one_each(cls, nodes: Array) -> "Seeds":
+        return cls.of(Ragged(np.arange(len(nodes) + 1), nodes), np.ones(len(nodes)))
+
+    @classmethod
     def of_entries(cls, entries: Entries, size: int) -> "Seeds":
         nodes = Ragged(entries.query.searchsorted(np.arange(size + 1)), entries.node)
         return cls.of(nodes, entries.weight, entries.steps)
@@ -59,21 +64,26 @@ class Readout(NamedTuple):
     size: int
 
 
-Bar = Callable[[Array], Array]
-"""Given scores so far, each lane's least score that matters, such as its n-th best.
+class Goal(Protocol):
+    """Solvers refine until every score that matters is settled."""
 
-Solvers refine until every score at or above the bar is settled.
-"""
+    @property
+    def needs_only_the_top(self) -> bool:
+        """Whether scores far under the least that matters may be left at 0."""
+
+    def least(self, scores: Array, rows: Array | None = None) -> Array:
+        """Each lane's least score that matters, given those so far. Only ``rows`` are above 0."""
 
 
-def every_score(scores: Array) -> Array:
-    """The `Bar` for which all scores matter."""
-    return np.zeros(scores.shape[1])
+@dataclass(frozen=True)
+class DownTo:
+    """The goal of ``lowest(scores)``."""
 
+    lowest: Callable[[Array], Array]
+    needs_only_the_top = False
 
-def bar_among(bar: Bar, scores: Array, rows: Array) -> Array:
-    """``bar(scores)`` where only ``rows`` can be above 0, which spares some bars a full scan."""
-    return bar.among(scores, rows) if hasattr(bar, "among") else bar(scores)
+    def least(self, scores: Array, rows: Array | None = None) -> Array:
+        return self.lowest(scores)
 
 
 class Solver(Protocol):
@@ -87,10 +97,10 @@ class Solver(Protocol):
     workspace_bytes: int
     """The memory that each thread takes."""
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         """Scores times `UNIT`, a row an output and a column a lane.
 
-        ``bar`` has last been called on this very result, which lasts until the thread's next call.
+        ``goal`` has last seen this very result, which lasts until the thread's next call.
         """
         ...
 

@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 
 from tidewalk.graphs.solvers.lanes import Lanes, filled, flushed, larger_size, rows_of
-from tidewalk.graphs.solvers.layered import inject, layered_matrices, through_people
+from tidewalk.graphs.solvers.layered import gathered, inject, layered_matrices, through_people
 from tidewalk.graphs.solvers.queries import (
     NEGLIGIBLE,
     SMALLEST_SCORE,
     TINY,
     UNIT,
-    Bar,
+    Goal,
     Seeds,
     width_for,
 )
@@ -50,7 +50,7 @@ class Sweeps:
         self._workspace = Workspace(dtype, self._size, self._size, self._size - self._items, 2)
         self.lanes, self.workspace_bytes = wide_lanes(dtype, 2 * self._size)
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
         arrays = values, update, tag_values, (least, change) = self._workspace.borrow(len(lanes))
         values.fill(0)
@@ -66,7 +66,7 @@ class Sweeps:
             stretch = 1 / (1 - squared * roots[sweep % len(roots)])
             _relax(values, update, stretch, least, change, lanes)
             if sweep:
-                np.maximum(bar(values[: self._outputs]), SMALLEST_SCORE * UNIT, out=least)
+                np.maximum(goal.least(values[: self._outputs]), SMALLEST_SCORE * UNIT, out=least)
                 if change.max() * stretch <= self._settled:
                     break
         self._workspace.give_back(arrays)
@@ -93,24 +93,14 @@ def _through_tags(
     tagging: Matrix, values: Array, update: Array, tag_values: Array, lanes: Lanes
 ) -> None:
     """Tags, items, then tags again: the symmetry is what keeps the eigenvalues real."""
-    starts, column, share = tagging
     old, new, halfway = rows_of(values, lanes), rows_of(update, lanes), rows_of(tag_values, lanes)
     items = len(values) - len(tag_values)
     for tag in range(items, len(values)):
-        total = new[tag]
-        for arc in range(starts[tag], starts[tag + 1]):
-            total += old[column[arc]] * share[arc]
-        halfway[tag - items] = flushed(total, TINY)
+        halfway[tag - items] = flushed(gathered(new[tag], tagging, tag, old, 0), TINY)
     for item in range(items):
-        total = new[item]
-        for arc in range(starts[item], starts[item + 1]):
-            total += halfway[column[arc] - items] * share[arc]
-        new[item] = flushed(total, TINY)
+        new[item] = flushed(gathered(new[item], tagging, item, halfway, items), TINY)
     for tag in range(items, len(values)):
-        total = new[tag]
-        for arc in range(starts[tag], starts[tag + 1]):
-            total += new[column[arc]] * share[arc]
-        new[tag] = total
+        new[tag] = gathered(new[tag], tagging, tag, new, 0)
 
 
 @kernel

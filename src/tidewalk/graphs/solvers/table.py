@@ -6,7 +6,7 @@ A walk is linear in its seeds, so one query is then a few row additions.
 import numpy as np
 
 from tidewalk.graphs.solvers.layered import inject
-from tidewalk.graphs.solvers.queries import Bar, Seeds
+from tidewalk.graphs.solvers.queries import Goal, Seeds
 from tidewalk.graphs.transitions import Matrix
 from tidewalk.runtime.jit import Array, kernel
 
@@ -20,13 +20,27 @@ class Table:
         """``rows[v]`` holds the items' scores for a seed of 1 on item or tag node v."""
         self.rows, self._leaving, self.dtype = rows, leaving, rows.dtype.type
 
-    def solve(self, seeds: Seeds, bar: Bar) -> Array:
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
         entered = np.zeros((len(self.rows), 1), self.dtype)
         inject(seeds, 1.0, self._leaving, entered)
         weights = entered[:, 0]
         scores = _weighted_sum(self.rows, weights, np.flatnonzero(weights))[:, None]
-        bar(scores)
+        goal.least(scores)
         return scores
+
+
+class Columns:
+    """A table read backwards, for a seed of 1 on a single item."""
+
+    lanes = 1
+    is_local = False
+    workspace_bytes = 0
+
+    def __init__(self, rows: Array) -> None:
+        self._rows, self.dtype = rows, rows.dtype.type
+
+    def solve(self, seeds: Seeds, goal: Goal) -> Array:
+        return self._rows[:, seeds.node]
 
 
 @kernel

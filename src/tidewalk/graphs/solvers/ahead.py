@@ -1,0 +1,60 @@
+"""Solvers that rest on walks solved ahead of time."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from tidewalk.graphs.graph import Graph
+from tidewalk.graphs.solvers.layered import first_steps
+from tidewalk.graphs.solvers.local import Head, Local
+from tidewalk.graphs.solvers.queries import DownTo, Seeds, Solver
+from tidewalk.graphs.solvers.table import Columns, Table
+from tidewalk.graphs.solvers.walk import PageRank, Walk
+from tidewalk.graphs.solvers.walks import Walks
+from tidewalk.runtime.jit import Array
+from tidewalk.runtime.memory import memory_limit
+
+_LARGEST_TABLE = 2**30
+_HEAD_ITEMS, _LARGEST_HEAD = 2048, 2**30
+
+
+def approximate_solver(graph: Graph, walk: PageRank, popular: Array) -> Solver:
+    """``popular`` has the items, most popular first."""
+    head, nodes = None, graph.shared_size
+    if graph.is_layered:
+        items = popular[: min(_HEAD_ITEMS, _LARGEST_HEAD // (4 * nodes))]
+        reverse = replace(walk, tolerance=0.02).solver(graph, reverse=True)
+        above_mean = DownTo(lambda scores: scores.mean(axis=0))
+        head = Head(items, _solved(reverse, items, nodes, np.float32, "F", above_mean).T)
+    return Local(walk.transitions(graph).matrix(np.float32), graph.item_of_node, head, walk.damping)
+
+
+def tabled(solver: Solver, graph: Graph, walk: Walk) -> Solver:
+    """The solver's answers for every item and tag, where those serve and fit. Else the solver."""
+    nodes, items = graph.shared_size, len(graph.item_of_node)
+    fits = nodes * items * solver.dtype(0).itemsize <= min(_LARGEST_TABLE, memory_limit() / 8)
+    if isinstance(solver, Table | Local) or not graph.is_layered or not fits:
+        return solver
+    every_score = DownTo(lambda scores: np.zeros(scores.shape[1]))
+    rows = _solved(solver, np.arange(nodes), items, solver.dtype, "C", every_score)
+    return Table(rows, first_steps(walk.transitions(graph), solver.dtype))
+
+
+def reversed_solver(solver: Solver, graph: Graph, walk: Walk) -> Solver:
+    """For walks back from items. A table has them already."""
+    return Columns(solver.rows) if isinstance(solver, Table) else walk.solver(graph, reverse=True)
+
+
+def _solved(
+    solver: Solver, nodes: Array, outputs: int, dtype: type, layout: Literal["C", "F"], goal: DownTo
+) -> Array:
+    """A row for a seed of 1 on each node."""
+    seeds = Seeds.one_each(nodes)
+    rows: Array = np.empty((len(nodes), outputs), dtype, layout)
+
+    def fill(block: Array) -> None:
+        rows[block] = solver.solve(seeds.take(block), goal)[:, : len(block)].T
+
+    Walks(solver, seeds).each_block(fill, "Preparing")
+    return rows

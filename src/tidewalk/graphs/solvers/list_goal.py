@@ -1,0 +1,133 @@
+"""Which scores matter, and so when a solver may stop."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.graphs.solvers.bits import ONE
+from tidewalk.graphs.solvers.lanes import Lanes, lanes_above, lowest_bit, rows_of
+from tidewalk.graphs.solvers.queries import UNIT
+from tidewalk.ranking.selection import Lists, Scored, Selection, rounded
+from tidewalk.runtime.jit import Array, helper, kernel
+
+NO_SCORE_MATTERS = 1e30
+
+
+class ListGoal:
+    """Scores matter down to each list's last. ``lists`` are from the scores that it saw last."""
+
+    def __init__(
+        self,
+        selection: Selection,
+        length: int,
+        smallest: float,
+        change: Callable[[Array], Array] | None,
+    ) -> None:
+        self._selection, self._length, self._smallest, self._change = (
+            selection,
+            length,
+            smallest,
+            change,
+        )
+        self._eligible = _eligible_lanes(selection.allowed, selection.denied)
+        self.needs_only_the_top = change is None and not selection.most_alike
+        self.lists: Lists
+
+    def least(self, scores: Array, rows: Array | None = None) -> Array:
+        order, size = self._selection.order, self._selection.denied.size
+        items = order.items
+        if self._change:
+            scores = self._change(scores)
+        elif rows is not None:
+            items = rows[order.place[rows].argsort()].astype(np.int32)
+        bits, lanes = 20 if scores.dtype == np.float32 else 40, (0,) * scores.shape[1]
+
+        def contenders(depth: int) -> Scored:
+            return Scored(
+                *_best(scores, items, self._eligible, size, depth, self._smallest, bits, lanes)
+            )
+
+        self.lists = self._selection.cut_best(contenders, self._length)
+        return _lowest_listed(self.lists, len(lanes))
+
+
+@kernel
+def _lowest_listed(lists: Lists, lanes: int) -> Array:
+    lowest = np.full(lanes, NO_SCORE_MATTERS)
+    for lane in range(len(lists.item)):
+        for slot in range(lists.item.shape[1]):
+            if lists.item[lane, slot] >= 0:
+                lowest[lane] = lists.score[lane, slot] * UNIT
+    return lowest
+
+
+@kernel
+def _eligible_lanes(allowed: Array, denied: Ragged) -> Array:
+    """For each item, a bit for each lane in which it may be listed."""
+    queries = len(denied.starts) - 1
+    every_lane = ~np.uint64(0) >> np.uint64(64 - queries)
+    eligible = np.empty(len(allowed), np.uint64)
+    for item in range(len(allowed)):
+        eligible[item] = every_lane * np.uint64(allowed[item])
+    for lane in range(queries):
+        for entry in range(denied.starts[lane], denied.starts[lane + 1]):
+            eligible[denied.values[entry]] &= ~(ONE << np.uint64(lane))
+    return eligible
+
+
+@helper
+def _replace_worst(score: Array, position: Array, lane: int, new: float, at: int) -> None:
+    """Sift into a lane's heap, whose root is its lowest score and, among those, least popular."""
+    slot, size = 0, score.shape[1]
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        if child + 1 < size:
+            child += (score[lane, child + 1], -position[lane, child + 1]) < (
+                score[lane, child],
+                -position[lane, child],
+            )
+        if (new, -at) <= (score[lane, child], -position[lane, child]):
+            break
+        score[lane, slot], position[lane, slot] = score[lane, child], position[lane, child]
+        slot = child
+    score[lane, slot], position[lane, slot] = new, at
+
+
+@kernel
+def _best(
+    scores: Array,
+    order: Array,
+    eligible: Array,
+    size: int,
+    depth: int,
+    smallest: float,
+    bits: int,
+    lanes: Lanes,
+) -> tuple[Array, Array, Array]:
+    """The first ``size`` lanes' best eligible scores. Of equal ones, those earlier in ``order``."""
+    score, position = np.zeros((len(lanes), depth)), np.zeros((len(lanes), depth), np.int32)
+    to_beat = np.full(len(lanes), smallest * UNIT, scores.dtype)
+    rows = rows_of(scores, lanes)
+    for at, item in enumerate(order):
+        contenders = lanes_above(rows[item], rows_of(to_beat, lanes)[0]) & eligible[item]
+        while contenders:
+            lane = lowest_bit(contenders)
+            contenders &= contenders - ONE
+            new = rounded(np.float64(scores[item, lane]), bits)
+            if new > score[lane, 0]:
+                _replace_worst(score, position, lane, new, at)
+                to_beat[lane] = max(score[lane, 0], smallest * UNIT)
+    starts, items, found = (
+        np.zeros(size + 1, np.int64),
+        np.empty(size * depth, np.int32),
+        np.empty(size * depth),
+    )
+    count = 0
+    for lane in range(size):
+        for slot in range(depth):
+            if score[lane, slot]:
+                items[count], found[count] = order[position[lane, slot]], score[lane, slot] / UNIT
+                count += 1
+        starts[lane + 1] = count
+    return starts, items[:count], found[:count]

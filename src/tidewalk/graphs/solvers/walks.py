@@ -1,0 +1,78 @@
+"""Walks from many seeds as a `Scoring`. Lanes, units and stopping go no further than this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.graphs.solvers.list_goal import NO_SCORE_MATTERS, ListGoal
+from tidewalk.graphs.solvers.queries import UNIT, DownTo, Goal, Seeds, Solver
+from tidewalk.ranking.scoring import Scoring, in_blocks
+from tidewalk.ranking.selection import Lists, Selection
+from tidewalk.runtime.jit import Array
+
+_BYTES_FOR_ALL_THREADS = 2**30
+_FEWEST_FOR_A_BLOCK = 4  # fewer queries than this are quicker one by one
+
+
+@dataclass(frozen=True)
+class Walks(Scoring):
+    """Scores up to ``smallest`` count as 0. ``change`` never exceeds the scores that it is given."""
+
+    solver: Solver
+    seeds: Seeds
+    smallest: float = 0.0
+    keeps_order: bool = False
+    change: Callable[[Array], Array] | None = None
+
+    def __post_init__(self) -> None:
+        threads = max(2, _BYTES_FOR_ALL_THREADS // max(1, self.solver.workspace_bytes))
+        vars(self).update(size=self.seeds.size, most_threads=threads)
+
+    def blocks(self) -> list[Array]:
+        queries = np.arange(self.size)
+        if (
+            self.solver.is_local and not self.keeps_order
+        ):  # walks that start close together share work
+            queries = np.append(0, self.seeds.node)[self.seeds.starts[1:]].argsort(kind="stable")
+        return in_blocks(queries, self.solver.lanes if self.size >= _FEWEST_FOR_A_BLOCK else 1)
+
+    def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
+        goal = ListGoal(selection, length, self.smallest, self.change)
+        self._solve(queries, goal)
+        return goal.lists
+
+    def block_scores(self, queries: Array, wanted: Ragged) -> Array:
+        item, lane, change = wanted.values, wanted.keys, self.change or np.asarray
+
+        def lowest_wanted(scores: Array) -> Array:
+            lowest = np.full(scores.shape[1], NO_SCORE_MATTERS)
+            np.minimum.at(lowest, lane, change(scores)[item, lane])
+            return lowest
+
+        scores = change(self._solve(queries, DownTo(lowest_wanted)))[item, lane] / np.float64(UNIT)
+        return np.where(scores > self.smallest, scores, 0.0)
+
+    def scaled(self, factor: Array) -> "Walks":
+        return self.extended(lambda scores: scores * factor[:, None].astype(scores.dtype))
+
+    def extended(self, extend: Callable[[Array], Array]) -> "Walks":
+        before = self.change or np.asarray
+        return replace(self, change=lambda scores: extend(before(scores)))
+
+    def proportional(self, queries: Array, least: Array | None = None) -> Array:
+        """Outputs by queries, up to a common factor, and right down to each query's ``least``.
+
+        The array lasts until the thread's next walk.
+        """
+        wanted = np.zeros(1) if least is None else least * UNIT
+        return self._solve(queries, DownTo(lambda scores: np.resize(wanted, scores.shape[1])))
+
+    def only_walk(self, share_of_mean: float = 0) -> Array:
+        """A single query's scores, right down to that share of their mean."""
+        goal = DownTo(lambda scores: scores.mean(axis=0) * share_of_mean)
+        return self._solve(np.zeros(1, np.int32), goal)[:, 0] / np.float64(UNIT)
+
+    def _solve(self, queries: Array, goal: Goal) -> Array:
+        return self.solver.solve(self.seeds if self.size == 1 else self.seeds.take(queries), goal)

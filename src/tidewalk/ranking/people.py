@@ -1,0 +1,105 @@
+"""Who lists are for: users of the log, visitors, and users with events that the log lacks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.histories import Histories
+from tidewalk.data.ids import Id, Ids, as_list, id_text, stack_ids
+from tidewalk.data.log import Events
+from tidewalk.runtime.jit import Array
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """One query each.
+
+    Attributes:
+        code: Each one's user in the log, or -1.
+        ids: Their ids, unless they are anonymous.
+        newer: Their events that the log lacks.
+        unknown_items: The (query, item) of each such event on an item that the log lacks too.
+    """
+
+    code: Array
+    ids: pl.Series | None = None
+    newer: Histories | None = None
+    unknown_items: Sequence[tuple[int, Id]] = ()
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """What a scorer has worked out of them, for their next list."""
+
+    @classmethod
+    def of_users(
+        cls, events: Events, users: Iterable[Id] | None = None, newer: Events | None = None
+    ) -> "People":
+        """Those users, or else all of both logs'."""
+        known = events.users
+        if users is not None:
+            wanted = list({id_text(user): user for user in as_list(users)}.values())
+            ids, code = known.like(wanted), known.codes(wanted)
+        elif newer is not None:
+            ids = stack_ids(known.values, newer.users.values).unique(maintain_order=True)
+            code = known.codes(ids)
+        else:
+            ids, code = known.values, np.arange(len(known), dtype=np.int32)
+        if newer is None:
+            return cls(code, ids)
+        query = Ids(ids).codes(newer.users.values)[newer.user]
+        if (query < 0).all():
+            return cls(code, ids)
+        is_unknown = (query >= 0) & (events.items.codes(newer.items.values)[newer.item] < 0)
+        unknown = zip(
+            query[is_unknown], newer.items.text.gather(newer.item[is_unknown]), strict=True
+        )
+        return cls(code, ids, Histories.of_events(events, newer, query, len(code)), list(unknown))
+
+    @classmethod
+    def of_visit(
+        cls,
+        events: Events,
+        user: Id | None,
+        items: list[Id],
+        tags: list[Id],
+        times: Sequence[int] | None = None,
+        strengths: Sequence[float] | None = None,
+    ) -> "People":
+        """One person, who after any events of ``user`` chose these items, by default just now."""
+        code = np.full(1, -1, np.int32) if user is None else events.users.codes([user])
+        now = events.now if code[0] < 0 else max(events.now, events.user_last_time[code[0]])
+        newer = Histories.of_visit(events, items, tags, now, times, strengths)
+        unknown = [
+            (0, item) for item, c in zip(items, events.items.codes(items), strict=True) if c < 0
+        ]
+        return cls(code, None if user is None else pl.Series([id_text(user)]), newer, unknown)
+
+    @property
+    def size(self) -> int:
+        return len(self.code)
+
+    @cached_property
+    def has_newer(self) -> Array:
+        queries = np.empty(0, np.int32) if self.newer is None else self.newer.query
+        return np.bincount(queries, minlength=self.size) > 0
+
+    def take(self, queries: Array) -> "People":
+        """Some of them, in ascending order."""
+        ids = None if self.ids is None else self.ids.gather(queries)
+        if self.newer is None or not self.has_newer[queries].any():
+            return People(self.code[queries], ids)
+        place = dict(zip(queries.tolist(), range(len(queries)), strict=True))
+        unknown = [(place[query], item) for query, item in self.unknown_items if query in place]
+        return People(self.code[queries], ids, self.newer.of_queries(queries), unknown)
+
+    def histories(self, events: Events) -> Histories:
+        own = Histories.of_users(events, self.code)
+        return own if self.newer is None else own.plus(self.newer, events.median_strength)
+
+    def seen(self, events: Events) -> Ragged:
+        """Each one's items, perhaps more than once."""
+        own = events.seen.take(self.code)
+        return own if self.newer is None else own.joined(self.newer.seen)

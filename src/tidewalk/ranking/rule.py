@@ -1,0 +1,64 @@
+"""What a rule is. Declared once, it is an argument, a flag, a config key and an HTTP parameter."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from tidewalk.errors import refuse_unknown
+
+Scope = Literal["items", "pairs", "users"]
+"""What a rule chooses: items for any list, items for each person's list, or who gets a list."""
+Declarations = TypeVar("Declarations", bound=type)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """``apply(eligibility, value)`` narrows an `Eligibility`, or for users gives a mask of `People`.
+
+    ``load`` reads the files that a value names, once. A rule that has it is not offered over HTTP.
+    """
+
+    help: str
+    apply: Callable[[Any, Any], Any] | None = None
+    load: Callable[[Any], Any] | None = None
+    kind: Any = None
+    scope: Scope = "items"
+
+    @property
+    def is_repeatable(self) -> bool:
+        return get_origin(self.kind) is Iterable
+
+
+RULES: dict[str, Rule] = {}
+
+
+def declare(scope: Scope) -> Callable[[Declarations], Declarations]:
+    """Add the rules of a ``TypedDict``, whose keys are ``Annotated[type, Rule(...)]``."""
+
+    def add(declarations: Declarations) -> Declarations:
+        for name, hint in get_type_hints(declarations, include_extras=True).items():
+            kind, rule = get_args(hint)
+            RULES.setdefault(name, replace(rule, kind=kind, scope=scope))
+        return declarations
+
+    return add
+
+
+def rules_of(*scopes: Scope) -> dict[str, Rule]:
+    return {name: rule for name, rule in RULES.items() if rule.scope in scopes}
+
+
+def checked_rules(given: Mapping[str, Any], *scopes: Scope) -> dict[str, Any]:
+    """Those that are in force, with their values ready for use any number of times."""
+    from tidewalk.data.ids import as_list
+
+    checked = {}
+    for name, value in given.items():
+        if name not in RULES or RULES[name].scope not in scopes:
+            refuse_unknown([name], rules_of(*scopes))
+        if value is not None:
+            rule = RULES[name]
+            checked[name] = (
+                rule.load(value) if rule.load else as_list(value) if rule.is_repeatable else value
+            )
+    return checked

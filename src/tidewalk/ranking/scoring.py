@@ -1,0 +1,132 @@
+"""A batch of queries that a model is ready to score, block by block on every core."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.ranking.selection import Lists, Scored, Selection
+from tidewalk.runtime.jit import Array
+from tidewalk.runtime.memory import require_memory
+from tidewalk.runtime.progress import progress
+from tidewalk.runtime.threads import in_parallel
+
+_ONLY_QUERY = np.zeros(1, np.int32)
+
+
+class Scoring:
+    """``size`` queries. Subclasses say how a block of them is scored."""
+
+    size: int
+    most_threads: int | None = None
+
+    def blocks(self) -> list[Array]:
+        """The queries that are scored together. They never depend on the thread count."""
+        raise NotImplementedError
+
+    def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
+        """``selection`` is of these queries alone."""
+        raise NotImplementedError
+
+    def block_scores(self, queries: Array, wanted: Ragged) -> Array:
+        raise NotImplementedError
+
+    def scaled(self, factor: Array) -> "Scoring":
+        """Each item's scores times its factor."""
+        raise NotImplementedError
+
+    def extended(self, extend: Callable[[Array], Array]) -> "Scoring":
+        """With further items: ``extend`` adds rows, which are means, to scores of items by queries."""
+        raise NotImplementedError
+
+    def lists(self, selection: Selection, n: int, offset: int = 0) -> Lists:
+        """Ranks ``offset + 1`` to ``offset + n`` of each query."""
+        length = min(offset + n, int(np.count_nonzero(selection.allowed)))
+        shape = self.size, max(0, length - offset)
+        require_memory(
+            40 * shape[0] * shape[1], "These lists", "Ask for fewer users or a smaller n."
+        )
+        lists = Lists(np.empty(shape, np.int32), np.empty(shape))
+
+        def work(queries: Array) -> None:
+            item, score = self.block_lists(queries, selection.take(queries), length)
+            lists.item[queries], lists.score[queries] = item[:, offset:], score[:, offset:]
+
+        if shape[1]:
+            self.each_block(work)
+        return lists
+
+    def scores(self, wanted: Ragged) -> Array:
+        """Each query's scores for the items in its row of ``wanted``, in the same order."""
+        result = np.zeros(len(wanted.values))
+        slots = Ragged(wanted.starts, np.arange(len(result)))
+
+        def work(queries: Array) -> None:
+            result[slots.take(queries).values] = self.block_scores(queries, wanted.take(queries))
+
+        self.each_block(work)
+        return result
+
+    def each_block(self, work: Callable[[Array], None], label: str = "Scoring") -> None:
+        if self.size == 1:
+            return work(_ONLY_QUERY)
+        blocks = self.blocks()
+        with progress(label, len(blocks)) as advance:
+            for _ in in_parallel(work, blocks, self.most_threads):
+                advance(1)
+        return None
+
+
+@dataclass(frozen=True)
+class SparseScoring(Scoring):
+    """For a model that simply gives its scores.
+
+    Attributes:
+        rows: All the scores of some queries.
+        best: The same or fewer: of each query's eligible items, at least the given number of the best.
+    """
+
+    size: int
+    items: int
+    rows: Callable[[Array], Scored]
+    best: Callable[[Array, Selection, int], Scored] | None = None
+    block_size: int = 256
+    most_threads: int | None = None
+
+    @classmethod
+    def of(cls, scored: Scored, items: int) -> "SparseScoring":
+        return cls(len(scored.starts) - 1, items, scored.take)
+
+    @classmethod
+    def nothing(cls, size: int, items: int) -> "SparseScoring":
+        """Leaves every slot to popularity."""
+        return cls.of(Scored(*Ragged.empty(size), np.empty(0)), items)
+
+    def blocks(self) -> list[Array]:
+        return in_blocks(np.arange(self.size, dtype=np.int32), self.block_size)
+
+    def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
+        if (best := self.best) is None:
+            return selection.cut(self.rows(queries), length)
+        return selection.cut_best(lambda depth: best(queries, selection, depth), length)
+
+    def block_scores(self, queries: Array, wanted: Ragged) -> Array:
+        return self.rows(queries).dense(self.items)[wanted.keys, wanted.values]
+
+    def scaled(self, factor: Array) -> "SparseScoring":
+        def rows(queries: Array) -> Scored:
+            scored = self.rows(queries)
+            return scored._replace(score=scored.score * factor[scored.item])
+
+        return replace(self, rows=rows, best=None)
+
+    def extended(self, extend: Callable[[Array], Array]) -> "SparseScoring":
+        def rows(queries: Array) -> Scored:
+            return Scored.of_dense(extend(self.rows(queries).dense(self.items).T).T)
+
+        return replace(self, rows=rows, best=None, block_size=min(self.block_size, 32))
+
+
+def in_blocks(queries: Array, size: int) -> list[Array]:
+    return [queries[start : start + size] for start in range(0, len(queries), size)]
