@@ -6,9 +6,10 @@ import uuid
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar, cast
 
-from tidewalk.errors import SettingError
+from tidewalk.errors import LimitError, SettingError
 from tidewalk.runtime.context import current, using
 from tidewalk.runtime.extras import require
 from tidewalk.runtime.threads import in_parallel
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 
 _TASKS_PER_THREAD = 4  # in flight, so that results never pile up
 _CONNECT_SECONDS = 10
+_ATTEMPTS = 4
 
 _sent: "weakref.WeakKeyDictionary[Any, tuple[Any, Any]]" = weakref.WeakKeyDictionary()
 
@@ -42,15 +44,33 @@ def spread(
     if client is None:
         yield from in_parallel(lambda task: work(shared, task), tasks, threads)
         return
-    parcel = _send(client, shared)
     most = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
-    pending: deque[Any] = deque()
+
+    def submit(task: Task) -> Any:
+        return client.submit(_run, work, _send(client, shared), task, pure=False)
+
+    def result(task: Task, future: Any) -> Result:
+        """Dask gives up on work that a restart cancels, or that was on several workers as they died."""
+        lost = (CancelledError, require("distributed", "cluster").KilledWorker)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                return cast(Result, future.result())
+            except lost as error:
+                cause = error
+            if attempts_left:
+                future = submit(task)
+        raise LimitError(
+            "The cluster lost the same work again and again. Its workers may be short of memory; "
+            f"see their logs. ({cause})"
+        ) from cause
+
+    pending: deque[tuple[Task, Any]] = deque()
     for task in tasks:
-        pending.append(client.submit(_run, work, parcel, task, pure=False))
+        pending.append((task, submit(task)))
         if len(pending) >= most:
-            yield pending.popleft().result()
+            yield result(*pending.popleft())
     while pending:
-        yield pending.popleft().result()
+        yield result(*pending.popleft())
 
 
 class _Parcel:
@@ -74,7 +94,8 @@ class _Parcel:
 
 
 def _send(client: Any, shared: Any) -> Any:
-    if _sent.get(shared, (None,))[0] is not client:
+    owner, parcel = _sent.get(shared, (None, None))
+    if owner is not client or parcel.status in ("cancelled", "error"):
         content = require("cloudpickle", "cluster").dumps(shared)
         # As a task and not as scattered data, it outlives the death of every worker that holds it.
         with require("dask", "cluster").config.set(
