@@ -55,11 +55,36 @@ def test_archives(mirror):
             "userID\tbookmarkID\ttagID\ttimestamp\r\n8\t1\t4\t1289255362000\r\n",
         )
     with zipfile.ZipFile(site / "ml-latest-small.zip", "w") as archive:
+        archive.writestr("ml-latest-small/movies.csv", "tampered")
         archive.writestr("ml-latest-small/ratings.csv", "tampered")
     events = tw.datasets.load("delicious", **where)
     assert (events.to_frame().drop("time").rows(), events.end.year) == ([("8", "1", ["4"])], 2010)
     with pytest.raises(tw.DataError, match="not the expected file"):
         tw.datasets.load("ml-latest-small", **where)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: whole[:-50],
+        lambda whole: b"<html>Sign in</html>",
+        lambda whole: whole[:200] + b"9" + whole[201:],
+        lambda whole: whole.replace(b".dat", b".txt"),
+    ],
+)
+def test_a_damaged_download_is_refused_and_not_kept(mirror, cli, damage):
+    site, where = mirror
+    path = site / "hetrec2011-delicious-2k.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        rows = "userID\tbookmarkID\ttimestamp\n" + "8\t1\t1280255362000\n" * 50
+        archive.writestr("user_taggedbookmarks-timestamps.dat", rows)
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole))
+    for _ in range(2):
+        finished = cli("fetch", "delicious", "--cache", where["cache"], "--mirror", where["mirror"])
+        assert finished.refuses("damaged")
+    path.write_bytes(whole)
+    assert len(tw.datasets.load("delicious", **where)) == 50
 
 
 @pytest.mark.real_data

@@ -124,3 +124,10 @@ def test_the_papers_tables(shop, cli):
         0 < row["value"] <= tw.evaluate(row["settings"], early).value(row["settings"], "hit_ratio")
     )
     assert "# Table 3" in cli("reproduce", SHOP, "--paper", "lsg", "--at", "2025-04-01").out
+
+
+def test_any_seed_will_do(shop):
+    searches = [tw.tune("bip", shop, trials=2, windows=3, seed=seed) for seed in (0, 2**32, 2**32)]
+    first, large, again = (search.trials for search in searches)
+    assert large.equals(again)
+    assert not large.equals(first)

@@ -1,6 +1,8 @@
 """Public data sets, fetched once from their publishers and kept in the user's cache."""
 
+import hashlib
 import logging
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import DataError, refuse_unknown
 from tidewalk.runtime.extras import require
-from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.files import PathLike, atomic_path
 
 if TYPE_CHECKING:
     from tidewalk.data.log import Events
@@ -95,6 +97,7 @@ def fetch(
     folder = Path(cache or pooch.os_cache("tidewalk")) / name
     address = (mirror or dataset.address).rstrip("/")
     logger.info(f"{name}: {dataset.terms} Please cite: {dataset.citation}")
+    pooch.get_logger().setLevel(logging.WARNING)  # its notes are advice to programmers
     try:
         if dataset.archive is None:
             paths = {
@@ -102,21 +105,36 @@ def fetch(
                 for f, sha in dataset.files.items()
             }
         else:
-            members = pooch.retrieve(
-                f"{address}/{dataset.archive}", None, dataset.archive, folder, pooch.Unzip()
-            )
-            paths = {Path(member).name: Path(member) for member in members}
-            for file, checksum in dataset.files.items():
-                if checksum not in (None, pooch.file_hash(paths[file])):
-                    raise ValueError(
-                        f"{file} is not the expected file; delete {folder} to fetch it again"
-                    )
+            archive = pooch.retrieve(f"{address}/{dataset.archive}", None, dataset.archive, folder)
+            paths = _unpacked(Path(archive), dataset.files)
     except Exception as error:  # Pooch passes on the errors of requests, zipfile and the disk
         raise DataError(f"Cannot fetch {name} from {address}: {error}") from error
     options = {
         key: paths[value] if key == "items" else value for key, value in dataset.options.items()
     }
     return paths[next(iter(dataset.files))], options
+
+
+def _unpacked(archive: Path, files: dict[str, str | None]) -> dict[str, Path]:
+    """Check the files and put them beside the archive. A bad archive is not kept in the cache."""
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            members = {Path(member).name: member for member in packed.namelist()}
+            if absent := files.keys() - members.keys():
+                raise ValueError(f"it lacks {min(absent)}")
+            contents = {file: packed.read(members[file]) for file in files}
+        for file, checksum in files.items():
+            if checksum not in (None, hashlib.sha256(contents[file]).hexdigest()):
+                raise ValueError(f"{file} is not the expected file")
+    except Exception as error:  # damage can surface as nearly any error of zip or zlib
+        archive.unlink()
+        raise ValueError(f"{archive.name} is damaged ({error}). Try again.") from error
+    paths = {file: archive.with_name(file) for file in files}
+    for file, path in paths.items():
+        if not path.exists() or path.read_bytes() != contents[file]:
+            with atomic_path(path) as draft:
+                draft.write_bytes(contents[file])
+    return paths
 
 
 def load(

@@ -53,12 +53,15 @@ def graph(
     """Export a model's graph with named nodes, or draw a small one."""
     from tidewalk.report.canvas import PICTURE_FORMATS, save_picture
 
+    ending = output.suffix.lower() if output and not projection else ""
+    if ending not in (*PICTURE_FORMATS, ".graphml"):
+        shared.checked(output)
     view = shared.open_fitted(source, model, reading).graph
-    if output and output.suffix.lower() in PICTURE_FORMATS and not projection:
+    if output and ending in PICTURE_FORMATS:
         from tidewalk.report.drawing import draw_graph
 
         save_picture(draw_graph(view), output)
-    elif output and output.suffix.lower() == ".graphml" and not projection:
+    elif output and ending == ".graphml":
         network = view.to_networkx()
         for *_, attributes in (*network.nodes(data=True), *network.edges(data=True)):
             attributes["time"] = attributes["time"].isoformat() if "time" in attributes else ""

@@ -14,8 +14,6 @@ from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
 from tidewalk.evaluation.options import METRICS, WindowOptions
 from tidewalk.ranking.rules import ListRules
-from tidewalk.runtime.extras import require
-from tidewalk.runtime.files import check_writable
 
 if TYPE_CHECKING:
     from tidewalk.evaluation.results import Evaluation
@@ -175,8 +173,9 @@ def reproduce(
 def _check(output: Path | None, report: Path | None) -> None:
     shared.checked(output)
     if report:
-        check_writable(report)
-        require("matplotlib", "report")
+        from tidewalk.evaluation.report.page import check_report
+
+        check_report(report)
 
 
 def _show(result: "Evaluation", per_window: bool) -> None:

@@ -198,13 +198,16 @@ def explain(
     ] = None,
 ) -> None:
     """Say which of a user's own items and tags a recommendation came through."""
+    from tidewalk.report.canvas import check_picture, save_picture
+
     shared.checked(output)
+    if draw:
+        check_picture(draw)
     fitted = shared.open_fitted(source, model, reading)
     shared.note_unknown("users", [user], fitted.events.users, "get popular items")
     is_brief = shared.on_terminal(output)
     table = fitted.explain(user, item, n=n, top=3 if is_brief and top is None else top)
     if draw and len(table):
-        from tidewalk.report.canvas import save_picture
         from tidewalk.report.drawing import draw_explanation
 
         save_picture(draw_explanation(table), draw)
@@ -231,6 +234,8 @@ def _holdout_file(
     rules: UserRules, given: Path | None, output: Path | None, source: object
 ) -> Path | None:
     if "holdout" not in rules:
+        if given:
+            logger.info(f"There is no --holdout, so {given} is not written.")
         return None
     path = given or (output.with_suffix(".holdout.csv") if output else Path("holdout.csv"))
     protect_inputs({"source": source, "holdout_file": path})

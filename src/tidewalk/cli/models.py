@@ -9,7 +9,6 @@ from tidewalk.cli import shared
 from tidewalk.cli.flags import command
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError
-from tidewalk.runtime.files import check_writable
 
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Elsewhere = Annotated[
@@ -27,7 +26,9 @@ def fit(
     model: shared.Spec = None,
 ) -> None:
     """Fit a model and save it, with its events, as one file."""
-    check_writable(output)
+    from tidewalk.models.storage import check_target
+
+    check_target(output)
     fitted = shared.open_fitted(source, model, reading)
     fitted.save(output)
     shared.logger.info(f"Wrote {output}: {repr(fitted)[1:-1]}.")

@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -12,7 +13,7 @@ from contextlib import suppress
 
 from tidewalk.data.write.terminal import harmless
 from tidewalk.errors import TidewalkError, TidewalkWarning
-from tidewalk.runtime.files import discard_drafts
+from tidewalk.runtime.drafts import discard_drafts
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -28,6 +29,7 @@ def main() -> None:
     status = [1]
     worker = threading.Thread(target=lambda: status.append(run(arguments)), daemon=True)
     try:
+        signal.signal(signal.SIGTERM, _terminate)
         worker.start()
         while worker.is_alive():
             worker.join(0.1)
@@ -38,6 +40,11 @@ def main() -> None:
         print(f"{show_cursor}Stopped.", file=sys.stderr, flush=True)
     # Unwinding Numba's and Polars' state takes longer than a small job does.
     os._exit(status[-1])
+
+
+def _terminate(number: int, _: object) -> None:
+    discard_drafts()
+    os._exit(128 + number)
 
 
 def run(arguments: Sequence[str]) -> int:

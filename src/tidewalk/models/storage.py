@@ -13,7 +13,7 @@ from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.log import Events
 from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
 from tidewalk.errors import DataError, TidewalkError
-from tidewalk.runtime.files import PathLike, atomic_path
+from tidewalk.runtime.files import PathLike, atomic_path, check_ending, check_writable
 from tidewalk.runtime.memory import require_memory
 
 FORMAT_VERSION = 1
@@ -28,7 +28,14 @@ def is_saved_model(path: PathLike) -> bool:
         return Path(path).suffix == ".tidewalk" or file.read(64)[30:].startswith(MANIFEST.encode())
 
 
+def check_target(path: PathLike) -> None:
+    if not is_saved_model(path):
+        check_ending(path, "a saved model", ".tidewalk", ".zip")
+    check_writable(path)
+
+
 def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
+    check_target(path)
     manifest = {
         "format": FORMAT_VERSION,
         "model": spec,

@@ -7,7 +7,7 @@ from typing import Any
 
 from tidewalk.errors import SettingError
 from tidewalk.runtime.extras import require
-from tidewalk.runtime.files import PathLike, atomic_path
+from tidewalk.runtime.files import PathLike, atomic_path, check_writable
 
 Figure = Any
 
@@ -47,8 +47,13 @@ def picture_bytes(figure: Figure, suffix: str) -> bytes:
     return picture.getvalue()
 
 
-def save_picture(figure: Figure, path: PathLike) -> None:
-    if (suffix := Path(path).suffix.lower()) not in PICTURE_FORMATS:
+def check_picture(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in PICTURE_FORMATS:
         raise SettingError(f"A picture's name must end in one of {', '.join(PICTURE_FORMATS)}.")
+    check_writable(path)
+
+
+def save_picture(figure: Figure, path: PathLike) -> None:
+    check_picture(path)
     with atomic_path(path) as draft:
-        draft.write_bytes(picture_bytes(figure, suffix))
+        draft.write_bytes(picture_bytes(figure, Path(path).suffix.lower()))

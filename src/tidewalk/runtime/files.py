@@ -1,17 +1,30 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from tidewalk.errors import DataError
+from tidewalk.errors import DataError, SettingError, quoted
+from tidewalk.runtime.drafts import draft_name
 
 PathLike = str | os.PathLike[str]
 
-_drafts: set[Path] = set()
+_FORMAT_ENDING = re.compile(
+    r"\.([ct]sv|txt|md|parquet|arrow|feather|(nd)?jsonl?|xlsx?|docx?|pptx?|html?|xml|graphml|pdf|svg"
+    r"|png|jpe?g|gz|bz2|xz|zst|zip|tidewalk)"
+)
+
+
+def check_ending(path: PathLike, what: str, *endings: str) -> None:
+    """For an output that has one format: refuse a name that promises another."""
+    ending = Path(path).suffix.lower()
+    if ending not in endings and _FORMAT_ENDING.fullmatch(ending):
+        raise SettingError(
+            f"{quoted(Path(path).name)} would be {what}, not {ending}. End its name in {endings[0]}."
+        )
 
 
 def check_writable(path: PathLike) -> None:
@@ -33,9 +46,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
         yield target
         return
-    draft = target.with_name(f".tidewalk-{secrets.token_hex(6)}{target.suffix}")
-    _drafts.add(draft)
-    try:
+    with draft_name(target.parent) as name:
+        draft = name.with_suffix(f".new{target.suffix}")
         draft.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
@@ -43,30 +55,24 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(target)
-    finally:
-        _discard(draft)
 
 
 @contextmanager
 def atomic_folder(path: PathLike, pattern: str) -> Iterator[Path]:
     """Like `atomic_path`, for a folder of files named as ``pattern``. It replaces only its like."""
     target = Path(path).resolve()
-    draft = target.with_name(f".tidewalk-{secrets.token_hex(6)}")
-    check_writable(draft)
+    check_ending(path, "a folder of Parquet files", ".parquet")
+    check_writable(target.with_name(".tidewalk"))
     if target.is_dir() and set(target.iterdir()) != set(target.glob(pattern)):
         raise DataError(f"Cannot write {path}: it is a folder that holds other files.")
-    _drafts.add(draft)
-    try:
+    with draft_name(target.parent) as draft:
         draft.mkdir()
         yield draft
         for stray in set(draft.iterdir()) - set(draft.glob(pattern)):  # left by a worker that died
             stray.unlink()
-        older = target.replace(draft.with_suffix(".old")) if target.exists() else None
+        if target.exists():
+            target.replace(draft.with_suffix(".old"))
         draft.replace(target)
-        if older:
-            _discard(older)
-    finally:
-        _discard(draft)
 
 
 @contextmanager
@@ -81,17 +87,3 @@ def exclusive(path: PathLike) -> Iterator[None]:
         else nullcontext()
     ):
         yield
-
-
-def discard_drafts() -> None:
-    """For an exit that does not unwind the stack."""
-    for draft in list(_drafts):
-        _discard(draft)
-
-
-def _discard(draft: Path) -> None:
-    if draft.is_dir():
-        shutil.rmtree(draft, ignore_errors=True)
-    else:
-        draft.unlink(missing_ok=True)
-    _drafts.discard(draft)

@@ -1,20 +1,32 @@
 """Tables to files and streams, a batch at a time."""
 
+import io
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
+from tempfile import gettempdir
 from typing import IO
 
 import polars as pl
 
-from tidewalk.errors import LimitError, SettingError, quoted
+from tidewalk.errors import DataError, LimitError, SettingError, quoted
+from tidewalk.runtime.drafts import draft_name
 from tidewalk.runtime.files import PathLike, atomic_path, check_writable
 
 logger = logging.getLogger("tidewalk")
 
 Batches = Iterable[pl.DataFrame]
+Writer = Callable[[Batches, IO[bytes]], None]
 
 _EXCEL_ROWS, _EXCEL_CELL, _EXCEL_DIGITS = 1_048_575, 32_767, 10**15
+_EXCEL_OPTIONS = {
+    "constant_memory": True,
+    "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    "nan_inf_to_errors": True,
+    "remove_timezone": True,
+}
 _FORMULA = r"^(=|[-+@].*[^\p{L}\p{N}_.-])"
 
 
@@ -40,15 +52,15 @@ def write_csv(batches: Batches, file: IO[bytes], sep: str = ",") -> None:
         )
 
 
-def _write_parquet(batches: Batches, file: IO[bytes]) -> None:
-    import pyarrow.parquet as pq
-
-    tables = (table.to_arrow() for table in batches)
-    first = next(tables)
-    with pq.ParquetWriter(file, first.schema, compression="zstd") as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+def _write_parquet(batches: Batches, file: IO[bytes], scratch: Path) -> None:
+    """Polars cannot add to an open file, so batches wait on disk and are then streamed into one."""
+    parts = []
+    for index, table in enumerate(batches):
+        parts.append(scratch / f"{index}.parquet")
+        with _as_os_error():
+            table.write_parquet(parts[-1], compression="lz4", statistics=False)
+    with _as_os_error():
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
 
 
 def _write_json_lines(batches: Batches, file: IO[bytes]) -> None:
@@ -60,39 +72,59 @@ def _write_json(batches: Batches, file: IO[bytes]) -> None:
     file.write(_without_bytes(pl.concat(batches)).write_json().encode())
 
 
-def _write_xlsx(batches: Batches, file: IO[bytes]) -> None:
+def _write_xlsx(batches: Batches, file: IO[bytes], scratch: Path) -> None:
     import xlsxwriter
 
-    as_typed = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True}
-    with xlsxwriter.Workbook(
-        file, as_typed | {"default_date_format": "yyyy-mm-dd hh:mm:ss", "constant_memory": True}
-    ) as book:
-        sheet, line = book.add_worksheet(), 0
-        for table in map(_without_bytes, batches):
-            if line + len(table) > _EXCEL_ROWS:
-                raise LimitError(
-                    f"A sheet holds {_EXCEL_ROWS:,} rows at most. Write .parquet or .csv."
-                )
-            for row in [table.columns] * (line == 0) + table.rows():
-                for position, cell in enumerate(row):
-                    # Excel would round an integer of more than 15 digits.
-                    if isinstance(cell, str) or (
-                        isinstance(cell, int) and abs(cell) >= _EXCEL_DIGITS
-                    ):
-                        sheet.write_string(line, position, str(cell)[:_EXCEL_CELL])
-                    else:
-                        sheet.write(line, position, cell)
-                line += 1
+    # In memory, since a zip whose write has failed complains again when it is collected.
+    packed = io.BytesIO()
+    book = xlsxwriter.Workbook(packed, _EXCEL_OPTIONS | {"tmpdir": str(scratch)})
+    sheet, line = book.add_worksheet(), 0
+    for table in map(_without_bytes, batches):
+        if line + len(table) > _EXCEL_ROWS:
+            raise LimitError(f"A sheet holds {_EXCEL_ROWS:,} rows at most. Write .parquet or .csv.")
+        for row in [table.columns] * (line == 0) + table.rows():
+            for position, cell in enumerate(row):
+                # Excel would round a number of more than 15 digits.
+                is_long = isinstance(cell, int | Decimal) and abs(int(cell)) >= _EXCEL_DIGITS
+                if is_long or isinstance(cell, str):
+                    sheet.write_string(line, position, str(cell)[:_EXCEL_CELL])
+                else:
+                    sheet.write(line, position, cell)
+            line += 1
+    with _as_os_error(xlsxwriter.exceptions.XlsxFileError):
+        book.close()
+    file.write(packed.getbuffer())
 
 
-_WRITERS: dict[str, Callable[[Batches, IO[bytes]], None]] = {
+@contextmanager
+def _as_os_error(kind: type[Exception] = pl.exceptions.PolarsError) -> Iterator[None]:
+    """Libraries report a full disk with errors of their own."""
+    try:
+        yield
+    except kind as error:
+        raise OSError(str(error).splitlines()[0]) from error
+
+
+def _spooled(write: Callable[[Batches, IO[bytes], Path], None]) -> Writer:
+    """Give ``write`` a scratch folder on the output's own disk: the system's may be in memory."""
+
+    def spooled(batches: Batches, file: IO[bytes]) -> None:
+        target = Path(file.name)
+        with draft_name(target.parent if target.is_file() else Path(gettempdir())) as scratch:
+            scratch.mkdir(0o700)
+            write(batches, file, scratch)
+
+    return spooled
+
+
+_WRITERS: dict[str, Writer] = {
     ".csv": write_csv,
     ".tsv": lambda batches, file: write_csv(batches, file, "\t"),
-    ".parquet": _write_parquet,
+    ".parquet": _spooled(_write_parquet),
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
     ".json": _write_json,
-    ".xlsx": _write_xlsx,
+    ".xlsx": _spooled(_write_xlsx),
 }
 
 
@@ -107,8 +139,13 @@ def check_output(path: PathLike) -> None:
 
 def write_file(batches: Batches, path: PathLike) -> None:
     check_output(path)
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        _WRITERS[Path(path).suffix.lower()](batches, file)
+    try:
+        with atomic_path(path) as draft, draft.open("wb") as file:
+            _WRITERS[Path(path).suffix.lower()](batches, file)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def _without_bytes(table: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from tidewalk.evaluation.report.figures import evaluation_figures, sensitivity_f
 from tidewalk.evaluation.results import SIGNIFICANCE, Evaluation
 from tidewalk.report.canvas import picture_bytes
 from tidewalk.runtime.extras import require
-from tidewalk.runtime.files import PathLike, atomic_path
+from tidewalk.runtime.files import PathLike, atomic_path, check_ending, check_writable
 from tidewalk.version import __version__
 
 if TYPE_CHECKING:
@@ -30,7 +30,14 @@ MEANINGS = {
 }
 
 
+def check_report(path: PathLike) -> None:
+    check_ending(path, "a web page", ".html", ".htm")
+    check_writable(path)
+    require("matplotlib", "report")
+
+
 def write_report(path: PathLike, evaluation: Evaluation, tuning: "Tuning | None" = None) -> None:
+    check_report(path)
     jinja = require("jinja2", "report")
     profile = describe(evaluation.events)
     figures = evaluation_figures(evaluation, profile)
