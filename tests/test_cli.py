@@ -16,6 +16,7 @@ from support import ROOT, SHOP, frame, log
 
 import tidewalk as tw
 from tidewalk.cli.flags import COMMANDS
+from tidewalk.runtime.context import thread_count
 
 TIDEWALK = [sys.executable, "-m", "tidewalk"]
 HOSTILE = [
@@ -122,10 +123,36 @@ def test_a_failure_leaves_the_old_output(cli):
         (["--at", "1999-01-01"], "No events are left"),
         (["--for-file", "none"], "Cannot read"),
         (["--min-rating", 3], "--rating-col"),
+        (["-m", "bip", "--model", "lsg"], "takes one --model"),
+        (["-o", "a.csv", "-o", "b.csv"], "takes one --output"),
+        (["--at=2026-01-01", "--at=2026-02-01"], "takes one --at"),
+        (["--strength-col", "category", "--strengths", "tea=1,Tea=2"], "two strengths"),
     ],
 )
 def test_bad_arguments(cli, arguments, words):
     assert cli("recommend", SHOP, *arguments).refuses(words)
+
+
+def test_repeated_options_keep_every_value(cli):
+    for name, user, item in (("a", "ada", "P101"), ("b", "ben", "P102")):
+        Path(f"{name}.txt").write_text(user)
+        Path(f"{name}.csv").write_text(f"item,title\n{item},{name}\n")
+    flags = "--for-file a.txt --for-file b.txt --items a.csv --items b.csv --repeats -m popular"
+    wheres = ["--where", "item >= 'P101'", "--where", "item <= 'P102'"]
+    listed = cli("recommend", SHOP, *flags.split(), *wheres).table
+    assert sorted(listed["user"] + listed["title"]) == ["adaa", "adab", "bena", "benb"]
+    ranges = ["--range", "damping=0.1", "--range", "damping=0.2"]
+    assert cli("tune", SHOP, "-m", "bip", *ranges).refuses("one --range")
+    Path("twice.toml").write_text("m = 'bip'\nmodel = 'lsg'")
+    assert cli("recommend", SHOP, "--config", "twice.toml").refuses("twice")
+
+
+def test_threads_are_capped_at_the_cores(cli, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    assert cli("describe", SHOP, "--threads", 999).status == 0
+    assert "999" not in os.environ.values()
+    with tw.using(threads=999):
+        assert 1 <= thread_count() <= os.cpu_count()
 
 
 def test_help_covers_every_command_model_and_setting(cli):

@@ -9,6 +9,7 @@ import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 import xlsxwriter
@@ -57,6 +58,12 @@ def typed(write):
     return buffer.getvalue()
 
 
+def mixed(records):
+    for cell in (b"1", b'{"a":[true]}', b'"x"', b"[1,{}]"):
+        records = records.replace(b'{"user"', b'{"extra":' + cell + b',"user"', 1)
+    return records
+
+
 DATED = [[user, item, datetime.fromisoformat(time), float(r)] for user, item, time, r in ROWS]
 SAVES = {
     "plain": text(),
@@ -94,6 +101,19 @@ SAVES = {
     "no last line break": text().rstrip(),
     "gzip": gzip.compress(text().encode()),
     "bzip2": bz2.compress(text().encode()),
+    "bzip2 at level 1": bz2.compress(text().encode(), 1),
+    "zip with unfinished parts": zipped(**{"log.csv": text(), "_temporary/0/log.csv": text()}),
+    "arrow stream": typed(pl.DataFrame.write_ipc_stream),
+    "json lines with NaN": typed(pl.DataFrame.write_ndjson).replace(b"}", b',"price":NaN}'),
+    "json with NaN": typed(pl.DataFrame.write_json).replace(b"}", b',"price":-Infinity}'),
+    "json lines with mixed types": mixed(typed(pl.DataFrame.write_ndjson)),
+    "json with mixed types": mixed(typed(pl.DataFrame.write_json)),
+    "day, month and year apart": text(
+        [
+            ["user", "item", "Year", "Month", "Day", "Time", "rating"],
+            *[[u, i, *t.replace("-0", "-").replace("-", " ").split(), r] for u, i, t, r in ROWS],
+        ]
+    ),
     "xz": lzma.compress(text().encode()),
     "zip": zipped(**{"a/log.csv": text(), "__MACOSX/a/._log.csv": "x", "README.txt": "x"}),
     "parquet": typed(pl.DataFrame.write_parquet),
@@ -218,6 +238,19 @@ REFUSALS = {
     "empty": ("", "empty"),
     "only a header": ("user,item,time\n", "no events"),
     "only returns": ("user,item,time,qty\na,x,2024-01-01,0\n", "No events are left", "1 (quantity"),
+    "one Latin-1 byte": (
+        (GOOD + "b,café,2024-01-02\n").encode() + b"Zo\xeb,x,2024-01-03\n",
+        "line 4",
+        "0xeb",
+    ),
+    "one Latin-1 byte first": (
+        GOOD.encode() + b"Zo\xeb,x,2024-01-03\n" + "b,茶,2024-01-02\n".encode(),
+        "line 3",
+    ),
+    "bad time among Unix and ISO times": (GOOD + "a,x,1700000000\n" * 2 + "b,y,soon\n", "line 5"),
+    "small number among dates": (YEAR_OF_LOG + "a,x,1700000000\nb,y,17\n", "line 15", "'17'"),
+    "no such day in three columns": ("user,item,year,month,day\na,x,2024,2,30\n", "line 2"),
+    "cut-off json array": (SAVES["json"][:-9], "cut off"),
     "binary": (bytes(range(256)) * 9, "not text"),
     "long cell": (GOOD + f"b,{'y' * 200_000},2024-01-01\n", "line 3", "131,072"),
     "long first line": ("y" * 3_000_000, "131,072"),
@@ -291,3 +324,51 @@ def test_large_files_are_mapped_and_read_alike(saved, monkeypatch, kind):
     plain = isinstance(content, str) and content.replace("ë", "e").replace("é", "e")
     events = rows_of(tw.read(saved(plain or content)))
     assert (events[1:], events[0][2][:3]) == (EXPECTED[1:], "caf")
+
+
+@pytest.mark.parametrize(
+    "item", ["café", "NESCAFÉ® 5€", "«\xa0thé\xa0»", "„Fuß“", "CAFÉ’S £1", "Àé…”"]
+)
+def test_windows_1252_needs_no_option(saved, item):
+    path = saved(f"user,item,time\na,{item},2024-01-01\n".encode("cp1252"))
+    assert tw.read(path).items.values.to_list() == [item]
+
+
+def test_several_sheets_are_one_log_and_hidden_ones_yield(saved, cli):
+    book = openpyxl.load_workbook(
+        io.BytesIO(
+            workbook(
+                [[*HEADER, "category"], *DATED[:2]],
+                [HEADER[::-1], *[row[::-1] for row in DATED[2:]]],
+                [["item", "title"], ["null", "Nothing"]],
+            )
+        )
+    )
+    book["Sheet2"].sheet_state = "hidden"
+    book.save("log.xlsx")
+    assert rows_of(tw.read("log.xlsx")) == EXPECTED[:2]
+    events = tw.read("log.xlsx", sheet=["Sheet1", "Sheet2", "Sheet1"], items="log.xlsx")
+    assert (rows_of(events), events.catalogue.titles[-1]) == (EXPECTED, "Nothing")
+    assert (
+        "Used 4 rows" in cli("describe", "log.xlsx", "--sheet", "Sheet1", "--sheet", "Sheet2").err
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "7,Tea,4.50,x\n8,Pot,9,y\n",
+        "7;Tea;4,50\n8;Pot;9,00\n",
+        "7::Tea::hot|drink\n8::Pot::a|b\n",
+        "sku,name,category\n7,Tea,a\n8,Pot,b\n",
+        "price,Title,Item\n4,Tea,7\n9,Pot,8\n",
+        pl.DataFrame({"a": [7, 8], "b": ["Tea", "Pot"], "category": "c"}),
+        pl.DataFrame({"price": 1, "title": ["Tea", "Pot"], "item": [7, 8]}),
+    ],
+    ids=range(7),
+)
+def test_columns_past_the_named_ones_are_left_out(saved, content):
+    path = saved("a,7,2024-01-01,more\nb,8,2024-01-02,more\n", "log.csv")
+    items = saved(content) if isinstance(content, str) else content
+    events = tw.read(path, columns="user,item,time", items=items, item_columns="item,title")
+    assert events.item_table.drop("item").rows() == [("Tea", None, None), ("Pot", None, None)]

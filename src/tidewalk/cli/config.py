@@ -13,7 +13,7 @@ def read_config(
     path: Path, command: str, flags: dict[str, list[str]], repeatable: list[Any]
 ) -> dict[str, Any]:
     """Top-level keys serve every command that has the option; a ``[command]`` table overrules them."""
-    from tidewalk.data.read.sources import decode
+    from tidewalk.data.read.content import decode
 
     try:
         content = tomllib.loads(decode(path.read_bytes(), str(path))[0][:].decode())

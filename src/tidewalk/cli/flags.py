@@ -144,7 +144,7 @@ def protect_inputs(given: dict[str, Any]) -> None:
         raise SettingError("Two outputs have the same name.")
     if not (existing := [path for path in outputs if path.exists()]):
         return
-    from tidewalk.data.read.sources import expand
+    from tidewalk.data.read.folders import expand
 
     for source in expand([given[name] for name in _INPUTS if given.get(name)]):
         for output in existing:

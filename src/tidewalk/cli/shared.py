@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -93,7 +93,7 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
     if "at" not in reading:
         return fitted.refit(events, lazily=True)
     count = events.time.searchsorted(
-        parse_instant(reading["at"], "--at", cast(ReadOptions, events.read_with)), "right"
+        parse_instant(reading["at"], "--at", events.read_with), "right"
     )
     if not count:
         raise SettingError(f"No events are left: the model starts after --at, at {events.start}.")

@@ -1,15 +1,25 @@
 """To and from the caller's data frame library."""
 
+from contextlib import suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
+from importlib.util import find_spec
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
+from tidewalk.data.arrow import from_arrow
 from tidewalk.data.ids import id_text
 from tidewalk.errors import DataError
 
 Library = Literal["polars", "pandas", "pyarrow"]
 Frame = Any
 """A Polars or pandas data frame, or an Arrow table."""
+
+_LISTS = (list, tuple, set, np.ndarray)
+# Not datetime: each cell may have its own zone, which its text keeps.
+_SCALARS = {str, int, float, bool, bytes, Decimal, date, time, timedelta}
 
 
 def library_of(source: object) -> Library | None:
@@ -23,10 +33,15 @@ def library_of(source: object) -> Library | None:
 
 
 def to_polars(table: Frame) -> pl.DataFrame:
-    if isinstance(table, pl.LazyFrame):
-        return table.collect()
-    if library_of(table) != "pandas":
-        return pl.DataFrame(table)
+    if library_of(table) == "pyarrow":
+        return from_arrow(lambda: pl.DataFrame(table))
+    if library_of(table) == "polars":
+        frame = table.collect() if isinstance(table, pl.LazyFrame) else table
+        return frame.with_columns(
+            column_of(cells.to_list()).alias(cells.name)
+            for cells in frame
+            if cells.dtype == pl.Object
+        )
     if table.columns.has_duplicates:
         raise DataError(f"Two columns are called {table.columns[table.columns.duplicated()][0]!r}.")
     if any(name is not None and name not in table.columns for name in table.index.names):
@@ -35,25 +50,72 @@ def to_polars(table: Frame) -> pl.DataFrame:
 
 
 def to_library(frame: pl.DataFrame, library: Library) -> Frame:
-    if library == "polars":
+    """A saved model may name a library that is not installed here, and then gives Polars frames."""
+    if library == "polars" or not find_spec(library):
         return frame
-    return frame.to_pandas() if library == "pandas" else frame.to_arrow()
+    if library == "pyarrow":
+        return frame.to_arrow()
+    if find_spec("pyarrow"):  # quicker, since text need not become Python objects
+        return frame.to_pandas()
+    import pandas as pd
+
+    return pd.DataFrame({column.name: _to_pandas(column) for column in frame})
+
+
+def column_of(cells: list[Any]) -> pl.Series:
+    """Python values as a column. Mixed ones, such as 85123 and "85123A", share only their text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if any(issubclass(kind, _LISTS) for kind in kinds):
+        rows = [cell if cell is None or isinstance(cell, _LISTS) else [cell] for cell in cells]
+        texts = [None if row is None else _texts(row) for row in rows]
+        return pl.Series(texts, dtype=pl.List(pl.String))
+    if any(issubclass(kind, np.number) for kind in kinds):
+        cells = [cell.item() if isinstance(cell, np.number) else cell for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {int, float} and all(abs(cell or 0) < 2**53 for cell in cells):
+        return pl.Series(cells, dtype=pl.Float64)
+    if len(kinds) == 1 and kinds <= _SCALARS:
+        with suppress(OverflowError, TypeError, RuntimeError, pl.exceptions.PolarsError):
+            return pl.Series(cells)
+    return pl.Series(_texts(cells), dtype=pl.String)
+
+
+def _texts(cells: Any) -> list[str | None]:
+    return [None if cell is None else id_text(cell) for cell in cells]
 
 
 def _pandas_column(column: Any) -> pl.Series:
-    import pyarrow as pa
+    """Polars' own conversion needs pyarrow, and refuses mixed cells."""
+    dtype = column.dtype
+    if getattr(dtype, "storage", "").startswith("pyarrow"):
+        return from_arrow(lambda: pl.DataFrame({"": column.array.__arrow_array__()})).to_series()
+    if dtype.name == "category":
+        labels = _pandas_column(dtype.categories.to_series()).extend_constant(None, 1)
+        return labels.gather(column.cat.codes.to_numpy(np.int32))
+    if dtype.kind == "M":
+        instants = pl.Series(column.to_numpy("datetime64[us]"))
+        return instants.dt.replace_time_zone("UTC") if hasattr(dtype, "tz") else instants
+    if dtype.kind == "m":
+        return pl.Series(column.to_numpy("timedelta64[us]"))
+    if dtype.kind in "biuf" and isinstance(dtype, np.dtype):
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        values = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0))
+        return values.set(pl.Series(column.isna().to_numpy()), None)
+    cells = column.to_numpy(object, copy=True)
+    cells[column.isna().to_numpy()] = None
+    return column_of(cells.tolist())
 
-    try:
-        values = pa.array(column, from_pandas=True)
-        if not isinstance(values.type, pa.BaseExtensionType):
-            return pl.Series(values)
-    except (pa.ArrowException, OverflowError):
-        pass
-    # Mixed cells, such as the codes 85123 and "85123A", have only their text in common.
-    cells = [None if gap else cell for cell, gap in zip(column, column.isna(), strict=True)]
-    if any(isinstance(cell, list | tuple | set) for cell in cells):
-        rows = [cell if isinstance(cell, list | tuple | set | None) else [cell] for cell in cells]
-        return pl.Series(
-            [row and list(map(id_text, row)) for row in rows], dtype=pl.List(pl.String)
-        )
-    return pl.Series([None if cell is None else id_text(cell) for cell in cells], dtype=pl.String)
+
+def _to_pandas(column: pl.Series) -> Any:
+    import pandas as pd
+
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return pd.Series(column.to_numpy(), dtype="category")
+    values = pd.Series(
+        column.to_numpy(writable=True), dtype=str if column.dtype == pl.String else None
+    )
+    if column.dtype == pl.Date:
+        return values.astype("datetime64[ms]")
+    zone = getattr(column.dtype, "time_zone", None)
+    return values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,9 @@ def id_text(value: Id) -> str:
         return value.strip()
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, Decimal):
+        whole, _, fraction = f"{value:f}".partition(".")
+        return f"{whole}.{fraction.rstrip('0')}".removesuffix(".")
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
@@ -29,6 +33,8 @@ def as_text(values: pl.Series) -> pl.Series:
     """``id_text`` for a whole column."""
     if values.dtype == pl.String or values.dtype.is_integer():
         return values.cast(pl.String)
+    if values.dtype.is_decimal():
+        return _spelled_as(values.cast(pl.String), values.dtype)
     texts = [None if value is None else id_text(value) for value in values]
     return pl.Series(values.name, texts, pl.String)
 
@@ -69,8 +75,11 @@ class Ids:
 
     def codes(self, ids: Iterable[Id]) -> Array:
         """The code of each id, or -1 for one that is not here."""
+        if not isinstance(ids, pl.Series) and self.values.dtype in (pl.Decimal, pl.Binary):
+            ids = pl.Series([id_text(one) for one in ids], dtype=pl.String)
         if isinstance(ids, pl.Series):
-            known = as_text(ids).cast(pl.Enum(self.text), strict=False)
+            text = _spelled_as(as_text(ids), self.values.dtype)
+            known = text.cast(pl.Enum(self.text), strict=False)
             return known.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
         return np.array([self._code_of.get(id_text(one), -1) for one in ids], np.int32)
 
@@ -101,7 +110,7 @@ def same_type(values: pl.Series, model: pl.Series) -> pl.Series:
     """``values`` in the type of ``model`` where that changes no id's text, and else as text."""
     if values.dtype == model.dtype:
         return values
-    text = as_text(values)
+    text = _spelled_as(as_text(values), model.dtype)
     for dtype in (model.dtype, pl.Int64) if model.dtype.is_integer() else (model.dtype,):
         if dtype == pl.Binary:
             typed = text.str.decode("hex", strict=False)
@@ -113,6 +122,16 @@ def same_type(values: pl.Series, model: pl.Series) -> pl.Series:
             break
         if as_text(typed).equals(text):
             return typed
+    return text
+
+
+def _spelled_as(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Ids of these two types have a second spelling: 1.00 for 1, and a UUID for its bytes."""
+    if dtype == pl.Decimal:
+        return text.str.replace(r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", "${1}${2}")
+    if dtype == pl.Binary:
+        uuid = "-".join(f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12))
+        return text.str.replace(f"^{uuid}$", "${1}${2}${3}${4}${5}")
     return text
 
 
@@ -172,12 +191,10 @@ def _tidy(values: pl.Series) -> pl.Series:
     if not values.dtype.is_float():
         return values
     values = values.fill_nan(None)
-    if (values != values.floor()).any():
-        return values
     # pandas turns an integer column with gaps into floats, which hold only so many digits.
     if (values.abs() > 2 ** (53 if values.dtype == pl.Float64 else 24)).any():
         raise DataError(
             f"Column {values.name!r} holds ids as floats too large to be exact, so distinct ids "
             "may have merged. Load that column as text or as nullable integers."
         )
-    return values.cast(pl.Int64)
+    return values if (values != values.floor()).any() else values.cast(pl.Int64)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -42,7 +43,8 @@ def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
         if absurd.any():
             logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
             newer = newer.take(~absurd)
-    return events.merged(newer)
+    habits = {name: value for name, value in newer.read_with.items() if name == "habits"}
+    return replace(events.merged(newer), read_with=events.read_with | habits)
 
 
 def without(events: Events, users: Iterable[Id] | None, source: Source | None) -> Events:

@@ -1,9 +1,21 @@
-"""A file's bytes. A large file is mapped, since copying it costs as much as parsing it."""
+"""A file's bytes and text. A large file is mapped, since copying it costs as much as parsing it."""
 
+import codecs
 import mmap
+import re
 from pathlib import Path
 
+import numpy as np
+
+from tidewalk.errors import DataError, SettingError, quoted
+
 _WORTH_MAPPING = 2**24
+# What UTF-8 makes of é, €, or a word in another script. Windows-1252 text has no cause to hold
+# these, as it may hold the other pairs that are valid UTF-8: the end of NESCAFÉ®, for one.
+_SURELY_UTF8 = re.compile(
+    rb"[\xc2-\xc5][\x80-\xbf]|(?:[\xc6-\xdf][\x80-\xbf]){2}"
+    rb"|[\xe0-\xf4](?![\x85\xa0])[\x80-\xbf]{2}"
+)
 
 
 class Mapped(mmap.mmap):
@@ -26,3 +38,23 @@ def content_of(path: Path) -> Content:
 def for_polars(content: Content) -> bytes | Path:
     """Pass ``glob=False`` with it."""
     return content if isinstance(content, bytes) else content.path
+
+
+def decode(data: Content, name: str, encoding: str | None = None) -> tuple[Content, str]:
+    """The text as UTF-8 with no byte-order mark, and the encoding that it was in."""
+    if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
+        return data, "utf-8"
+    used = encoding or ("utf-16" if data[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8")
+    try:
+        return str(data, used).removeprefix("\ufeff").encode(), used.lower()
+    except LookupError as error:
+        raise SettingError(f"--encoding {quoted(used)} is not a known encoding.") from error
+    except UnicodeDecodeError as error:
+        if encoding is None and used == "utf-8" and not _SURELY_UTF8.search(data):
+            return decode(data, name, "cp1252")
+        before = error.object[: error.start].decode(used, "replace")
+        line = max(before.count("\n"), before.count("\r")) + 1
+        raise DataError(
+            f"{name}, line {line}: the byte {error.object[error.start]:#04x} is not text in {used}. "
+            "Mend that line, or if the whole file is in another encoding, give --encoding."
+        ) from error

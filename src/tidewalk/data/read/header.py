@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tidewalk.data.read.names import Roles, distinct_names
+from tidewalk.data.read.names import Roles, distinct_names, find_column
 from tidewalk.data.read.table import MAX_COLUMNS
 from tidewalk.errors import DataError, LimitError, quoted
 
@@ -23,11 +23,13 @@ def used_width(cells: Sequence[str]) -> int:
     return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
 
 
-def fit(rows: Rows, roles: Roles) -> tuple[int, int]:
+def fit(rows: Rows, roles: Roles) -> tuple[int, ...]:
     """How well one way of splitting lines into cells suits the roles. Higher is better."""
     if roles.headless:
-        wanted = len(roles.headless)
-        return sum(used_width(row) <= wanted <= len(row) for row in rows), _commonest_width(rows)
+        width = max(len(roles.headless), _commonest_width(rows))
+        fitting = [row for row in rows if used_width(row) <= width <= len(row)]
+        # Of two separators that every line has, the later one lies within a cell, as in 7;Tea;4,50.
+        return len(fitting), -sum(len(row[0]) for row in fitting), width
     known = max((roles.recognised(row) for row in rows if len(row) > 1), default=0)
     return known, _commonest_width(rows)
 
@@ -43,7 +45,10 @@ def find_header(rows: Rows, roles: Roles, source: str) -> Header:
     replaced = is_header and roles.recognised(rows[best]) > 1
     if roles.headless and not (replaced and "columns" in roles.soft):
         # The names replace a header that the file has after all.
-        return Header(list(roles.headless), best + 1 if replaced else 0)
+        if replaced:
+            own = rows[best][: used_width(rows[best])]
+            return Header(names_for(roles.headless, len(own), own), best + 1)
+        return Header(names_for(roles.headless, _commonest_width(rows)), 0)
     if roles.recognised(rows[best]) < 2 and not is_header:
         width = _commonest_width(rows)
         best = next(index for index in filled if len(rows[index]) >= width)
@@ -53,6 +58,14 @@ def find_header(rows: Rows, roles: Roles, source: str) -> Header:
                 f"Name its {width} columns in order, as in {roles.headless_flag}."
             )
     return Header(distinct_names(rows[best][: used_width(rows[best])]), best + 1)
+
+
+def names_for(given: Sequence[str], width: int, own: Sequence[str] = ()) -> list[str]:
+    """The given names are those of the first columns, unless a wider table has them all itself."""
+    found = {find_column(name, own): name for name in given}
+    if width > len(given) and None not in found:
+        return distinct_names([found.get(name, "") for name in own])
+    return distinct_names([*given, *[""] * (width - len(given))])
 
 
 def _commonest_width(rows: Rows) -> int:

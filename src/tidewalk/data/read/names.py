@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from tidewalk.errors import DataError, SettingError, nearest, quoted
@@ -112,6 +113,11 @@ class Roles:
             "a header, user,item",
         )
 
+    def with_day(self, day: str) -> "Roles":
+        """For a table whose column ``day`` stands for a date in parts."""
+        *whole, counts = self.usual["time"]
+        return replace(self, usual={**self.usual, "time": [*whole, {plain(day)}, counts]})
+
     @cached_property
     def _known(self) -> set[str]:
         usual = {name for tiers in self.usual.values() for tier in tiers for name in tier}
@@ -121,8 +127,13 @@ class Roles:
         """How much a row looks like a header."""
         return len({plain(cell) for cell in cells if len(cell) < 200} & self._known)
 
-    def assign(self, names: Sequence[str], source: str) -> dict[str, str]:
-        """The column for each role that has one. A given name that is absent is left out."""
+    def assign(
+        self, names: Sequence[str], source: str, spare: Sequence[str] = ()
+    ) -> dict[str, str]:
+        """The column for each role that has one. A given name that is absent is left out.
+
+        A ``spare`` column yields to any other under a usual name.
+        """
         columns = {
             role: column
             for role, name in self.given.items()
@@ -141,7 +152,7 @@ class Roles:
                 # A rating or a quantity can be the strength too, and a category the group.
                 taken = [name for r, name in columns.items() if r not in ("strength", "group")]
                 free = [name for name in names if name not in taken]
-                if column := self._guess(role, tiers, free, source):
+                if column := self._guess(role, tiers, free, source, spare):
                     columns[role] = column
             if role in self.required and role not in columns:
                 raise self.missing(role, names, source)
@@ -165,9 +176,15 @@ class Roles:
     def _flag(self, role: str) -> str:
         return self.user_flag if role == "user" else f"--{role}-col"
 
-    def _guess(self, role: str, tiers: Tiers, names: Sequence[str], source: str) -> str | None:
-        for tier in tiers:
-            found = [name for name in names if plain(name) in tier]
+    def _guess(
+        self, role: str, tiers: Tiers, names: Sequence[str], source: str, spare: Sequence[str]
+    ) -> str | None:
+        own = [name for name in names if name not in spare]
+        spare = [name for name in names if name in spare]
+        # The last tier holds makeshifts, such as a title for an item.
+        searches = [*product([own], tiers[:-1]), *product([spare], tiers[:-1])]
+        for among, tier in [*searches, *product([own, spare], tiers[-1:])]:
+            found = [name for name in among if plain(name) in tier]
             # Beside `user_id`, `user` is a display name.
             found = [name for name in found if plain(name) + "id" not in map(plain, found)]
             if len(found) > 1:

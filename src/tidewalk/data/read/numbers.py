@@ -2,11 +2,19 @@
 
 import polars as pl
 
+from tidewalk.data.read.habits import Habits
 from tidewalk.errors import DataError, SettingError, quoted
 
+_DECIMAL_DIGITS = 38
 
-def parse_numbers(column: pl.Series, decimal: str | None = None) -> pl.Series:
-    """Floats, with null for a cell that is empty or not a finite number."""
+
+def parse_numbers(
+    column: pl.Series, decimal: str | None = None, habits: Habits | None = None, exact: bool = False
+) -> pl.Series:
+    """Floats, with null for a cell that is empty or not a finite number.
+
+    With ``exact``, text that floats would round to another whole number comes as decimals.
+    """
     if decimal not in (None, ".", ","):
         raise SettingError(f"--decimal must be . or , not {quoted(decimal)}.")
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
@@ -15,15 +23,20 @@ def parse_numbers(column: pl.Series, decimal: str | None = None) -> pl.Series:
         raise DataError(f"Column {quoted(column.name)} holds {column.dtype}, not numbers.")
     column = column.cast(pl.String)
     cells = column.drop_nulls().unique().sort()
-    readings = [_read(cells, mark) for mark in decimal or ".,"]
-    fewest = min(reading.null_count() for reading in readings)
-    best, *rivals = [reading for reading in readings if reading.null_count() == fewest]
-    if rivals and len(doubtful := cells.filter(best.ne_missing(rivals[0]))):
+    digits = {mark: _digits(cells, mark) for mark in decimal or ".,"}
+    readings = {mark: _finite(text.cast(pl.Float64, strict=False)) for mark, text in digits.items()}
+    fewest = min(reading.null_count() for reading in readings.values())
+    marks = [mark for mark, reading in readings.items() if reading.null_count() == fewest]
+    mark, *rivals = marks if habits is None else habits.narrow("decimal mark", marks)
+    best = readings[mark]
+    if rivals and len(doubtful := cells.filter(best.ne_missing(readings[rivals[0]]))):
         raise DataError(
             f"In column {quoted(column.name)}, {quoted(doubtful[0])} could hold a decimal mark or "
             "a thousands separator. Say which mark is the decimal one with --decimal . or --decimal ,"
         )
-    return column.replace_strict(cells, best, default=None, return_dtype=pl.Float64)
+    if exact and (best.abs() >= 2**53).any():
+        best = _as_decimals(digits[mark], best)
+    return column.replace_strict(cells, best, default=None, return_dtype=best.dtype)
 
 
 def is_blank(column: pl.Series) -> pl.Series:
@@ -36,7 +49,8 @@ def is_blank(column: pl.Series) -> pl.Series:
     return column.str.strip_chars().str.to_lowercase().is_in(blanks).fill_null(True)
 
 
-def _read(cells: pl.Series, mark: str) -> pl.Series:
+def _digits(cells: pl.Series, mark: str) -> pl.Series:
+    """The cells as a programmer would write them, given their decimal mark."""
     thousands = "," if mark == "." else "."
     text = (
         cells.str.replace_all(r"[\s'’\p{Sc}]", "")
@@ -48,7 +62,18 @@ def _read(cells: pl.Series, mark: str) -> pl.Series:
     )
     usable = grouped | ~text.str.contains(thousands, literal=True)
     text = text.str.replace_all(thousands, "", literal=True).str.replace(mark, ".", literal=True)
-    return _finite(text.cast(pl.Float64, strict=False).set(~usable, None))
+    return text.set(~usable, None)
+
+
+def _as_decimals(digits: pl.Series, floats: pl.Series) -> pl.Series:
+    """With as many places as the largest number leaves room for."""
+    room = _DECIMAL_DIGITS - len(f"{floats.abs().max():.0f}")  # type: ignore[str-bytes-safe]
+    if room < 0:
+        return floats
+    # Half of the room stays free for arithmetic.
+    places = digits.str.extract(r"\.(\d+)").str.len_bytes().fill_null(0).to_numpy().max()
+    scale = min(room, max(int(places), room // 2))
+    return digits.cast(pl.Decimal(_DECIMAL_DIGITS, scale), strict=False)
 
 
 def _finite(numbers: pl.Series) -> pl.Series:

@@ -7,9 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from tidewalk.data.ids import Coded, Id, Ids, as_list, id_text
+from tidewalk.data.read.content import decode
+from tidewalk.data.read.folders import expand
 from tidewalk.data.read.names import Roles
 from tidewalk.data.read.rows import Rows
-from tidewalk.data.read.sources import Source, decode, expand, open_tables
+from tidewalk.data.read.sources import Source, open_tables
 from tidewalk.errors import DataError
 from tidewalk.runtime.files import PathLike
 from tidewalk.runtime.jit import Array

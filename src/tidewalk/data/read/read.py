@@ -69,11 +69,13 @@ def read_events(
         if options:
             raise SettingError(f"{next(iter(options))} applies at reading; these events are read.")
         return source
-    remembered = {} if earlier is None else earlier.read_with
+    remembered = {} if earlier is None else dict(earlier.read_with)
+    habits = remembered.pop("habits", None)
     soft = frozenset(remembered.keys() - options.keys())
     options = cast(ReadOptions, remembered | options)
     roles = Roles.of_log(options, baskets, soft | {"item_col"} if "items" in options else soft)
-    rows = Rows(open_tables(source, roles, options), roles, options.get("skip_bad_rows", False))
+    skip_bad = options.get("skip_bad_rows", False)
+    rows = Rows(open_tables(source, roles, options), roles, skip_bad, habits)
     item_rows = open_item_table(options)
     for role, name in roles.given.items():
         is_optional = name == "none" or (f"{role}_col" in soft and role != "strength")
@@ -107,7 +109,8 @@ def read_events(
         library=library_of(first) or "polars",
         notes=tuple(notes),
         hindsight=tuple(name for name in WHOLE_LOG_FILTERS if name in options),
-        read_with={name: value for name, value in options.items() if name not in _NOT_REMEMBERED},
+        read_with={name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
+        | ({"habits": dict(rows.habits)} if rows.habits else {}),
     )
 
 
@@ -119,9 +122,9 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
         rows.kept &= ~unnamed  # empty rows are no loss, so they are not counted
     rows.drop(user.codes < 0, f"no {roles.user_flag[2:-4]}")
     rows.drop(item.codes < 0, "no item")
-    times = parse_times(time_cells, options)
+    times = parse_times(time_cells, options, rows.habits)
     if "time_format" in roles.soft and times.is_null().all():
-        times = parse_times(time_cells, {})
+        times = parse_times(time_cells, {}, rows.habits)
     advice = (
         "It does not fit --time-format."
         if "time_format" in options
@@ -136,7 +139,8 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
         rows.drop(_returns(rows, options), "quantity of 0 or less")
     strength = read_strengths(rows, options)
     if "at" in options:
-        rows.drop(time > parse_instant(options["at"], "--at", options), "after --at")
+        at = parse_instant(options["at"], "--at", {**options, "habits": rows.habits})
+        rows.drop(time > at, "after --at")
     for condition in each(options.get("where", [])):
         rows.drop(~rows_where(condition, rows, times, options.get("decimal")), "--where")
     if not options.get("keep_odd_times"):
@@ -188,7 +192,7 @@ def _filter_ratings(rows: Rows, user: Coded, options: ReadOptions) -> None:
     if not rows.has("rating"):
         raise DataError("The rating filters need a column of ratings. Name it with --rating-col.")
     cells = rows.cells("rating")
-    parsed = parse_numbers(cells, options.get("decimal"))
+    parsed = parse_numbers(cells, options.get("decimal"), rows.habits)
     rows.refuse_unread("rating", cells, parsed, "")
     rating, before = parsed.to_numpy(), rows.kept.copy()
     if "min_rating" in options:

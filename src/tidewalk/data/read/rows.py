@@ -6,11 +6,13 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded, as_text, stack_ids
-from tidewalk.data.read.names import Roles, find_column, plain
+from tidewalk.data.ids import Coded, stack_ids
+from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.names import Roles, find_column
 from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.table import MAX_CELL, Table
 from tidewalk.data.read.tags import joined_tags
+from tidewalk.data.read.time_columns import assign_columns, time_cells
 from tidewalk.errors import DataError, LimitError, quoted
 from tidewalk.runtime.jit import Array
 
@@ -18,10 +20,13 @@ from tidewalk.runtime.jit import Array
 class Rows:
     """Gives each role's cells across all tables, and counts the rows dropped, by cause."""
 
-    def __init__(self, tables: list[Table], roles: Roles, skip_bad: bool) -> None:
+    def __init__(
+        self, tables: list[Table], roles: Roles, skip_bad: bool, habits: Habits | None = None
+    ) -> None:
+        self.habits = Habits(habits or {})
         self.tables = tables
         self.skip_bad = skip_bad
-        self.columns = [_assign(table, roles) for table in tables]
+        self.columns = [assign_columns(table, roles) for table in tables]
         self.ends = np.cumsum([len(table.frame) for table in tables])
         self.kept = np.ones(self.ends[-1], bool)
         self.dropped: Counter[str] = Counter()
@@ -31,7 +36,7 @@ class Rows:
 
     def cells(self, role: str) -> pl.Series:
         names = [columns.get(role) for columns in self.columns]
-        cells = self._stack(names, {"time": self._date_and_clock, "tags": _tag_cells}.get(role))
+        cells = self._stack(names, {"time": time_cells, "tags": _tag_cells}.get(role))
         if cells.dtype == pl.String and (too_long := cells.str.len_bytes() > MAX_CELL).any():
             raise LimitError(
                 f"{self.place(too_long.arg_true()[0])}: a cell is longer than {MAX_CELL:,} bytes."
@@ -96,34 +101,6 @@ class Rows:
                 stacked = stack_ids(stacked, part) if len(stacked) else part
         return stacked
 
-    def _date_and_clock(self, table: Table, name: str) -> pl.Series:
-        clock = _clock_column(table)
-        if clock is None or clock == name:
-            return table.frame[name]
-        days = as_text(table.frame[name]).str.strip_chars().str.strip_suffix(" 00:00:00")
-        if days.head(100).str.contains(":").any() or "date" not in plain(name):
-            return table.frame[name]
-        clocks = as_text(table.frame[clock]).str.strip_chars().str.strip_prefix("1899-12-31 ")
-        return (days + " " + clocks).fill_null(days).alias(name)
-
 
 def _tag_cells(table: Table, name: str) -> pl.Series:
     return joined_tags(table.frame[name])
-
-
-def _clock_column(table: Table) -> str | None:
-    """The column that holds only the time of day, in a log that has the date in another."""
-    for name in table.frame.columns:
-        if plain(name).endswith("time") and table.frame[name].dtype in (pl.String, pl.Time):
-            sample = as_text(table.frame[name].head(100).drop_nulls())
-            clock = r"(?i)^\s*(1899-12-31 )?\d\d?:\d\d(:\d\d(\.\d+)?)?(\s?[ap]m)?\s*$"
-            if len(sample) and sample.str.contains(clock).all():
-                return name
-    return None
-
-
-def _assign(table: Table, roles: Roles) -> dict[str, str]:
-    clock = _clock_column(table)
-    has_date = any("date" in plain(name) for name in table.frame.columns)
-    names = [name for name in table.frame.columns if name != clock or not has_date]
-    return roles.assign(names, table.name)

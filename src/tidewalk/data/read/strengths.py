@@ -28,7 +28,7 @@ def read_strengths(rows: Rows, options: ReadOptions) -> Array | None:
         numbers = pl.Series([*values, None], dtype=pl.Float64).gather(kinds.codes)
         advice = " Give that kind a strength in --strengths; 0 leaves it out."
     else:
-        numbers = parse_numbers(cells, options.get("decimal"))
+        numbers = parse_numbers(cells, options.get("decimal"), rows.habits)
         advice = " For kinds of event, add --strengths, as in view=1,purchase=5."
     rows.refuse_unread("strength", cells, numbers, advice)
     strength = numbers.to_numpy()

@@ -16,6 +16,8 @@ class Table:
     format: str
     line_of: Callable[[int], str] = lambda row: f"row {row + 1}"
     malformed_rows: int = 0
+    partitions: tuple[str, ...] = ()
+    """The columns that came from the names of folders."""
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.line_of(row)}"

@@ -1,12 +1,14 @@
 """Columns of times, in any of their usual forms, as microseconds since 1970 in UTC."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from tidewalk.data.read.date_text import parse_dates, parse_with_format
+from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.numbers import parse_numbers
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.durations import DAY, UNITS, YEAR
@@ -18,7 +20,7 @@ _EXCEL_DAY_OF_1970 = 25_569
 _NUMBER = r"^\s*[-+]?\d[\d,.' \u00a0\u202f]*([eE][-+]?\d+)?\s*$"
 
 
-def parse_times(column: pl.Series, options: ReadOptions) -> pl.Series:
+def parse_times(column: pl.Series, options: ReadOptions, habits: Habits) -> pl.Series:
     """Null where a cell is empty or cannot be read."""
     if column.dtype in (pl.Datetime, pl.Date):
         times = column.dt.epoch("us")
@@ -31,23 +33,22 @@ def parse_times(column: pl.Series, options: ReadOptions) -> pl.Series:
         times = parse_with_format(column.cast(pl.String).str.strip_chars(), options["time_format"])
     elif column.dtype.is_numeric():
         times = _from_numbers(column, options)
-    elif _mostly_numbers(column := column.cast(pl.String)):
-        times = _from_numbers(_to_numbers(column, options), options)
     else:
-        times = parse_dates(column)
+        times = _from_text(column.cast(pl.String), options, habits)
     if _is_within(times, _EARLIEST, _LATEST):
         return times
     return times.set(~times.is_between(_EARLIEST, _LATEST).fill_null(True), None)
 
 
-def parse_instant(value: object, name: str, options: ReadOptions | None = None) -> int:
-    """One time, written as in the log or in ISO 8601."""
+def parse_instant(value: object, name: str, options: Mapping[str, Any] | None = None) -> int:
+    """One time, written as in the log or in ISO 8601. ``options`` are as in `Events.read_with`."""
     options = options or {}
     cell = pl.Series(name, [value.isoformat() if isinstance(value, date) else str(value)])
-    attempts: list[ReadOptions] = [options, {}]
+    attempts: list[ReadOptions] = [cast(ReadOptions, options), {}]
+    habits = Habits(options.get("habits", {}))
     for attempt in attempts[isinstance(value, date | datetime) :]:
         try:
-            if (instant := parse_times(cell, attempt)[0]) is not None:
+            if (instant := parse_times(cell, attempt, habits)[0]) is not None:
                 return cast(int, instant)
         except DataError:
             continue
@@ -77,11 +78,32 @@ def _is_within(numbers: pl.Series, least: int, most: int) -> bool:
     return least <= cast(int, numbers.min() or 0) and cast(int, numbers.max() or 0) <= most
 
 
+def _from_text(cells: pl.Series, options: ReadOptions, habits: Habits) -> pl.Series:
+    """The commoner of numbers and dates first, and then the other in the cells left over."""
+    if is_numeric := _mostly_numbers(cells):
+        times = _from_numbers(_to_numbers(cells, options), options)
+    else:
+        times = parse_dates(cells, habits)
+    if times.null_count() == cells.null_count():
+        return times
+    left = (times.is_null() & cells.is_not_null()).arg_true()
+    rest = cells.gather(left)
+    if is_numeric:
+        return times.scatter(left, parse_dates(rest, habits))
+    numbers = _to_numbers(rest.set(~_is_number(rest), None), options)
+    if "time_unit" not in options:  # too small for Unix times
+        numbers = numbers.set((numbers < 1e8).fill_null(False), None)
+    return times.scatter(left, _from_numbers(numbers, options))
+
+
 def _mostly_numbers(cells: pl.Series) -> bool:
     sample = cells.gather_every(max(1, len(cells) // 1000)).drop_nulls()
     sample = sample if len(sample) else cells.drop_nulls().head(1000)
-    numeric = sample.str.contains(_NUMBER) & ~sample.str.contains(r"\.\d\d?\.")
-    return 2 * numeric.sum() >= sample.str.contains(r"\d").sum() > 0
+    return 2 * _is_number(sample).sum() >= sample.str.contains(r"\d").sum() > 0
+
+
+def _is_number(cells: pl.Series) -> pl.Series:
+    return (cells.str.contains(_NUMBER) & ~cells.str.contains(r"\.\d\d?\.")).fill_null(False)
 
 
 def _to_numbers(cells: pl.Series, options: ReadOptions) -> pl.Series:

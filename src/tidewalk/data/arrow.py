@@ -1,0 +1,50 @@
+"""Two Arrow types that Polars does not take as they are: UUIDs, and times at a fixed offset."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import polars as pl
+
+_UUID = "arrow.uuid"
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+
+_lock = threading.RLock()
+
+
+def from_arrow(load: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """What ``load`` gives, with UUIDs as dashed text and zoned times in UTC."""
+    with _lock, _lenient_polars():
+        return pl.DataFrame([_plain(column) for column in load()])
+
+
+def dashed(uuids: pl.Series) -> pl.Series:
+    digits = pl.first().bin.encode("hex")
+    groups = [digits.str.slice(*group) for group in ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))]
+    return uuids.to_frame().select(pl.concat_str(groups, separator="-")).to_series()
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.BaseExtension):
+        stored = column.ext.storage()
+        return dashed(stored) if column.dtype.ext_name() == _UUID else stored
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone not in (None, "UTC"):
+        return column.dt.convert_time_zone("UTC")
+    return column
+
+
+@contextmanager
+def _lenient_polars() -> Iterator[None]:
+    """Both switches are the whole process's, so they are put back."""
+    with ExitStack() as undo:
+        if _ANY_ZONE not in os.environ:  # or Polars panics on a zone such as +05:30
+            os.environ[_ANY_ZONE] = "1"
+            undo.callback(os.environ.pop, _ANY_ZONE)
+        if pl.get_extension_type(_UUID) in (None, "storage"):  # or a UUID looks like any bytes
+            # Polars' built-in entry can be removed only after an attempt to register it again.
+            with suppress(pl.exceptions.ComputeError):
+                pl.register_extension_type(_UUID, as_storage=True)
+            pl.unregister_extension_type(_UUID)
+            undo.callback(pl.register_extension_type, _UUID, as_storage=True)
+        yield

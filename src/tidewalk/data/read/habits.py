@@ -1,0 +1,14 @@
+"""What a log shows of how it is written, kept for later batches that are too small to show it."""
+
+from collections.abc import Collection
+
+
+class Habits(dict[str, str]):
+    """Maps a question, such as the order of day and month, to its answer; "" if answers differed."""
+
+    def narrow(self, question: str, fitting: Collection[str]) -> list[str]:
+        """The answers that are left. One that alone fits the cells at hand is remembered."""
+        if len(fitting) == 1:
+            (answer,) = fitting
+            self[question] = answer if self.get(question, answer) == answer else ""
+        return [self[question]] if self.get(question) in fitting else list(fitting)
