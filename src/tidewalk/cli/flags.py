@@ -207,7 +207,7 @@ def _gather(group: Any, given: dict[str, Any]) -> dict[str, Any]:
     options = {name: given[name] for name in names if given[name] is not None and given[name] != []}
     for name in _ALSO_FROM_FILES:
         if name in names and given[f"{name}_file"]:
-            from tidewalk.data.read.pairs import read_ids
+            from tidewalk.data.read.id_files import read_ids
 
-            options[name] = options.get(name, []) + read_ids(*given[f"{name}_file"])
+            options[name] = options.get(name, []) + read_ids("item", *given[f"{name}_file"])
     return options

@@ -58,11 +58,11 @@ def recommend(
     holdout_file: HoldoutFile = None,
 ) -> None:
     """Give each user a list of the items that they are likeliest to want next."""
-    from tidewalk.data.read.pairs import read_ids
+    from tidewalk.data.read.id_files import read_ids
 
     as_parts = current().cluster is not None and output is not None and output.suffix == ".parquet"
     shared.checked(None if as_parts else output)
-    users = (users or []) + read_ids(*for_file) if for_file else users or None
+    users = (users or []) + read_ids("user", *for_file) if for_file else users or None
     holdout_file = _holdout_file(rules, holdout_file, output, source)
     fitted = shared.open_fitted(source, model, reading, bool(rules.get("repeats")), approximate)
     if not rules.get("new_items"):

@@ -66,13 +66,13 @@ def remove(
     output: Elsewhere = None,
 ) -> None:
     """Take users or events out of a saved model, leaving no trace of them."""
-    from tidewalk.data.read.pairs import read_ids
+    from tidewalk.data.read.id_files import read_ids
     from tidewalk.runtime.files import exclusive
     from tidewalk.specs import load
 
     if not (user or user_file or events):
         raise SettingError("Say what to remove: --user, --user-file or --events.")
-    users = (user or []) + read_ids(*user_file or [])
+    users = (user or []) + read_ids("user", *user_file or [])
     with exclusive(saved):
         fitted = load(saved)
         shared.note_unknown("users", users, fitted.events.users, "had nothing to remove")

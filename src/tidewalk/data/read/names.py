@@ -104,14 +104,10 @@ class Roles:
         return cls(_ITEM_TABLE, ("item",), _given(options, _ITEM_TABLE), headless, flag)
 
     @classmethod
-    def of_pairs(cls) -> "Roles":
-        return cls(
-            {role: _LOG[role] for role in ("user", "item")},
-            ("user", "item"),
-            {},
-            None,
-            "a header, user,item",
-        )
+    def of_ids(cls, *roles: str) -> "Roles":
+        """For pairs and lists of ids, whose columns no option can name."""
+        usual = {role: _LOG[role] + [{"id"}] * (len(roles) == 1) for role in roles}
+        return cls(usual, roles, {}, None, f"a header, {','.join(roles)}")
 
     def with_day(self, day: str) -> "Roles":
         """For a table whose column ``day`` stands for a date in parts."""
@@ -167,6 +163,7 @@ class Roles:
                 f"Did you mean {quoted(nearest(wanted, names))}? Its columns: {listing}."
             )
         way_out = self.headless_flag.split()[0] if self.headless else self._flag(role)
+        way_out = way_out if self.headless_flag.startswith("--") else self.headless_flag
         kind = self._flag(role)[2:-4]
         return DataError(
             f"{source} has no {kind} column under a usual name. Name it with {way_out}. "
@@ -195,6 +192,11 @@ class Roles:
             if found:
                 return found[0]
         return None
+
+
+def names_ids(cell: str) -> bool:
+    """Whether a cell is surely a header. A word such as "book" may itself be an id."""
+    return plain(cell) in _LOG["user"][0] | _LOG["item"][0] | {"customer", "product", "email", "id"}
 
 
 def is_log_header(cells: Sequence[str]) -> bool:

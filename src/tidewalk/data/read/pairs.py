@@ -1,4 +1,4 @@
-"""Tables of (user, item) pairs, such as earlier lists, and files of ids."""
+"""Tables of (user, item) pairs, such as earlier lists."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,13 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from tidewalk.data.ids import Coded, Id, Ids, as_list, id_text
-from tidewalk.data.read.content import decode
 from tidewalk.data.read.folders import expand
 from tidewalk.data.read.names import Roles
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
-from tidewalk.errors import DataError
-from tidewalk.runtime.files import PathLike
 from tidewalk.runtime.jit import Array
 
 
@@ -32,7 +29,7 @@ def read_pairs(source: Source | Mapping[Id, list[Id]]) -> PairTable:
     if isinstance(source, list) and all(isinstance(pair, tuple) for pair in source):
         rows = [(id_text(user), id_text(item)) for user, item in source]
         source = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
-    roles = Roles.of_pairs()
+    roles = Roles.of_ids("user", "item")
     # A pattern for earlier lists also matches the control groups written beside them.
     source = [
         one
@@ -51,17 +48,3 @@ def codes_in(known: Ids, column: Coded) -> Array:
     unguarded = known.codes(column.ids.text.str.replace(r"^'([-=+@])", "${1}"))
     codes[codes < 0] = unguarded[codes < 0]
     return codes[column.codes]
-
-
-def read_ids(*paths: PathLike) -> list[str]:
-    """One id a line, perhaps under the header of Tidewalk's own output."""
-    return [one for path in paths for one in _ids_in(path)]
-
-
-def _ids_in(path: PathLike) -> list[str]:
-    try:
-        text = decode(Path(path).read_bytes(), str(path))[0][:].decode()
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
-    ids = [line.strip() for line in text.replace("\r", "\n").split("\n") if line.strip()]
-    return ids[1:] if ids[:1] in (["user"], ["item"]) else ids

@@ -230,6 +230,11 @@ def _notes(rows: Rows, events: Events, roles: Roles) -> list[str]:
                 f"A spreadsheet seems to have rounded {role} ids such as {quoted(rounded[0])}, so "
                 "distinct ones may have merged. Export that column as text."
             )
+        if len(ids) and ids.text[0].endswith(".0") and ids.text.str.ends_with(".0").all():
+            notes.append(
+                f"Every {role} id ends in .0, as {quoted(ids.text[0])} does, and matches only as "
+                "written. pandas does that to integers with gaps; export the column as Int64."
+            )
     if events and events.time[-1] > events.now:
         notes.append(
             f"The log ends at {format_instant(events.now)}, but for {(events.time > events.now).sum():,} "

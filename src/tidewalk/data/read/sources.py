@@ -65,7 +65,7 @@ def _open(source: Source, roles: Roles, options: ReadOptions) -> Iterator[Table]
     elif hasattr(source, "read"):
         content = source.read()
         data = content.encode() if isinstance(content, str) else content
-        yield from _from_bytes(data, "the stream", roles, options)
+        yield from _from_bytes(data, str(getattr(source, "name", "the stream")), roles, options)
     else:
         raise DataError(
             f"Cannot read a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table."
