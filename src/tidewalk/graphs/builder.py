@@ -196,7 +196,9 @@ class GraphBuilder:
         # Repeats share a pair, so half of the count is about the least that a graph takes.
         self._check_size(self._pairs // 2)
         is_large = self._pairs > 200_000
-        links = list(in_parallel(lambda make: make(), self._links, 4 if is_large else 1))
+        # They refer to this builder, and such a cycle would keep the whole log in memory.
+        makers, self._links = self._links, []
+        links = list(in_parallel(lambda make: make(), makers, 4 if is_large else 1))
         used = dict.fromkeys(end for link in links for end in (link.left_layer, link.right_layer))
         layers = sorted(used, key=lambda layer: layer.stands_for)
         has_restarts = self._restarts and all(layer in used for layer, _ in self._restarts)
