@@ -24,7 +24,8 @@ from benchmarks import data
 from benchmarks.timing import heading, row, timed
 from tests.serving import Server
 from tidewalk.runtime.context import thread_count
-from tidewalk.service.store import EVENT, Store
+from tidewalk.service.store.changes import fingerprint, key_of
+from tidewalk.service.store.store import Store
 
 SCRIPT = """
 users = {%s}
@@ -121,15 +122,25 @@ def ingest(server, events, folder):
 
     with ThreadPoolExecutor(2) as pool:
         ours = timed(lambda: list(pool.map(post, bodies)), 1)[0]
-    database = Store(f"sqlite:///{folder}/bare.db")._engine.raw_connection().driver_connection
+    database = (
+        Store(f"sqlite:///{folder}/bare.db").database.engine.raw_connection().driver_connection
+    )
     rows = [
         [
-            (5000 * k + j, EVENT, str(e["user"]), str(e["item"]), e["time"], None, 0)
+            (
+                5000 * k + j,
+                key_of(fingerprint(str(e["user"]))),
+                str(e["user"]),
+                str(e["item"]),
+                e["time"],
+                None,
+                0,
+            )
             for j, e in enumerate(b)
         ]
         for k, b in enumerate(batches)
     ]
-    insert = "INSERT OR IGNORE INTO tidewalk_changes VALUES (?, ?, ?, ?, ?, ?, ?)"
+    insert = "INSERT OR IGNORE INTO tidewalk_events VALUES (?, ?, ?, ?, ?, ?, ?)"
     bare = timed(
         lambda: [(database.executemany(insert, batch), database.commit()) for batch in rows], 1
     )[0]

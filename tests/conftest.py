@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 import pytest
+from databases import new_database
 from hypothesis import HealthCheck, settings
 from support import SHOP
 
@@ -29,6 +30,20 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def shop():
     return tw.read(SHOP)
+
+
+@pytest.fixture
+def postgres():
+    with new_database() as address:
+        yield address
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, tmp_path):
+    """A new store of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/store.db"
+    return request.getfixturevalue("postgres")
 
 
 class Finished(NamedTuple):

@@ -1,13 +1,11 @@
 """No acknowledged event is lost, on SQLite and on PostgreSQL."""
 
-import os
 import random
 import shutil
 import socket
 import socketserver
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,39 +14,16 @@ import httpx
 import psutil
 import pytest
 import sqlalchemy as sql
-from serving import Server, eventually
-from support import ROOT, SHOP
+from databases import add
+from polars.testing import assert_frame_equal
+from serving import Server, Service, eventually
+from support import SHOP, frame, log
 
-import tidewalk as tw
-from tidewalk.service.store import EVENT, Store
+from tidewalk.service.store import blocks
+from tidewalk.service.store.changes import Event
+from tidewalk.service.store.store import Store
 
 NOW = 1_782_000_000
-
-
-@pytest.fixture
-def postgres():
-    """A new database on the server that TIDEWALK_TEST_POSTGRES names."""
-    if "TIDEWALK_TEST_POSTGRES" not in os.environ:
-        pytest.skip("TIDEWALK_TEST_POSTGRES is not set")
-    address, name = sql.make_url(os.environ["TIDEWALK_TEST_POSTGRES"]), f"test_{uuid.uuid4().hex}"
-    engine = sql.create_engine(
-        address.set(drivername="postgresql+psycopg"),
-        isolation_level="AUTOCOMMIT",
-        poolclass=sql.NullPool,
-    )
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        yield address.set(database=name).render_as_string(hide_password=False)
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def url(request, tmp_path):
-    return (
-        f"sqlite:///{tmp_path}/store.db"
-        if request.param == "sqlite"
-        else request.getfixturevalue("postgres")
-    )
 
 
 def serve(url, *arguments):
@@ -80,25 +55,10 @@ def test_twenty_kills_under_load_lose_nothing(url):
             server.process.kill()
             for writer in writers:
                 writer.result()
-    stored = [(change.user, change.item, NOW) for change in Store(url).since(0)]
+    with Store(url) as store:
+        stored = [(user, item, NOW) for user, item, *_ in store.contents().events.rows()]
     assert len(stored) == len(set(stored))
     assert {event for batch in acknowledged for event in batch} <= set(stored)
-
-
-def test_erased_users_stay_erased_and_changes_outlive_a_restart(url, tmp_path):
-    with serve(url) as server:
-        server.send(("ada", "very-private"), ("ben", "P164"))
-        server.http.put("/v1/items/P101", json={"hidden": True})
-        assert server.http.delete("/v1/users/ada").status_code == 200
-        assert server.get("/v1/users/ada/events")["events"] == []
-        assert "ada" not in server.get("/v1/users", prefix="ada")["users"]
-        assert not any(b"very-private" in path.read_bytes() for path in tmp_path.iterdir())
-    with serve(url) as server:
-        assert server.get("/v1/users/ada/events")["events"] == []
-        assert not {"P101", "P164", "very-private"} & set(server.items("ben", n=99))
-        server.send(("ada", "P102"))
-    with serve(url) as server:
-        assert [event["item"] for event in server.get("/v1/users/ada/events")["events"]] == ["P102"]
 
 
 def test_a_reader_misses_nothing_while_many_write(url):
@@ -106,18 +66,16 @@ def test_a_reader_misses_nothing_while_many_write(url):
 
     def write(index):
         for step in range(25):  # a long transaction that starts first would commit last
-            stores[index].append(
-                [
-                    (EVENT, f"{index}-{step}", str(k), 0, None, 0)
-                    for k in range(200 if index == 1 else 1)
-                ]
-            )
+            size = 200 if index == 1 else 1
+            add(stores[index], *[Event(f"{index}-{step}", str(k), 0) for k in range(size)])
 
+    position = stores[0].contents().position
     with ThreadPoolExecutor(4) as pool:
         writers, is_last = [pool.submit(write, index) for index in range(1, 5)], False
         while not is_last:
             is_last = all(writer.done() for writer in writers)
-            seen += stores[0].since(seen[-1].seq if seen else 0)
+            changes, position = stores[0].since(position)
+            seen += changes
         for writer in writers:
             writer.result()
     assert len(seen) == 25 * 203
@@ -127,24 +85,24 @@ def test_a_busy_writer_cannot_keep_another_from_its_turn(tmp_path):
     busy, other = (Store(f"sqlite:///{tmp_path}/store.db") for _ in range(2))
     is_waiting, pool, writes = threading.Event(), ThreadPoolExecutor(1), []
 
-    @sql.event.listens_for(other._engine, "before_cursor_execute")
+    @sql.event.listens_for(other.database.engine, "before_cursor_execute")
     def note(*_):
         is_waiting.set()
 
-    @sql.event.listens_for(busy._engine, "commit", once=True)
+    @sql.event.listens_for(busy.database.engine, "commit", once=True)
     def let_the_other_arrive(_):
-        writes.append(pool.submit(other.append, [(EVENT, "other", "tea", 0, None, 0)]))
+        writes.append(pool.submit(add, other, Event("other", "tea", 0)))
         assert is_waiting.wait(60)
 
     with pool:
         for step in range(3):
-            busy.append([(EVENT, "busy", "tea", step, None, 0)])
+            add(busy, Event("busy", "tea", step))
         writes[0].result()
-    assert [change.user for change in busy.since(0)] == ["busy", "other", "busy", "busy"]
+    assert busy.contents().events["user"].to_list() == ["busy", "other", "busy", "busy"]
 
 
-def test_replicas_see_each_others_events_at_once(postgres):
-    with serve(postgres) as first, serve(postgres) as second:
+def test_replicas_see_each_others_events_at_once(url):
+    with Service(SHOP, url) as first, Service(SHOP, url) as second:
         for step in range(20):
             writer, reader = (first, second) if step % 2 else (second, first)
             writer.send(("zed", f"P{101 + step}"))
@@ -152,15 +110,17 @@ def test_replicas_see_each_others_events_at_once(postgres):
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs Linux")
-def test_a_full_disk_gives_503_while_reads_go_on(tmp_path):
+def test_a_full_disk_shows_before_any_write_and_gives_503_while_reads_go_on(tmp_path):
     with serve(tmp_path / "store.db") as server:
         process = psutil.Process(server.process.pid)
         process.rlimit(psutil.RLIMIT_FSIZE, (100_000, psutil.RLIM_INFINITY))
+        eventually(lambda: server.get("/health/ready")["store"] == "failing")
         batch = [(f"user{k}", "P101") for k in range(9000)]
         assert server.send(*batch).status_code == 503
         assert "P101" in server.items("user1", n=99)
         process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
         assert server.send(*batch).json()["new"] == 9000
+        eventually(lambda: server.get("/health/ready")["status"] == "ok")
 
 
 def test_a_lost_database_gives_503_while_reads_go_on(postgres):
@@ -201,14 +161,51 @@ def test_a_lost_database_gives_503_while_reads_go_on(postgres):
     assert "hush" not in "".join(server.log)
 
 
-def test_a_store_of_schema_1_opens_whole_and_a_newer_one_is_refused(tmp_path):
-    path = Path(shutil.copy(ROOT / "tests" / "data" / "schema-1.sqlite", tmp_path))
-    with serve(path) as server:
-        assert server.get("/v1/users/zed/events")["events"] == [
-            {"item": "P101", "time": "2026-06-25T12:00:00Z", "title": "Renamed"}
-        ]
-        assert server.get("/v1/users/ada/events")["events"] == []
-    with sql.create_engine(f"sqlite:///{path}").begin() as connection:
-        connection.exec_driver_sql("UPDATE tidewalk_head SET version = 2")
-    with pytest.raises(tw.DataError, match="Upgrade"):
-        Store(f"sqlite:///{path}")
+def test_a_store_whose_file_is_replaced_takes_no_write(tmp_path):
+    with Service(SHOP, tmp_path / "store.db") as service:
+        Path(shutil.copy(tmp_path / "store.db", tmp_path / "copy")).replace(tmp_path / "store.db")
+        assert service.send(("zed", "P101")).status_code == 503
+        assert service.get("/health/ready")["store"] == "failing"
+
+
+def test_a_change_that_no_model_can_be_built_with_does_not_block_a_restart(url, tmp_path):
+    frame(log("0 ann tea t", "0 bob tea", "0 bob pot")).write_parquet(path := tmp_path / "log.pq")
+    with Service(path, url, "cstg") as service:
+        service.send(("cy", "tea"))
+        service.erase("ann")  # and with her the only tag, which cstg cannot do without
+    with Service(path, url, "cstg") as service:
+        assert service.get("/health/ready")["rebuild"] == "failing"
+        assert (service.items("cy"), service.history("ann")) == (["pot"], [])
+        service.http.put("/v1/items/pot", json={"tags": ["kitchen"]})
+        service.live.rebuild()
+        assert service.get("/health/ready")["status"] == "ok"
+        assert service.fitted.events.users.text.to_list() == ["bob", "cy"]
+
+
+def test_a_start_replays_less_than_a_block_and_loses_nothing(url, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 16)
+    with Service(SHOP, url) as service, Service(SHOP, url) as asleep:
+        for step in range(50):
+            service.send(*[(f"new{k}", f"P{101 + step}") for k in range(4)])
+            service.http.put("/v1/items/P101", json={"hidden": step % 2 == 1})
+        service.http.put("/v1/items/P101", json={"title": "Renamed"})
+        service.live.check_store()
+        service.erase("new0")
+        service.live.rebuild()
+        expected = service.fitted.events.to_frame()
+        asleep.live.catch_up()  # from further back than the store remembers commits
+        assert len(asleep.history("new1")) == 50
+    replayed, read = [], blocks.numbered_events
+
+    def counted(*arguments):
+        replayed.append(len(rows := list(read(*arguments))))
+        return rows
+
+    monkeypatch.setattr(blocks, "numbered_events", counted)
+    with Service(SHOP, url) as service:
+        assert 0 < max(replayed) < 16
+        assert_frame_equal(service.fitted.events.to_frame(), expected, check_row_order=False)
+        assert service.history("new0") == []
+        assert service.live.hidden == {"P101"}
+        assert len(service.live.store.contents().items) == 1
+        assert service.live.store.database.row("SELECT count(*) FROM tidewalk_commits")[0] < 40

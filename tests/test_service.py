@@ -13,7 +13,7 @@ from urllib.parse import quote
 import browser
 import polars as pl
 import pytest
-from serving import Server, eventually
+from serving import Server, Service, eventually
 from starlette.exceptions import HTTPException
 from support import SHOP, frame, log
 
@@ -71,7 +71,9 @@ def test_reads_equal_the_library(server, shop):
     assert server.http.get("/v1/items/none/similar").status_code == 404
 
 
-@pytest.mark.parametrize("user", ["ada", "new/user with spaces", "新しい?#%", "a/recommendations"])
+@pytest.mark.parametrize(
+    "user", ["ada", "new/user with spaces", "新しい?#%", "a/recommendations", "a/events", "%2F"]
+)
 def test_the_very_next_list_reflects_an_event(server, user):
     path = quote(user, safe="")
 
@@ -122,6 +124,58 @@ def test_hidden_items_and_new_titles_count_at_once(server):
 def test_a_batch_with_one_bad_event_stores_nothing(server, bad):
     assert server.send(("careful", "P101"), bad).status_code == 422
     assert server.get("/v1/users/careful/events")["events"] == []
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [
+        ("DELETE", "/v1/users/ben/events"),
+        ("DELETE", "/v1/users/ben/recommendations"),
+        ("DELETE", "/v1/users/ben/"),
+        ("DELETE", "/v1/users/ben/evnts"),
+        ("PUT", "/v1/items/P101/similar"),
+        ("PUT", "/v1/items/P101/hidden"),
+        ("GET", "/v1/users/ben%2Fevents"),
+        ("GET", "/v1/users/ben/events/recommendations"),
+        ("GET", "/v1/users/ben/events/explanations"),
+        ("GET", "/v1/items/P101%2Fsimilar"),
+        ("GET", "/v1/items/P101%2Faudience"),
+    ],
+)
+def test_part_of_a_path_is_never_taken_for_part_of_an_id(server, method, path):
+    assert server.http.request(method, path, json={"hidden": True}).status_code in (404, 405)
+
+
+def test_an_id_with_a_slash_can_be_erased(server):
+    server.send(("ben/events", "P101"))
+    server.erase("ben%2Fevents")
+    assert server.history("ben%2Fevents") == []
+    assert server.history("ben")
+
+
+def test_describing_an_item_says_whether_it_is_new(tmp_path):
+    (tmp_path / "items.csv").write_text("item,title\nlisted,Listed\nP102,Beans\n")
+    with Service(SHOP, tmp_path / "store.db", items=tmp_path / "items.csv") as service:
+        service.send(("zed", "sent"))
+        answers = [
+            service.http.put(f"/v1/items/{item}", json={"hidden": True}).json()["new"]
+            for item in ("P101", "listed", "sent", "typo", "typo")
+        ]
+    assert answers == [False, False, False, True, False]
+
+
+def test_errors_name_parameters_and_not_flags(tmp_path):
+    (tmp_path / "log.csv").write_text("user,item,time\nann,tea,2026-01-01\n")
+    with Service(tmp_path / "log.csv") as service:
+        for query, words in [
+            ("sold_within=5", "sold_within must be"),
+            ("max_alike=1", "max_alike needs groups or titles"),
+            ("tagged=tea", "tagged needs tags"),
+            ("new_items=true", "item table"),
+        ]:
+            detail = service.http.get(f"/v1/popular?{query}").json()["detail"]
+            assert words in detail and "--" not in detail
+        assert "not '--soon'" in service.http.get("/v1/popular?sold_within=--soon").text
 
 
 def test_limits(server):

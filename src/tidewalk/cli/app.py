@@ -7,14 +7,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from tidewalk.cli import data, evaluation, lists, models, serve  # noqa: F401 (each adds its commands)
+from tidewalk.cli import data, evaluation, lists, models, serve, store  # noqa: F401 (each adds its commands)
 from tidewalk.cli.flags import COMMANDS, with_flags
 from tidewalk.errors import SettingError
 from tidewalk.models.settings import spell
 from tidewalk.specs import MODELS
 from tidewalk.version import __version__
 
-_ORDER = "recommend describe evaluate tune explain similar together audience score fit update remove serve"
+_ORDER = (
+    "recommend describe evaluate tune explain similar together audience score fit update remove "
+    "serve backup restore"
+)
 
 
 class _NoLostValues(TyperCommand):

@@ -9,6 +9,7 @@ from tidewalk.cli import shared
 from tidewalk.cli.flags import command
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError
+from tidewalk.service.nearby import leave_trail
 
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Elsewhere = Annotated[
@@ -31,6 +32,7 @@ def fit(
     check_target(output)
     fitted = shared.open_fitted(source, model, reading)
     fitted.save(output)
+    leave_trail(source, output)
     shared.logger.info(f"Wrote {output}: {repr(fitted)[1:-1]}.")
 
 
@@ -54,6 +56,7 @@ def update(
         fitted = fitted.refit(with_events(fitted.events, source, reading), lazily=True)
         fitted = fitted.relearn() if relearn else fitted
         fitted.save(output or saved)
+    leave_trail([saved], output or saved)
     shared.logger.info(f"Wrote {output or saved}: {repr(fitted)[1:-1]}.")
 
 
@@ -77,4 +80,5 @@ def remove(
         fitted = load(saved)
         shared.note_unknown("users", users, fitted.events.users, "had nothing to remove")
         fitted.remove(users, events).save(output or saved)
+    leave_trail([saved], output or saved)
     shared.logger.info(f"Wrote {output or saved}.")

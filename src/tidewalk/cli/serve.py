@@ -3,7 +3,7 @@
 import os
 import socket
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,6 +13,9 @@ from tidewalk.data.read.options import ReadOptions
 from tidewalk.durations import parse_duration
 from tidewalk.errors import SettingError
 from tidewalk.runtime.extras import require
+
+if TYPE_CHECKING:
+    from tidewalk.service.live import Live
 
 KEY_VARIABLE = "TIDEWALK_API_KEY"
 
@@ -30,21 +33,22 @@ def serve(
         str | None,
         Option(
             envvar="TIDEWALK_STORE",
-            help="A SQLite file (default: SOURCE.events.db) or a postgresql:// URL.",
+            help="A SQLite file or a postgresql:// URL. By default, this log's *.events.db beside SOURCE.",
         ),
     ] = None,
+    same_log: Annotated[
+        bool, Option(help="The store is this log's, although their events do not show it.")
+    ] = False,
     rebuild_every: Annotated[
         str, Option(help="The least time between rebuilds of the shared model.")
     ] = "5s",
     access_log: Annotated[bool, Option(help="Log each request's route, status and time.")] = False,
 ) -> None:
     """Serve lists over HTTP, reacting to each new event at once."""
-    sqlalchemy = require("sqlalchemy", "serve")
+    require("sqlalchemy", "serve")
     require("fastapi_offline", "serve")
     from tidewalk.service.app import run
     from tidewalk.service.guard import is_loopback
-    from tidewalk.service.live import Live
-    from tidewalk.service.store import Store
 
     key, rest = (
         os.environ.get(KEY_VARIABLE, "").strip(),
@@ -58,12 +62,6 @@ def serve(
         raise SettingError(
             f"{source} is not one file to keep new events beside. Check the name, or give --store."
         )
-    store = store or f"{source}.events.db"
-    url = (
-        store
-        if "://" in store
-        else sqlalchemy.URL.create("sqlite", database=str(Path(store).resolve()))
-    )
     # Bound first, so that a port in use is reported before the long work.
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
@@ -73,12 +71,43 @@ def serve(
             raise SettingError(
                 f"Cannot listen on {host}, port {port}: {error.strerror}. See --port."
             ) from error
-        live = Live(shared.open_fitted(source, model, reading), Store(url), rest.total_seconds())
+        live = open_live(source, reading, model, store, same_log)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         run(
             live,
+            rest.total_seconds(),
             listener,
             key or None,
             access_log,
             f"Serving on {address}. New events are kept in {live.store.name}.",
         )
+
+
+def open_live(
+    source: str, reading: ReadOptions, spec: str | None, address: str | None, same_log: bool
+) -> "Live":
+    """The store comes before any fitting, so that nothing is learnt from an erased user."""
+    from tidewalk.data.read.read import read
+    from tidewalk.service.finding import claim, default_store, warn_of_default_store
+    from tidewalk.service.live import Live
+    from tidewalk.service.snapshot import Start
+    from tidewalk.service.store.store import Store
+    from tidewalk.specs import model
+
+    chosen, saved = model(spec or "auto"), shared.open_saved(source, reading)
+    if saved is None or spec:
+        start = Start(read(source, **reading) if saved is None else saved.events, chosen)
+    else:
+        start = Start(saved.events, saved.model, saved)
+    store = Store(address or default_store(Path(source), start.log))
+    try:
+        if address:
+            warn_of_default_store(Path(source), start.log, store)
+        claim(store, start.log, benefit_of_doubt=not address, same_log=same_log)
+        live = Live(start, store)
+    except BaseException:
+        store.close()
+        raise
+    if learnt := live.overlay.snapshot.fitted.learnt:
+        shared.logger.info(learnt)
+    return live

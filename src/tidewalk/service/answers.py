@@ -1,5 +1,6 @@
 """Reads: the served model's answers, with the changes that it lacks taken into account."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import polars as pl
 
 from tidewalk.durations import to_datetime
 from tidewalk.models.visitor import Visitor
-from tidewalk.service.live import Overlay
-from tidewalk.service.snapshot import detail_of
+from tidewalk.service.overlay import Overlay
+from tidewalk.service.store.changes import detail_of
 
 Rows = list[dict[str, Any]]
 
@@ -17,8 +18,8 @@ def visitor(overlay: Overlay, user: str | None, items: list[str], tags: list[str
     """The user's events in the snapshot, those since, and then ``items``."""
     fitted = overlay.snapshot.fitted
     newer, usual = list(overlay.events_of.get(user or "", ())), fitted.events.median_strength
-    times = [int(change.time or 0) for change in newer]
-    now = max([int(fitted.events.time[-1]), *times])
+    times = [change.time for change in newer]
+    now = max([fitted.events.now, *times])
     details = [detail_of(change) for change in newer]
     return fitted.visitor(
         [change.item for change in newer] + items,
@@ -94,11 +95,12 @@ def history(overlay: Overlay, user: str, n: int) -> Rows:
     """Newest first."""
     events = overlay.snapshot.fitted.events
     code = -1 if overlay.is_erased(user) else events.users.codes([user])[0]
-    own = events.history.take(np.array([code])).values[-n:]
+    own = events.history.take(np.array([code])).values
     chosen = list(
         zip(events.time[own].tolist(), events.items.text.gather(events.item[own]), strict=True)
     )
-    chosen += [(change.time, change.item) for change in overlay.events_of.get(user, ())]
+    newer = Counter((change.time, change.item) for change in overlay.events_of.get(user, ()))
+    chosen += (newer - Counter(chosen)).elements()  # what is also in the file shows once
     chosen = sorted(chosen, reverse=True)[:n]
     items, titles = [item for _, item in chosen], events.catalogue.titles
     table = pl.DataFrame(

@@ -11,19 +11,21 @@ from importlib.resources import files
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from tidewalk.errors import TidewalkError, TidewalkWarning, UnknownItemError
+from tidewalk.errors import TidewalkError, TidewalkWarning
 from tidewalk.runtime.context import thread_count
 from tidewalk.service.guard import Guard
 from tidewalk.service.live import Live
 from tidewalk.service.monitoring import JsonLines, Observed, registry_for
+from tidewalk.service.paths import KeepSegments
+from tidewalk.service.refusals import refuse, refuse_invalid
 from tidewalk.service.routes import routes
-from tidewalk.service.store import StoreUnavailableError
+from tidewalk.service.upkeep import running
 from tidewalk.version import __version__
 
 logger = logging.getLogger("tidewalk")
@@ -35,12 +37,14 @@ _PAGE_POLICY = (
 _SHUTDOWN_SECONDS = 20
 
 
-def create_app(live: Live, key: str | None = None, access_log: bool = False) -> FastAPI:
+def create_app(
+    live: Live, rest: float, key: str | None = None, access_log: bool = False
+) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        live.start()
-        yield
-        live.stop()
+        with running(live, rest):
+            yield
+        live.store.close()
 
     app: FastAPI = FastAPIOffline(
         title="Tidewalk",
@@ -53,38 +57,9 @@ def create_app(live: Live, key: str | None = None, access_log: bool = False) -> 
     app.include_router(routes(live, thread_count()))
     app.add_middleware(Guard, key=key)
     app.add_middleware(Observed, registry=registry, access_log=access_log)
-
-    @app.exception_handler(TidewalkError)
-    async def refuse(request: Request, error: TidewalkError) -> Response:
-        if isinstance(error, StoreUnavailableError):
-            logger.error(error)
-            return JSONResponse(
-                {"detail": "The store is not available. It is safe to retry."},
-                503,
-                {"Retry-After": "1"},
-            )
-        if isinstance(error, UnknownItemError):
-            return JSONResponse({"detail": f"{error} New items join at the next rebuild."}, 404)
-        return JSONResponse({"detail": str(error)}, 422)
-
-    @app.exception_handler(RequestValidationError)
-    async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
-        """Without the input, which can be large or not even encodable."""
-        faults = [
-            {
-                "loc": [ascii(p)[1:-1] if isinstance(p, str) else p for p in e["loc"]],
-                "msg": e["msg"],
-                "type": e["type"],
-            }
-            for e in error.errors()[:20]
-        ]
-        if request.method in ("POST", "PUT") and "json" not in request.headers.get(
-            "content-type", ""
-        ):
-            return JSONResponse(
-                {"detail": "Send the body with Content-Type: application/json."}, 422
-            )
-        return JSONResponse({"detail": faults}, 422)
+    app.add_middleware(KeepSegments)
+    app.add_exception_handler(TidewalkError, refuse)
+    app.add_exception_handler(RequestValidationError, refuse_invalid)
 
     @app.get("/health/live", tags=["operation"])
     async def is_live() -> dict[str, str]:
@@ -93,8 +68,12 @@ def create_app(live: Live, key: str | None = None, access_log: bool = False) -> 
 
     @app.get("/health/ready", tags=["operation"])
     async def is_ready() -> dict[str, Any]:
-        """Reads work. `degraded` means that the store is out of reach, or the last rebuild failed."""
-        parts = {"store": live.store_error, "rebuild": live.rebuild_error}
+        """Reads work. `degraded` means that the store cannot be written, or a rebuild or learning failed."""
+        parts = {
+            "store": live.store_error,
+            "rebuild": live.rebuilding.error,
+            "learning": live.relearning.error,
+        }
         health = {name: "failing" if error else "ok" for name, error in parts.items()}
         return {
             "status": "degraded" if any(parts.values()) else "ok",
@@ -124,7 +103,12 @@ def create_app(live: Live, key: str | None = None, access_log: bool = False) -> 
 
 
 def run(
-    live: Live, listener: socket.socket, key: str | None, access_log: bool, greeting: str
+    live: Live,
+    rest: float,
+    listener: socket.socket,
+    key: str | None,
+    access_log: bool,
+    greeting: str,
 ) -> None:
     """Until SIGTERM or Ctrl-C, which let requests in flight finish."""
     _try_every_path(live)
@@ -132,11 +116,12 @@ def run(
     handler.setFormatter(JsonLines())
     logger.handlers[:] = logging.getLogger("uvicorn").handlers[:] = [handler]
     warnings.simplefilter("ignore", TidewalkWarning)
+    gc.collect()
     gc.freeze()  # a full collection of the libraries' objects would stall requests
     gc.set_threshold(100_000)  # nor should a batch of events set off dozens of small ones
     sys.setswitchinterval(0.0005)  # so a rebuild's Python code soon yields to a request
     config = uvicorn.Config(
-        create_app(live, key, access_log),
+        create_app(live, rest, key, access_log),
         log_config=None,
         access_log=False,
         server_header=False,

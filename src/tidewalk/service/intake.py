@@ -3,7 +3,6 @@
 import json
 import time
 from datetime import UTC
-from typing import Any
 
 import polars as pl
 
@@ -11,18 +10,16 @@ from tidewalk.data.ids import Ids, same_type
 from tidewalk.data.log import Events
 from tidewalk.durations import DAY, EPOCH, MICROSECOND, YEAR
 from tidewalk.errors import DataError, quoted
-from tidewalk.service.schemas import Event
-from tidewalk.service.store import EVENT, fingerprint
+from tidewalk.service import schemas
+from tidewalk.service.store.changes import Event
 
 _MOST_AHEAD, _MOST_BEFORE = DAY, 10 * YEAR
 
 
-def event_rows(batch: list[Event], log: Events, log_end: int) -> list[tuple[Any, ...]]:
-    """``log_end`` is where the starting log ended, which for made-up data can be in the future."""
-    earliest, latest = (
-        log.time[0] - _MOST_BEFORE,
-        max(log_end, time.time_ns() // 1000) + _MOST_AHEAD,
-    )
+def event_rows(batch: list[schemas.Event], log: Events) -> list[Event]:
+    """``log`` is the starting file, which for made-up data can end in the future."""
+    earliest = log.now - log.span - _MOST_BEFORE
+    latest = max(log.now, time.time_ns() // 1000) + _MOST_AHEAD
     rows = []
     for position, event in enumerate(batch):
         moment = event["time"]
@@ -32,14 +29,13 @@ def event_rows(batch: list[Event], log: Events, log_end: int) -> list[tuple[Any,
                 f"Event {position} is dated {moment.isoformat()}, which is over a day ahead or over ten "
                 "years before the log, and would distort decay for everyone. Nothing was stored."
             )
-        detail, variant = None, 0
+        detail = None
         if len(event) > 3:
             extras = {"tags": sorted(set(event.get("tags", ()))), "strength": event.get("strength")}
             detail = json.dumps({key: value for key, value in extras.items() if value})
-            variant = int(fingerprint(detail)[:15], 16)
-        rows.append((EVENT, event["user"], event["item"], instant, detail, variant))
-    require_type("user", [row[1] for row in rows], log.users)
-    require_type("item", [row[2] for row in rows], log.items)
+        rows.append(Event(event["user"], event["item"], instant, detail))
+    require_type("user", [row.user for row in rows], log.users)
+    require_type("item", [row.item for row in rows], log.items)
     return rows
 
 

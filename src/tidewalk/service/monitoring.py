@@ -35,16 +35,19 @@ def registry_for(live: Live) -> CollectorRegistry:
     class State:
         def collect(self) -> Iterator[Any]:
             overlay = live.overlay
-            yield CounterMetricFamily(
-                "tidewalk_rebuilds", "Rebuilds that were swapped in.", live.rebuilds
-            )
-            yield CounterMetricFamily(
-                "tidewalk_failed_rebuilds", "Rebuilds that failed.", live.failed_rebuilds
-            )
+            rebuilding, relearning = live.rebuilding, live.relearning
+            for name, about, count in [
+                ("rebuilds", "Rebuilds that were swapped in.", rebuilding.successes),
+                ("failed_rebuilds", "Rebuilds that failed.", rebuilding.failures),
+                ("relearnings", "Times that the model learnt again.", relearning.successes),
+                ("failed_relearnings", "Times that learning failed.", relearning.failures),
+                ("blends_kept", "Times that a new blend did worse.", live.blends_kept),
+            ]:
+                yield CounterMetricFamily(f"tidewalk_{name}", about, count)
             for name, about, value in [
-                ("rebuild_ok", "0 if the last rebuild failed.", live.rebuild_error is None),
-                ("rebuild_seconds", "How long the last rebuild took.", live.last_rebuild_seconds),
-                ("store_ok", "0 if the store cannot be reached.", live.store_error is None),
+                ("rebuild_ok", "0 if the last rebuild failed.", rebuilding.error is None),
+                ("rebuild_seconds", "How long the last rebuild took.", rebuilding.seconds),
+                ("store_ok", "0 if the store cannot be read or written.", live.store_error is None),
                 ("pending_changes", "Stored changes that await a rebuild.", len(overlay.changes)),
                 (
                     "model_events",

@@ -2,30 +2,28 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 
 from tidewalk.errors import LimitError
 from tidewalk.service import answers, schemas
 from tidewalk.service.intake import event_rows, require_type
 from tidewalk.service.live import Live
+from tidewalk.service.paths import InPath
 from tidewalk.service.queues import Queue
 from tidewalk.service.schemas import Length, Listed, Text
-
-InPath = Annotated[Text, Path(description="Percent-encoded. It may hold slashes.")]
 
 
 def routes(live: Live, threads: int) -> APIRouter:
     router = APIRouter(prefix="/v1")
     # Apart, so that neither a slow disk nor a large batch holds up single lists.
     quick, heavy, writes = Queue(threads, 128), Queue(1, 16), Queue(1, 64)
-    log_end = int(live.overlay.snapshot.fitted.events.time[-1])
 
-    @router.get("/users/{user:path}/recommendations", response_model=Listed, tags=["reads"])
+    @router.get("/users/{user}/recommendations", response_model=Listed, tags=["reads"])
     async def user_list(user: InPath, query: Annotated[schemas.ListQuery, Query()]) -> Response:
         """A user's list, which reflects every acknowledged event of theirs."""
         return await quick.answer(
             lambda: {"items": answers.user_list(live.current(), user, query.rules(live.hidden))},
-            is_light=not (live.store.is_shared or query.model_fields_set - {"n"}),
+            is_light=not (live.store.database.is_remote or query.model_fields_set - {"n"}),
         )
 
     @router.post("/recommendations", tags=["reads"])
@@ -65,7 +63,7 @@ def routes(live: Live, threads: int) -> APIRouter:
 
         return await quick.answer(work)
 
-    @router.get("/items/{item:path}/similar", response_model=Listed, tags=["reads"])
+    @router.get("/items/{item}/similar", response_model=Listed, tags=["reads"])
     async def similar(item: InPath, query: Annotated[schemas.ItemQuery, Query()]) -> Response:
         """The items nearest to one. 404 for an item with no events in the model."""
 
@@ -76,14 +74,14 @@ def routes(live: Live, threads: int) -> APIRouter:
 
         return await quick.answer(work)
 
-    @router.get("/items/{item:path}/audience", tags=["reads"])
+    @router.get("/items/{item}/audience", tags=["reads"])
     async def audience(
         item: InPath, n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500
     ) -> Response:
         """The users to tell about an item: `{"users": [{"user", "rank", "score", "source"}]}`."""
         return await heavy.answer(lambda: {"users": answers.audience(live.current(), item, n)})
 
-    @router.get("/users/{user:path}/explanations", tags=["reads"])
+    @router.get("/users/{user}/explanations", tags=["reads"])
     async def explanations(
         user: InPath,
         item: Text | None = None,
@@ -95,7 +93,7 @@ def routes(live: Live, threads: int) -> APIRouter:
             lambda: {"shares": answers.explanation(live.current(), user, item, n, top, live.hidden)}
         )
 
-    @router.get("/users/{user:path}/events", tags=["reads"])
+    @router.get("/users/{user}/events", tags=["reads"])
     async def history(user: InPath, n: Length = 100) -> Response:
         """A user's latest events, newest first."""
         return await quick.answer(lambda: {"events": answers.history(live.current(), user, n)})
@@ -112,25 +110,25 @@ def routes(live: Live, threads: int) -> APIRouter:
         """Store events, all or none. They are on disk before the answer, and safe to send again."""
 
         def work() -> Any:
-            rows = event_rows(body.events, live.overlay.snapshot.fitted.events, log_end)
+            rows = event_rows(body.events, live.start.log)
             return {"accepted": len(rows), "new": live.record(rows) if rows else 0}
 
         return await writes.answer(work)
 
-    @router.put("/items/{item:path}", tags=["writes"])
+    @router.put("/items/{item}", tags=["writes"])
     async def describe_item(item: InPath, body: schemas.ItemBody) -> Response:
-        """Set an item's title, tags or hidden flag. Tags count from the next rebuild, the rest at once."""
+        """Set an item's title, tags or hidden flag. `new` is true for an item that was unknown until now."""
 
         def work() -> Any:
-            require_type("item", [item], live.overlay.snapshot.fitted.events.items)
-            live.describe_item(item, body.model_dump(exclude_none=True))
-            return {"stored": True}
+            require_type("item", [item], live.start.log.items)
+            is_new = live.describe_item(item, body.model_dump(exclude_none=True))
+            return {"stored": True, "new": is_new}
 
         return await writes.answer(work)
 
-    @router.delete("/users/{user:path}", tags=["writes"])
+    @router.delete("/users/{user}", tags=["writes"])
     async def erase_user(user: InPath) -> Response:
-        """Erase a user's events for good, even those in the starting file."""
+        """Erase a user's events up to now for good, by whatever way they come or have come."""
 
         def work() -> Any:
             live.erase(user)

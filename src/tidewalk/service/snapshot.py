@@ -1,95 +1,77 @@
-"""One fitted model, and how the next is made from it and some changes."""
+"""One fitted model: the first from a file and a store, and each next from it and some changes."""
 
-import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-import numpy as np
-import polars as pl
-
-from tidewalk.data.ids import Coded, same_type
 from tidewalk.data.log import Events
-from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
-from tidewalk.data.read.tags import joined_tags, split_tags
 from tidewalk.durations import rounded_duration
+from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
 from tidewalk.models.fitted import Fitted
-from tidewalk.service.store import ERASURE, EVENT, ITEM, Change, fingerprint
+from tidewalk.service.belonging import grain_of
+from tidewalk.service.relearning import Lesson
+from tidewalk.service.replay import changed_log, erased_rows, gathered
+from tidewalk.service.store.changes import Change
+from tidewalk.service.store.stream import Contents
 
 _TREND_HALF_LIVES = 50  # in the log's span, for a model with no half-life of its own
 
 
 @dataclass(frozen=True, eq=False)
+class Start:
+    """The starting file, and what to serve. ``saved`` is the file's own model, if it is that one."""
+
+    log: Events
+    model: Model
+    saved: Fitted | None = None
+
+    def snapshot(self, contents: Contents | None) -> "Snapshot":
+        """With None, of the file alone."""
+        log = replace(self.log)  # a copy, whose caches go when its model does
+        file_end, has_erased = int(log.time[-1]), False
+        if contents is not None:
+            gone = erased_rows(log, contents.erasures)
+            has_erased = bool(gone.any())
+            log = changed_log(
+                log, gone, contents.events, contents.items, file_end, grain_of(log.time)
+            )
+        if self.saved is None or has_erased:
+            return Snapshot.tried(self.model.fit(log), Lesson.of(log), file_end)
+        return Snapshot.tried(self.saved.refit(log), Lesson.of(self.log), file_end)
+
+
+@dataclass(frozen=True, eq=False)
 class Snapshot:
-    """``fitted`` holds every change up to ``seq``."""
+    """``erasures`` counts the rebuilds so far that took events out."""
 
     fitted: Fitted
-    seq: int
+    lesson: Lesson
+    file_end: int
+    erasures: int = 0
 
-    @cached_property
-    def popular(self) -> Fitted:
-        events = self.fitted.events
-        usual = rounded_duration((events.time[-1] - events.time[0]) / _TREND_HALF_LIVES)
-        return Popular(half_life=self.fitted.model.settings.get("half_life") or usual).fit(events)
-
-    def after(self, changes: list[Change]) -> "Snapshot":
-        """Built, prepared and tried, so that no request has to wait for it."""
-        events = changed_events(self.fitted.events, changes)
-        fitted = self.fitted.refit(events) if changes else self.fitted
-        snapshot = Snapshot(fitted.prepare(), changes[-1].seq if changes else self.seq)
-        user, item = events.users.values[0], events.items.values[0]
+    @classmethod
+    def tried(cls, fitted: Fitted, lesson: Lesson, file_end: int, erasures: int = 0) -> "Snapshot":
+        """Prepared and used once, so that no request has to wait for it."""
+        snapshot = cls(fitted.prepare(), lesson, file_end, erasures)
+        user, item = fitted.events.users.values[0], fitted.events.items.values[0]
         snapshot.fitted.recommend(user)
         snapshot.fitted.visitor([item], user=user).recommend()
         snapshot.popular.visitor().recommend()
         return snapshot
 
+    @cached_property
+    def popular(self) -> Fitted:
+        events = self.fitted.events
+        usual = rounded_duration(events.span / _TREND_HALF_LIVES)
+        return Popular(half_life=self.fitted.model.settings.get("half_life") or usual).fit(events)
 
-def detail_of(change: Change) -> dict[str, Any]:
-    return json.loads(change.detail) if change.detail else {}
-
-
-def changed_events(events: Events, changes: list[Change]) -> Events:
-    erased = {change.user: change.seq for change in changes if change.kind == ERASURE}
-    kept = np.ones(len(events), bool)
-    if erased:
-        kept = np.array([fingerprint(user) not in erased for user in events.users.text])[
-            events.user
-        ]
-    added = [
-        change
-        for change in changes
-        if change.kind == EVENT
-        and (not erased or erased.get(fingerprint(str(change.user)), 0) < change.seq)
-    ]
-    changed = events if kept.all() else events.take(kept)
-    if added:
-        changed = changed.merged(_as_events(added, events))
-    if not len(changed):
-        raise ValueError("Every event has been erased, and a model needs at least one.")
-    described = [
-        (change.item, detail)
-        for change in changes
-        if change.kind == ITEM and (detail := detail_of(change)).keys() - {"hidden"}
-    ]
-    if described:
-        rows = [{"item": item} | detail for item, detail in described]
-        table = pl.DataFrame(rows, {"item": pl.String} | ITEM_TABLE_TYPES)
-        changed = changed.with_item_table(
-            table.with_columns(item=same_type(table["item"], events.items.values))
+    def after(self, changes: Sequence[Change], newer: tuple[Fitted, Lesson] | None) -> "Snapshot":
+        """``newer`` has learnt what to use from now on."""
+        added, items, erasures = gathered(changes)
+        gone = erased_rows(self.fitted.events, erasures)
+        log = changed_log(self.fitted.events, gone, added, items, self.file_end, grain=1)
+        fitted, lesson = newer or (self.fitted, self.lesson)
+        return Snapshot.tried(
+            fitted.refit(log), lesson, self.file_end, self.erasures + bool(gone.any())
         )
-    return changed
-
-
-def _as_events(added: list[Change], like: Events) -> Events:
-    _, _, user, item, time, *_ = zip(*added, strict=True)
-    columns = {"user": Coded.of(pl.Series(user)), "item": Coded.of(pl.Series(item))}
-    details, strength = [detail_of(change) for change in added], None
-    if any("tags" in detail for detail in details):
-        lists = pl.Series([detail.get("tags") for detail in details], dtype=pl.List(pl.String))
-        columns["tags"] = split_tags(Coded.of(joined_tags(lists)), {})
-    if like.strength is not None or any("strength" in detail for detail in details):
-        strength = np.array(
-            [detail.get("strength", like.median_strength) for detail in details], float
-        )
-    return Events(np.array(time, np.int64), columns, strength).in_time_order()

@@ -1,0 +1,144 @@
+"""Which store a log is served with."""
+
+import logging
+import sqlite3
+from contextlib import AbstractContextManager, closing, suppress
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import polars as pl
+
+from tidewalk.data.log import Events
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.read import read
+from tidewalk.errors import DataError, TidewalkError
+from tidewalk.models import storage
+from tidewalk.service import belonging
+from tidewalk.service.belonging import Verdict
+from tidewalk.service.nearby import SUFFIX, stores_near
+from tidewalk.service.replay import erased_rows
+from tidewalk.service.store import tables
+from tidewalk.service.store.backup import copy_of
+from tidewalk.service.store.store import Store
+from tidewalk.service.store.stream import Contents
+
+logger = logging.getLogger("tidewalk")
+
+
+class Candidate(NamedTuple):
+    path: Path
+    verdict: Verdict
+    was_claimed: bool
+    is_empty: bool
+    has_erased_some: bool
+
+
+def verdict_on(sample: pl.DataFrame, remembered: pl.DataFrame, contents: Contents) -> Verdict:
+    return belonging.judge(sample, remembered, belonging.sample_of_stored(contents.events))
+
+
+def claim(store: Store, log: Events, benefit_of_doubt: bool, same_log: bool = False) -> None:
+    """Refuse another log's store. Otherwise it remembers this log too, so a window can roll on."""
+    sample, remembered, contents = belonging.sample_of_log(log), store.sample(), store.contents()
+    verdict = verdict_on(sample, remembered, contents)
+    # A new store remembers no log, and nor does one of schema 1.
+    is_doubted = verdict is Verdict.UNSURE and len(remembered) and not benefit_of_doubt
+    if not same_log and (is_doubted or verdict is Verdict.OTHER):
+        raise DataError(
+            f"The store {store.name} {'seems to belong' if is_doubted else 'belongs'} to another "
+            "log: the one that it was served with has other events than this. Give this log a "
+            "store of its own with --store or, if both are of one shop, pass --same-log once."
+        )
+    kept = belonging.without(belonging.joined(remembered, sample), contents.erasures)
+    if not kept.equals(belonging.joined(remembered, remembered.clear())):
+        store.keep_sample(kept)
+
+
+def default_store(source: Path, log: Events) -> Path:
+    """The store near ``source`` that is this log's, under whatever name, or else a new one."""
+    own = Path(f"{source}{SUFFIX}").resolve()
+    if not (others := [path for path in stores_near(source) if path != own]):
+        return own
+    sample = belonging.sample_of_log(log)
+    found = [_candidate(path, log, sample) for path in others]
+    same = [one.path for one in found if one.verdict is Verdict.SAME]
+    in_use = [one.path for one in found if one.path in same and not one.is_empty]
+    named = _candidate(own, log, sample) if own.exists() else None
+    if in_use and named and not named.is_empty:
+        in_use.insert(0, own)
+    if len(in_use) > 1:
+        raise DataError(
+            f"{in_use[0]} and {in_use[1]} both hold changes to this log. Join them with `tidewalk "
+            f"restore {in_use[1]} --store {in_use[0]}` and delete {in_use[1].name}, or choose one "
+            "with --store."
+        )
+    if in_use:
+        return in_use[0]
+    if named and named.was_claimed:
+        return own
+    if same and not named:
+        return same[0]
+    for one in found:
+        if one.verdict is Verdict.UNSURE and one.has_erased_some:
+            raise DataError(
+                f"{one.path} has erased users whose ids are in this log, and the events do not "
+                f"show whether both are of one shop. If they are, pass --store {one.path} "
+                f"--same-log once; if not, --store {own}."
+            )
+    for one in found:
+        if not one.is_empty:
+            logger.log(
+                logging.WARNING if one.verdict is Verdict.UNSURE else logging.INFO,
+                f"{one.path} is not used, since its log has other events than this one. If both "
+                f"are of one shop, start again with --store {one.path} --same-log.",
+            )
+    return own
+
+
+def warn_of_default_store(source: Path, log: Events, store: Store) -> None:
+    """A move to a store that was asked for by name must not leave the default one behind in silence."""
+    others = [path for path in stores_near(source) if path != Path(store.name).resolve()]
+    if not others or len(store.sample()):
+        return
+    sample = belonging.sample_of_log(log)
+    for one in (_candidate(path, log, sample) for path in others):
+        if one.verdict is Verdict.SAME and not one.is_empty:
+            logger.warning(
+                f"{one.path} holds changes to this log, and is not used. Add its events and "
+                f"erasures with `tidewalk restore {one.path} --store STORE`."
+            )
+
+
+def _candidate(path: Path, log: Events, sample: pl.DataFrame) -> Candidate:
+    with _opened(path) as store:
+        remembered, contents = store.sample(), store.contents()
+    was_claimed = bool(len(remembered))
+    if not was_claimed and (earlier := _log_beside(path, log)) is not None:
+        remembered = belonging.sample_of_log(earlier)
+    return Candidate(
+        path,
+        verdict_on(sample, remembered, contents),
+        was_claimed,
+        not (len(contents.events) or contents.items or contents.erasures),
+        bool(erased_rows(log, contents.erasures).any()),
+    )
+
+
+def _opened(path: Path) -> AbstractContextManager[Store]:
+    """Another log's store is not migrated, since an older service may be running on it."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
+        version = connection.execute(f"SELECT version FROM {tables.head.name}").fetchall()
+        if version == [(tables.SCHEMA_VERSION,)]:
+            return Store(path)
+    return copy_of(path)
+
+
+def _log_beside(store: Path, like: Events) -> Events | None:
+    """Schema 1 remembers no log, but its default store is named after one."""
+    source = store.with_name(store.name.removesuffix(SUFFIX))
+    for options in (like.read_with, {}) if source.is_file() else ():
+        with suppress(TidewalkError):
+            if storage.is_saved_model(source):
+                return storage.read(source)[1]
+            return read(source, **cast(ReadOptions, options))
+    return None

@@ -1,0 +1,38 @@
+"""The record of a recurring piece of long work."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tidewalk.runtime.context import using
+
+logger = logging.getLogger("tidewalk")
+
+
+@dataclass
+class Job:
+    """Long work that may fail while the service goes on. ``error`` and ``seconds`` are the last attempt's."""
+
+    complaint: str
+    successes: int = 0
+    failures: int = 0
+    error: str | None = None
+    seconds: float = 0
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            with using(threads=1):
+                yield
+        except Exception as error:
+            self.note(error)
+        else:
+            self.error, self.successes = None, self.successes + 1
+        self.seconds = time.monotonic() - started
+
+    def note(self, error: Exception) -> None:
+        self.error, self.failures = f"{type(error).__name__}: {error}", self.failures + 1
+        logger.error(self.complaint, exc_info=error)

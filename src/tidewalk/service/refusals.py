@@ -1,0 +1,63 @@
+"""Errors as HTTP answers."""
+
+import logging
+import re
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+
+from tidewalk.errors import UnknownItemError
+from tidewalk.service.schemas import ListQuery
+from tidewalk.service.store.database import StoreUnavailableError
+
+logger = logging.getLogger("tidewalk")
+
+# A quoted value is the caller's own text, and is passed over.
+_FLAG = re.compile(r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|--([a-z]+(?:-[a-z]+)*))""")
+_LAST_WHOLE_CLAUSE = re.compile(r"(.*)[.:;] ", re.DOTALL)
+
+
+def in_http_terms(message: str) -> str:
+    """Flags become parameters. Advice about any other flag is of no use to a caller, and goes.
+
+    >>> in_http_terms("--max-alike needs groups or titles: give --group-col or --title-col.")
+    'max_alike needs groups or titles. That depends on how the service was started.'
+    """
+    told, position = "", 0
+    for flag in filter(lambda found: found[1], _FLAG.finditer(message)):
+        told, position = told + message[position : flag.start()], flag.end()
+        if (name := flag[1].replace("-", "_")) not in ListQuery.model_fields:
+            cause = _LAST_WHOLE_CLAUSE.match(told)
+            return f"{cause[1] if cause else 'This cannot be done'}. That depends on how the service was started."
+        told += name
+    return told + message[position:]
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, StoreUnavailableError):
+        logger.error(error)
+        return JSONResponse(
+            {"detail": "The store is not available. It is safe to retry."},
+            503,
+            {"Retry-After": "1"},
+        )
+    detail = in_http_terms(str(error))
+    if isinstance(error, UnknownItemError):
+        return JSONResponse({"detail": f"{detail} New items join at the next rebuild."}, 404)
+    return JSONResponse({"detail": detail}, 422)
+
+
+async def refuse_invalid(request: Request, error: Any) -> Response:
+    """Without the input, which can be large or not even encodable."""
+    if request.method in ("POST", "PUT") and "json" not in request.headers.get("content-type", ""):
+        return JSONResponse({"detail": "Send the body with Content-Type: application/json."}, 422)
+    faults = [
+        {
+            "loc": [ascii(p)[1:-1] if isinstance(p, str) else p for p in e["loc"]],
+            "msg": e["msg"],
+            "type": e["type"],
+        }
+        for e in error.errors()[:20]
+    ]
+    return JSONResponse({"detail": faults}, 422)

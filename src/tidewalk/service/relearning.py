@@ -1,0 +1,92 @@
+"""When a served model learns again, and whether what it learns replaces what it knew."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.log import Events
+from tidewalk.data.split import Split, split
+from tidewalk.models.fitted import Fitted
+
+_GROWTH = 0.1  # of the log's events, or of its span
+_STALE_SECONDS = 86_400
+_FEWEST_CASES, _MOST_CASES = 20, 5_000
+_LIST_LENGTH = 10
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What is known of the served model's learning.
+
+    Attributes:
+        until: It has seen no later events.
+        size: The number of events when it last learnt or tried to.
+        now: The log's `now` then.
+        erasures: The snapshot's count of erasures when it learnt.
+        when: The monotonic clock then.
+    """
+
+    until: int
+    size: int
+    now: int
+    erasures: int = 0
+    when: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def of(cls, log: Events, erasures: int = 0) -> "Lesson":
+        return cls(log.now, len(log), log.now, erasures)
+
+    def is_due(self, log: Events, erasures: int) -> bool:
+        return (
+            erasures > self.erasures
+            or len(log) > self.size * (1 + _GROWTH)
+            or log.now - self.now > log.span * _GROWTH
+            or (len(log) > self.size and time.monotonic() - self.when >= _STALE_SECONDS)
+        )
+
+
+def relearn(fitted: Fitted, lesson: Lesson, erasures: int) -> tuple[Fitted, Lesson]:
+    """The model whose learning to serve, which is ``fitted`` itself if a new one does worse."""
+    log = fitted.events
+    if erasures > lesson.erasures:
+        # The old blend has to go. The same period again, since that one has passed its trial.
+        count = log.time.searchsorted(lesson.until, "right")
+        if count < len(log) / 2:
+            return fitted.relearn(), Lesson.of(log, erasures)
+        return fitted.model.fit(log.take(slice(count))), replace(lesson, erasures=erasures)
+    if _is_better_as_it_is(fitted, lesson.until):
+        return fitted, replace(Lesson.of(log, erasures), until=lesson.until)
+    return fitted.relearn(), Lesson.of(log, erasures)
+
+
+def _is_better_as_it_is(fitted: Fitted, learnt_until: int) -> bool:
+    """Both blends list from the same past, and are scored on later events that neither has seen."""
+    log, repeats = fitted.events, bool(fitted.model.settings.get("repeats"))
+    unseen = log.time[log.time.searchsorted(learnt_until, "right") :]
+    if not len(unseen):
+        return False
+    # The new blend gets the earlier half of those to learn from, or more if the rest is long.
+    start = max(int(unseen[len(unseen) // 2]), log.now - log.span // 8)
+    trial = split(log, start, int(log.time[-1]) + 1, repeats)
+    if len(trial.user) < _FEWEST_CASES:
+        return False
+    trial = trial.take(np.random.default_rng(0).permutation(len(trial.user))[:_MOST_CASES])
+    old = _ndcg(fitted.refit(trial.past), trial, repeats)
+    return old > _ndcg(fitted.model.fit(trial.past), trial, repeats)
+
+
+def _ndcg(fitted: Fitted, trial: Split, repeats: bool) -> float:
+    users = trial.past.users
+    table = pl.DataFrame(
+        fitted.recommend(users.values.gather(trial.past_user), _LIST_LENGTH, repeats=repeats)
+    )
+    case_of = np.zeros(len(users), int)
+    case_of[trial.past_user] = np.arange(len(trial.user))
+    lists = np.full((len(trial.user), _LIST_LENGTH), -1)
+    slots = case_of[users.codes(table["user"])], table["rank"].to_numpy() - 1
+    lists[slots] = trial.past_items[trial.past.items.codes(table["item"])]
+    gain = 1 / np.log2(np.arange(_LIST_LENGTH) + 2)
+    best = gain.cumsum()[np.minimum(trial.relevant.lengths, _LIST_LENGTH) - 1]
+    return float(np.mean(trial.hits(lists) @ gain / best))

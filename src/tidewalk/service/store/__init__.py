@@ -1,0 +1,1 @@
+"""One durable, ordered stream of changes, in SQLite or PostgreSQL."""

@@ -1,0 +1,103 @@
+"""Copy a store that is in use to one file, and add such a file to a store."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from tidewalk.errors import DataError
+from tidewalk.runtime.files import atomic_path
+from tidewalk.service.store import tables
+from tidewalk.service.store.changes import Erasure, Event, detail_of, fingerprint
+from tidewalk.service.store.database import insert
+from tidewalk.service.store.migration import version_of
+from tidewalk.service.store.store import Store, connect
+from tidewalk.service.store.stream import Contents, Writer
+
+_EVENTS_AT_ONCE = 10_000
+
+
+def require_store(address: str | Path) -> None:
+    """A mistyped name must not become an empty store, and its backup replace a good one."""
+    if "://" in str(address) or Path(address).is_file():
+        with closing(connect(address)) as database, database.reading() as connection:
+            if version_of(connection):
+                return
+            address = database.name
+    raise DataError(f"There is no store in {address}.")
+
+
+@contextmanager
+def copy_of(path: Path) -> Iterator[Store]:
+    """A store's file as it is now, of either schema, opened without changing the original."""
+    if not path.is_file():
+        raise DataError(f"There is no store in {path}.")
+    with TemporaryDirectory() as folder:
+        copy = Path(folder) / "store.db"
+        try:
+            with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:
+                source.execute(f"SELECT version FROM {tables.head.name}").close()
+                source.backup(target)
+        except sqlite3.Error as error:
+            raise DataError(f"{path} is damaged, or is not a store ({error}).") from error
+        with Store(copy) as store:
+            yield store
+
+
+def back_up(store: Store, path: Path) -> Contents:
+    """The file is a SQLite store itself, and appears whole or not at all."""
+    if Path(f"{path}-wal").exists():
+        raise DataError(f"{path} is a store that is in use. Choose another name.")
+    contents, sample = store.contents(), store.sample()
+    with atomic_path(path) as draft:
+        try:
+            with Store(draft) as copy:
+                add_to(copy, contents, sample)
+        finally:
+            Path(f"{draft}-turn").unlink(missing_ok=True)
+    return contents
+
+
+def add_to(store: Store, contents: Contents, sample: pl.DataFrame) -> int:
+    """How many events were new. What the store holds stays, and either side's erasures hold for both.
+
+    It commits a little at a time, so that services can go on writing, and can be run again.
+    """
+    theirs = {erasure.fingerprint: erasure for erasure in contents.erasures}
+    for start in range(0, len(theirs), 100):
+        with store.writing() as writer:
+            reinstate(writer, contents.erasures[start : start + 100])
+    new = 0
+    for part in contents.events.iter_slices(_EVENTS_AT_ONCE):
+        with store.writing() as writer:
+            events = [Event(*row) for row in part.iter_rows()]
+            prints = {event.user: fingerprint(event.user) for event in events}
+            # Events that stood beside the very same erasure came after it, under schema 1.
+            ours = writer.erasures_of(prints.values())
+            other = {key: one for key, one in ours.items() if theirs.get(key) != one}
+            kept = [
+                event
+                for event in events
+                if not ((found := other.get(prints[event.user])) and found.covers(event.time))
+            ]
+            new += writer.add(kept, are_vetted=True)
+    for start in range(0, len(contents.items), 500):
+        with store.writing() as writer:
+            for change in contents.items[start : start + 500]:
+                writer.describe(change.item, detail_of(change), overrules=False)
+    with store.writing() as writer:
+        insert(writer.connection, tables.sample, sample.rows())
+        writer.start_afresh()
+    store.tidy()
+    return new
+
+
+def reinstate(writer: Writer, erasures: list[Erasure]) -> None:
+    """Those that the store lacks, each with the moment that it had."""
+    known = writer.erasures_of(erasure.fingerprint for erasure in erasures)
+    for erasure in erasures:
+        if (held := known.get(erasure.fingerprint)) is None or held.joined(erasure) != held:
+            writer.erase(erasure, takes_all=False)

@@ -1,0 +1,71 @@
+"""Older events again, packed as Parquet, so that a start reads few of them row by row."""
+
+import io
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+import sqlalchemy as sql
+
+from tidewalk.service.store import tables
+from tidewalk.service.store.changes import Event
+
+BLOCK_SIZE = 20_000
+EVENT_COLUMNS = {"user": pl.String, "item": pl.String, "time": pl.Int64, "detail": pl.String}
+
+_events, _blocks = tables.events.c, tables.blocks.c
+
+
+def as_frame(events: Iterable[Event]) -> pl.DataFrame:
+    columns = list(zip(*events, strict=True))
+    return pl.DataFrame(columns or None, EVENT_COLUMNS, orient="col")
+
+
+def numbered_events(
+    connection: sql.Connection, after: int, last: int
+) -> Iterator[tuple[int, Event]]:
+    query = sql.select(
+        _events.seq, _events.user_id, _events.item_id, _events.time_us, _events.detail
+    ).where(_events.seq > after, _events.seq <= last, _events.user_id.is_not(None))
+    for seq, user, item, time, detail in connection.execute(query.order_by(_events.seq)).all():
+        yield seq, Event(user.decode(), item.decode(), time, detail)
+
+
+def packed_until(connection: sql.Connection) -> int:
+    return connection.scalar(sql.select(sql.func.max(_blocks.last_seq))) or 0
+
+
+def every_event(connection: sql.Connection, last: int) -> pl.DataFrame:
+    packed = connection.scalars(sql.select(_blocks.events).order_by(_blocks.last_seq)).all()
+    rest = _frame(connection, packed_until(connection), last)
+    return pl.concat([*map(pl.read_parquet, packed), rest]).drop("seq")
+
+
+def pack_one(connection: sql.Connection, last: int) -> bool:
+    """False if there is less than a block to pack."""
+    start = packed_until(connection)
+    if last - start < BLOCK_SIZE:
+        return False
+    block = _parquet(_frame(connection, start, start + BLOCK_SIZE))
+    connection.execute(sql.insert(tables.blocks).values(last_seq=start + BLOCK_SIZE, events=block))
+    return True
+
+
+def take_out(connection: sql.Connection, seqs: list[int]) -> None:
+    ends = connection.scalars(sql.select(_blocks.last_seq).order_by(_blocks.last_seq)).all()
+    for end in {ends[bisect_left(ends, seq)] for seq in seqs if ends and seq <= ends[-1]}:
+        is_it = _blocks.last_seq == end
+        block = connection.execute(sql.select(_blocks.events).where(is_it)).scalar_one()
+        kept = pl.read_parquet(block).filter(~pl.col("seq").is_in(seqs))
+        connection.execute(sql.update(tables.blocks).where(is_it).values(events=_parquet(kept)))
+
+
+def _frame(connection: sql.Connection, after: int, last: int) -> pl.DataFrame:
+    rows = dict(numbered_events(connection, after, last))
+    return as_frame(rows.values()).insert_column(0, pl.Series("seq", list(rows), pl.Int64))
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    file = io.BytesIO()
+    frame.write_parquet(file, compression="zstd", statistics=False)
+    return file.getvalue()

@@ -1,0 +1,93 @@
+"""What the store needs of a database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+import sqlalchemy as sql
+
+from tidewalk.errors import TidewalkError
+
+TIMEOUT_SECONDS = 5
+ROWS_PER_STATEMENT = 1000
+
+
+class StoreUnavailableError(TidewalkError):
+    """The database cannot be reached or written now."""
+
+
+class Database(ABC):
+    """``name`` is for messages, and holds no password."""
+
+    name: str
+    engine: sql.Engine
+    is_remote: bool
+
+    @contextmanager
+    def reading(self) -> Iterator[sql.Connection]:
+        """A transaction that sees one moment."""
+        with self.guarded(), self.engine.begin() as connection:
+            self._begin_reading(connection)
+            yield connection
+
+    @contextmanager
+    def writing(self, changes_schema: bool = False) -> Iterator[sql.Connection]:
+        with self.guarded(), self.engine.begin() as connection:
+            self._begin_writing(connection, changes_schema)
+            yield connection
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (sql.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error, OSError) as error:
+            if self.is_remote:  # the others may lead to a server that has become a standby
+                self.engine.dispose()
+            reason = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise StoreUnavailableError(
+                f"The store {self.name} is not available: {reason}"
+            ) from error
+
+    @abstractmethod
+    def row(self, query: str) -> tuple[Any, ...] | None:
+        """One row, as cheaply as can be."""
+
+    @abstractmethod
+    def check_room(self) -> None:
+        """Raise if the disk is too full for a batch."""
+
+    @abstractmethod
+    def scrub(self, patience: float) -> bool:
+        """Clear overwritten rows out of the files. False if a reader still needs them."""
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @abstractmethod
+    def _begin_reading(self, connection: sql.Connection) -> None: ...
+
+    @abstractmethod
+    def _begin_writing(self, connection: sql.Connection, changes_schema: bool) -> None: ...
+
+
+def insert(connection: sql.Connection, table: sql.Table, rows: Sequence[Sequence[Any]]) -> int:
+    """How many were new. Many go in a statement, as the driver waits for Python's lock after each."""
+    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    marks, new = f"({','.join([mark] * len(table.columns))})", 0
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        some = rows[start : start + ROWS_PER_STATEMENT]
+        new += connection.exec_driver_sql(
+            f"INSERT INTO {table.name} VALUES {','.join([marks] * len(some))} ON CONFLICT DO NOTHING",
+            tuple(chain.from_iterable(some)),
+        ).rowcount
+    return new
+
+
+def rows_with(
+    connection: sql.Connection, column: sql.Column[Any], values: Sequence[Any]
+) -> Iterator[sql.Row[Any]]:
+    for start in range(0, len(values), ROWS_PER_STATEMENT):
+        some = values[start : start + ROWS_PER_STATEMENT]
+        yield from connection.execute(sql.select(column.table).where(column.in_(some))).all()

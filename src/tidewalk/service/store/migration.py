@@ -1,0 +1,65 @@
+"""Make a store's tables, from nothing or from schema 1."""
+
+import json
+import time
+
+import sqlalchemy as sql
+
+from tidewalk.errors import DataError
+from tidewalk.service.store import tables
+from tidewalk.service.store.changes import Erasure, Event
+from tidewalk.service.store.database import Database
+from tidewalk.service.store.stream import Writer
+
+_EVENT, _ITEM, _ERASURE = 0, 1, 2
+_SCHEMA_1_ROWS = sql.text(
+    "SELECT seq, kind, user_id, item_id, time_us, detail FROM tidewalk_changes"
+    " WHERE seq > :seq ORDER BY seq LIMIT 10000"
+)
+
+
+def version_of(connection: sql.Connection) -> int:
+    """0 for a database with no store in it."""
+    if not sql.inspect(connection).has_table(tables.head.name):
+        return 0
+    return connection.scalar(sql.select(tables.head.c.version)) or 0
+
+
+def set_up(database: Database) -> None:
+    """All in one transaction, so that a kill leaves the older schema whole."""
+    with database.reading() as connection:
+        if version_of(connection) == tables.SCHEMA_VERSION:
+            return
+    with database.writing(changes_schema=True) as connection:
+        version = version_of(connection)
+        if version > tables.SCHEMA_VERSION:
+            raise DataError(
+                f"{database.name} has schema {version}, and this Tidewalk knows up to "
+                f"{tables.SCHEMA_VERSION}. Upgrade Tidewalk to open it."
+            )
+        if version == tables.SCHEMA_VERSION:
+            return
+        tables.metadata.create_all(connection)
+        # Where a dump of schema 1 was restored over schema 2, the newer tables are still there.
+        last = connection.scalar(sql.select(sql.func.max(tables.commits.c.seq))) or 0
+        connection.execute(sql.delete(tables.head))
+        connection.execute(sql.insert(tables.head).values(version=tables.SCHEMA_VERSION, seq=last))
+        writer = Writer(connection)
+        if version == 1:
+            _copy_schema_1(writer)
+            connection.exec_driver_sql("DROP TABLE tidewalk_changes")
+        writer.start_afresh()
+        writer.finish()
+
+
+def _copy_schema_1(writer: Writer) -> None:
+    """Its erasures have no time, so they cover all until now, but for events stored after them."""
+    seq, now, writer.changes = 0, time.time_ns() // 1000, None
+    while rows := writer.connection.execute(_SCHEMA_1_ROWS, {"seq": seq}).all():
+        seq = rows[-1].seq
+        writer.add([Event(*row[2:]) for row in rows if row.kind == _EVENT], are_vetted=True)
+        for row in rows:
+            if row.kind == _ITEM:
+                writer.describe(row.item_id, json.loads(row.detail))
+            elif row.kind == _ERASURE:
+                writer.remember(Erasure(row.user_id, now, is_dated=False))

@@ -1,0 +1,80 @@
+"""A store in a file, which several processes may share."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import sqlalchemy as sql
+from filelock import FileLock
+
+from tidewalk.service.store.database import TIMEOUT_SECONDS, Database
+
+_PRAGMAS = "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"
+_ROOM = 4 * 2**20
+
+
+class SQLite(Database):
+    is_remote = False
+
+    def __init__(self, address: sql.URL) -> None:
+        self.name = str(address.database)
+        self._path = Path(self.name).resolve()
+        self.engine = sql.create_engine(address, connect_args={"timeout": TIMEOUT_SECONDS})
+        self._lock = threading.Lock()
+        # In turn, since SQLite does not wait for another process that is switching to WAL.
+        with self.guarded(), self._turn():
+            sql.event.listen(self.engine, "connect", _configure)
+            self._own = self.engine.raw_connection()
+            self._file = self._path.stat().st_ino
+
+    def row(self, query: str) -> tuple[Any, ...] | None:
+        with self.guarded(), self._lock:
+            self._require_same_file()
+            rows = self._own.execute(query).fetchall()
+        return rows[0] if rows else None
+
+    def check_room(self) -> None:
+        with self.guarded(), TemporaryFile(dir=self._path.parent) as trial:
+            trial.write(bytes(_ROOM))
+
+    def scrub(self, patience: float) -> bool:
+        deadline = time.monotonic() + patience
+        with self.guarded(), closing(sqlite3.connect(self._path, timeout=0.05)) as connection:
+            while True:
+                with self._turn():
+                    if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                        return True
+                if time.monotonic() >= deadline:
+                    return False
+                time.sleep(0.01)
+
+    def close(self) -> None:
+        with self._lock:
+            self._own.close()
+        super().close()
+
+    def _begin_reading(self, connection: sql.Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def _begin_writing(self, connection: sql.Connection, changes_schema: bool) -> None:
+        self._require_same_file()
+        with self._turn():
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def _turn(self) -> Any:
+        """Held by whoever is next. Without it, a busy writer locks again while the others sleep."""
+        return FileLock(f"{self._path}-turn").acquire(6 * TIMEOUT_SECONDS, 0.002)
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on writing to a file that nobody can open again."""
+        if not self._path.exists() or self._path.stat().st_ino != self._file:
+            raise OSError("its file has been moved or replaced. Restart the service.")
+
+
+def _configure(connection: Any, record: Any) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,147 @@
+"""A store: its address, its transactions and its upkeep."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+import sqlalchemy as sql
+
+from tidewalk.errors import SettingError
+from tidewalk.service.store import blocks, stream, tables
+from tidewalk.service.store.changes import Change, Position
+from tidewalk.service.store.database import (
+    TIMEOUT_SECONDS,
+    Database,
+    StoreUnavailableError,
+    insert,
+)
+from tidewalk.service.store.migration import set_up
+from tidewalk.service.store.postgres import PostgreSQL, parse_url
+from tidewalk.service.store.sqlite import SQLite
+from tidewalk.service.store.stream import Contents, Writer
+
+_BLOCKS_OF_COMMITS = 5  # a reader that is further behind loads the store again
+
+
+class LostPlaceError(StoreUnavailableError):
+    """The store no longer holds what a reader has seen, as after a restore."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The store {name} has been restored, or has moved far ahead.")
+
+
+def connect(address: str | Path) -> Database:
+    """From a file's name or a URL."""
+    try:
+        url = (
+            parse_url(str(address))
+            if "://" in str(address)
+            else sql.URL.create("sqlite", database=str(Path(address).resolve()))
+        )
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            return PostgreSQL(url)
+    except (sql.exc.ArgumentError, ValueError):
+        url = sql.URL.create("unknown")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise SettingError("A store must be a file, or a sqlite:// or postgresql:// URL.")
+    return SQLite(url)
+
+
+class Store:
+    def __init__(self, address: str | Path) -> None:
+        self.database = connect(address)
+        self.name = self.database.name
+        self._is_clean = False  # an earlier process may have been killed before it scrubbed
+        try:
+            set_up(self.database)
+        except BaseException:
+            self.close()
+            raise
+        with suppress(StoreUnavailableError):  # a full disk must not keep it from being read
+            self.tidy()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def contents(self) -> Contents:
+        with self.database.reading() as connection:
+            # pg_restore makes indexes last, so without this one some tables may still be empty.
+            if not sql.inspect(connection).get_indexes(tables.items.name):
+                raise StoreUnavailableError(f"The store {self.name} is being restored.")
+            return stream.contents(connection)
+
+    def is_at(self, position: Position) -> bool:
+        return self.database.row(stream.LATEST_COMMIT) == position
+
+    def since(self, position: Position) -> tuple[list[Change], Position]:
+        with self.database.reading() as connection:
+            if not stream.has_passed(connection, position):
+                raise LostPlaceError(self.name)
+            last = stream.latest(connection)
+            return stream.changes_between(connection, position.seq, last.seq), last
+
+    @contextmanager
+    def writing(self, seen: Position | None = None) -> Iterator[Writer]:
+        """All is on disk after the block, or none is. ``seen`` must still be part of the stream."""
+        with self.database.writing() as connection:
+            writer = Writer(connection)
+            if seen is not None and not stream.has_passed(connection, seen):
+                raise LostPlaceError(self.name)
+            yield writer
+            writer.finish()
+        if writer.has_blanked:
+            self._scrub(TIMEOUT_SECONDS)
+
+    def sample(self) -> pl.DataFrame:
+        """What the store remembers of the logs that it was served with."""
+        with self.database.reading() as connection:
+            return read_sample(connection)
+
+    def keep_sample(self, sample: pl.DataFrame) -> None:
+        with self.writing() as writer:
+            writer.connection.execute(sql.delete(tables.sample))
+            insert(writer.connection, tables.sample, sample.rows())
+
+    def check(self) -> None:
+        """Raise if a write would fail now. Taking the head is a write of its own."""
+        self.database.check_room()
+        with self.writing():
+            pass
+
+    def tidy(self) -> None:
+        """In short commits, between which others can write."""
+        if not self._is_clean:
+            self._scrub(0)
+        while self._pack_one():
+            pass
+
+    def _pack_one(self) -> bool:
+        with self.database.reading() as connection:
+            if stream.latest(connection).seq - blocks.packed_until(connection) < blocks.BLOCK_SIZE:
+                return False
+        with self.writing() as writer:
+            oldest = writer.seq - _BLOCKS_OF_COMMITS * blocks.BLOCK_SIZE
+            commits = tables.commits
+            writer.connection.execute(sql.delete(commits).where(commits.c.seq < oldest))
+            return blocks.pack_one(writer.connection, writer.seq)
+
+    def _scrub(self, patience: float) -> None:
+        self._is_clean = True  # first, so that no other thread's failure is overwritten
+        is_done = False
+        try:
+            is_done = self.database.scrub(patience)
+        finally:
+            self._is_clean &= is_done
+
+
+def read_sample(connection: sql.Connection) -> pl.DataFrame:
+    rows = [tuple(row) for row in connection.execute(sql.select(tables.sample))]
+    return pl.DataFrame(rows, dict.fromkeys(("user", "item", "time"), pl.Int64), orient="row")

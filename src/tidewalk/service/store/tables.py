@@ -1,0 +1,65 @@
+"""Schema 2. Ids are UTF-8 bytes, so that a database of any encoding holds any id."""
+
+import sqlalchemy as sql
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Table, Text
+
+SCHEMA_VERSION = 2
+
+metadata = sql.MetaData()
+
+
+def _primary(name: str) -> Column[int]:
+    return Column(
+        name, BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False
+    )
+
+
+head = Table(
+    "tidewalk_head",
+    metadata,
+    Column("version", Integer, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+)
+commits = Table(
+    "tidewalk_commits", metadata, _primary("seq"), Column("stamp", BigInteger, nullable=False)
+)
+# SQLite leaves copies behind when it moves rows between pages, even with secure_delete. So no
+# index holds a user's id, and rows are only appended or blanked, neither of which moves any.
+events = Table(
+    "tidewalk_events",
+    metadata,
+    _primary("seq"),
+    Column("user_key", BigInteger),
+    Column("user_id", LargeBinary),
+    Column("item_id", LargeBinary),
+    Column("time_us", BigInteger),
+    Column("detail", Text),
+    Column("variant", BigInteger),  # tells apart events that differ only in their detail
+    sql.UniqueConstraint("user_key", "item_id", "time_us", "variant"),
+)
+items = Table(
+    "tidewalk_items",
+    metadata,
+    Column("item_id", LargeBinary, primary_key=True),
+    Column("seq", BigInteger, nullable=False, index=True),
+    Column("detail", Text, nullable=False),
+)
+erasures = Table(
+    "tidewalk_erasures",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False, index=True),
+    Column("until_us", BigInteger, nullable=False),
+    Column("ahead", Text, nullable=False),
+    Column("is_dated", Boolean, nullable=False),
+)
+blocks = Table(
+    "tidewalk_blocks", metadata, _primary("last_seq"), Column("events", LargeBinary, nullable=False)
+)
+sample = Table(
+    "tidewalk_sample",
+    metadata,
+    Column("user_key", BigInteger, primary_key=True),
+    Column("item_key", BigInteger, primary_key=True),
+    Column("time_us", BigInteger, primary_key=True),
+)
