@@ -7,18 +7,28 @@ import numpy as np
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Id, recode
-from tidewalk.data.log import Events, joined_column
+from tidewalk.data.log import Events
+from tidewalk.data.record import joined_column
 from tidewalk.runtime.jit import Array
 
 _ITEMS_PER_TAG = 20
+_OPTIONAL = ("strength", "rows", "for_tag", "kind", "is_goal", "opens_visit", "visit")
 
 
 @dataclass(frozen=True, eq=False)
 class Histories:
     """Rows in time order, for ``size`` queries. Item -1 is one that the log does not have.
 
-    ``rows`` is set when every row is an event of the log, and says which. ``for_tag`` holds, for a
-    row that stands in for a tag, that tag, and -1 for others.
+    Rows of one instant keep the order in which they were given.
+
+    Attributes:
+        rows: Set when every row is an event of the log, and says which.
+        for_tag: For a row that stands in for a tag, that tag, and -1 for others.
+        kind: Codes into the log's kinds, if it has any.
+        is_goal: None when all rows are goals.
+        opens_visit: For newer rows with sessions, where a new visit starts. None goes by gaps.
+        visit: A number for each row's visit, where that was asked for.
+        is_sequence: Whether the rows came with no times, and so in order and not as one basket.
     """
 
     size: int
@@ -29,6 +39,11 @@ class Histories:
     strength: Array | None = None
     rows: Array | None = None
     for_tag: Array | None = None
+    kind: Array | None = None
+    is_goal: Array | None = None
+    opens_visit: Array | None = None
+    visit: Array | None = None
+    is_sequence: bool = False
 
     @classmethod
     def of_users(cls, events: Events, users: Array, tags: bool = True) -> "Histories":
@@ -45,6 +60,8 @@ class Histories:
             events.tags_of(rows) if tags else Ragged.empty(len(rows)),
             strength,
             rows,
+            kind=None if events.kind is None else events.kind[rows],
+            is_goal=None if events.is_goal is None else events.is_goal[rows],
         )
 
     @classmethod
@@ -69,6 +86,7 @@ class Histories:
         starts[-1] += np.count_nonzero(given >= 0)
         of_row = Ragged(starts, np.append(values, given[given >= 0]))
         visit = cls(1, np.zeros(len(item), np.int32), time, item, of_row, strength)
+        visit = replace(visit, is_sequence=times is None)
         return visit if times is None else visit.take(time.argsort(kind="stable"))
 
     @classmethod
@@ -91,7 +109,8 @@ class Histories:
 
     @property
     def seen(self) -> Ragged:
-        known = self.item >= 0
+        """Each query's items with a goal event."""
+        known = self.item >= 0 if self.is_goal is None else (self.item >= 0) & self.is_goal
         return Ragged.from_keys(self.query[known], self.item[known], self.size)
 
     def of_queries(self, queries: Array) -> "Histories":
@@ -102,16 +121,10 @@ class Histories:
         return replace(own, size=len(queries), query=place[own.query])
 
     def take(self, rows: Array) -> "Histories":
-        optional = [
-            None if c is None else c[rows] for c in (self.strength, self.rows, self.for_tag)
-        ]
+        columns = {name: getattr(self, name) for name in ("query", "time", "item", *_OPTIONAL)}
+        taken = {name: column[rows] for name, column in columns.items() if column is not None}
         return Histories(
-            self.size,
-            self.query[rows],
-            self.time[rows],
-            self.item[rows],
-            self.tags.take(rows),
-            *optional,
+            self.size, tags=self.tags.take(rows), is_sequence=self.is_sequence, **taken
         )
 
     def plus(self, other: "Histories", usual_strength: float) -> "Histories":
@@ -126,11 +139,14 @@ class Histories:
             np.concatenate([h.tags.lengths for h in both]),
             np.concatenate([h.tags.values for h in both]),
         )
-        strength = joined_column([self.strength, other.strength], sizes, usual_strength)
-        for_tag = joined_column([self.for_tag, other.for_tag], sizes, -1)
-        return Histories(self.size, query, time, item, tags, strength, None, for_tag).take(
-            time.argsort(kind="stable")
-        )
+        usual = {"strength": usual_strength, "for_tag": -1, "kind": 0, "is_goal": True, "visit": 0}
+        optional = {
+            name: joined_column([getattr(h, name) for h in both], sizes, value)
+            for name, value in usual.items()
+        }
+        is_sequence = self.is_sequence or other.is_sequence
+        joined = Histories(self.size, query, time, item, tags, is_sequence=is_sequence, **optional)
+        return joined.take(time.argsort(kind="stable"))
 
     def usable(self, tags: bool = True) -> "Histories":
         """Without the rows that touch nothing in the graph."""
@@ -156,5 +172,8 @@ class Histories:
             Ragged.empty(len(rows)),
             strength,
             for_tag=tags.values[of_tag],
+            kind=None if self.kind is None else self.kind[rows],
+            is_goal=None if self.is_goal is None else self.is_goal[rows],
+            visit=None if self.visit is None else self.visit[rows],
         )
         return self.plus(stand_ins, events.median_strength)

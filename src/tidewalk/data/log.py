@@ -12,21 +12,25 @@ from tidewalk.data.catalogue import TAG_JOINER, Catalogue
 from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.ids import Coded, Ids, stack_ids
+from tidewalk.data.kinds import Role
+from tidewalk.data.record import Record
 from tidewalk.data.timeline import extent
+from tidewalk.data.undoing import Against, settled
+from tidewalk.data.visits import SESSION_GAP, number_baskets, number_visits, owners, with_guests
 from tidewalk.durations import format_instant, to_datetime
-from tidewalk.errors import LimitError
 from tidewalk.runtime.jit import Array
-
-MAX_INDEX = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
     """Who chose what and when, in time order. Make one with `tidewalk.read`.
 
+    These are the events that count: not returns or dislikes, nor what those undid.
+
     Attributes:
         time: Microseconds since 1970, UTC.
-        columns: ``user`` and ``item``; ``tags``, ``title`` and ``group`` where the log has them.
+        columns: ``user`` and ``item``; ``tags``, ``title``, ``group``, ``session``, ``basket``
+            and ``kind`` where the log has them.
         strength: Positive numbers as given, or None when every event counts the same.
         item_table: ``item``, ``title``, ``group`` and ``tags``, one row an item.
         title_tags: Whether the words of titles serve as tags.
@@ -34,6 +38,9 @@ class Events:
         notes: What the reader understood, used and skipped.
         hindsight: The filters used that looked at the whole log.
         read_with: The reading options that later events of the same log will need too.
+        session_gap: The longest pause within a visit, in microseconds, where no session says.
+        roles: The role of each kind of event that was read, by its word in lower case.
+        record: The rows as given, unless they are just these events.
     """
 
     time: Array
@@ -45,6 +52,12 @@ class Events:
     notes: tuple[str, ...] = ()
     hindsight: tuple[str, ...] = ()
     read_with: dict[str, Any] = field(default_factory=dict)
+    session_gap: int = SESSION_GAP
+    roles: dict[str, str] = field(default_factory=dict)
+    quantity: Array | None = None
+    role: Array | None = None
+    record: Record | None = None
+    against: Against | None = None
     # Graph parts that many fits on the same events share; only evaluation keeps them.
     shared_parts: dict[Any, Any] | None = field(default=None, compare=False)
 
@@ -68,8 +81,17 @@ class Events:
 
     @property
     def user(self) -> Array:
-        """Each event's position in `users`."""
-        return self.columns["user"].codes
+        """Each event's position in `users`. Guests, who are anonymous visits, come after those."""
+        return self._people[0]
+
+    @property
+    def people(self) -> int:
+        """How many users and guests there are."""
+        return self._people[1]
+
+    @cached_property
+    def _people(self) -> tuple[Array, int]:
+        return with_guests(self.columns["user"], self.columns.get("session"))
 
     @property
     def item(self) -> Array:
@@ -110,6 +132,50 @@ class Events:
         return extent(self.time)
 
     @cached_property
+    def visit(self) -> Array:
+        """Each event's visit."""
+        return number_visits(self.time, self.user, self.columns.get("session"), self.session_gap)
+
+    @cached_property
+    def basket(self) -> Array:
+        """Each event's basket, or -1 for one that is no goal."""
+        return number_baskets(self.time, self.user, self.columns.get("basket"), self.is_goal)
+
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        """The words for these events' kinds, with "" last if some have none."""
+        column = self.columns.get("kind")
+        return () if column is None else (*column.ids.text, *[""] * int((column.codes < 0).any()))
+
+    @cached_property
+    def kind(self) -> Array | None:
+        """Each event's position in `kinds`."""
+        if not self.kinds:
+            return None
+        codes = self.columns["kind"].codes
+        return codes if self.kinds[-1] else codes % len(self.kinds)
+
+    @cached_property
+    def is_goal(self) -> Array | None:
+        """None when all events are goals, as those of interest are in a log with no other."""
+        if self.role is None or not self.has_goals or not self.role.any():
+            return None
+        return self.role == Role.GOAL
+
+    @cached_property
+    def has_goals(self) -> bool:
+        return self.rows.role is None or not self.rows.role.all()
+
+    @cached_property
+    def usual_kinds(self) -> Array:
+        """The commonest kind of event that is no goal, and that of goals."""
+        assert self.kind is not None
+        parts = [self.kind] * 2
+        if self.is_goal is not None:
+            parts = [self.kind[~self.is_goal], self.kind[self.is_goal]]
+        return np.array([np.bincount(part, minlength=1).argmax() for part in parts], np.int32)
+
+    @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(self.columns, self.item_table, self.title_tags)
 
@@ -129,22 +195,25 @@ class Events:
 
     @cached_property
     def seen(self) -> Ragged:
-        """Each user's distinct items."""
-        starts = self.pairs.left.searchsorted(np.arange(len(self.users) + 1, dtype=np.int32))
-        return Ragged(starts, self.pairs.right)
+        """The distinct items that each person has had a goal event on."""
+        person, item = self.pairs.left, self.pairs.right
+        if self.is_goal is not None:
+            had = self.pairs.largest(self.is_goal)
+            person, item = person[had], item[had]
+        return Ragged(person.searchsorted(np.arange(self.people + 1, dtype=np.int32)), item)
 
     @cached_property
     def item_last_time(self) -> Array:
-        return _last_times(self.time, self.columns["item"])
+        return _last_times(self.time, self.item, len(self.items))
 
     @cached_property
     def user_last_time(self) -> Array:
-        return _last_times(self.time, self.columns["user"])
+        return _last_times(self.time, self.user, self.people)
 
     @cached_property
     def history(self) -> Ragged:
-        """Each user's events, oldest first."""
-        return Ragged.from_keys(self.user, np.arange(len(self), dtype=np.int32), len(self.users))
+        """Each person's events, oldest first."""
+        return Ragged.from_keys(self.user, np.arange(len(self), dtype=np.int32), self.people)
 
     @cached_property
     def users_per_item(self) -> Array:
@@ -165,44 +234,45 @@ class Events:
             return tags
         return tags.joined(tagging.of_cell.take(self.columns["tags"].codes[rows]))
 
+    @property
+    def rows(self) -> Record:
+        """The rows as given."""
+        return self.record or self._counting
+
+    @property
+    def _counting(self) -> Record:
+        return Record(self.time, self.columns, self.strength, self.quantity, self.role)
+
+    def with_rows(self, rows: Record) -> "Events":
+        """A log like this one, of what counts among these rows, which are in time order."""
+        counting, against = settled(rows, self.session_gap)
+        record = None if counting is rows else rows
+        return replace(self, **vars(counting), record=record, against=against, shared_parts=None)
+
+    def before(self, time: int) -> "Events":
+        """The log as it stood just before that instant."""
+        return self.with_rows(self.rows.take(slice(self.rows.time.searchsorted(time))))
+
     def take(self, rows: Array | slice) -> "Events":
-        """Some rows, with no trace of the users, items and tags of the others."""
-        return replace(
-            self,
-            time=self.time[rows],
-            columns={name: column.take(rows) for name, column in self.columns.items()},
-            strength=None if self.strength is None else self.strength[rows],
-            shared_parts=None,
-        )
+        """Some of these events alone. To cut a log with its returns, use `before`."""
+        return self.with_rows(self._counting.take(rows))
+
+    def without_users(self, users: Array) -> "Events":
+        """With no trace of these codes' rows, or of the visits that they logged in to."""
+        gone = np.isin(owners(self.rows, self.session_gap), users[users >= 0])
+        return self.with_rows(self.rows.take(~gone))
 
     def in_time_order(self) -> "Events":
-        if len(self) > MAX_INDEX:
-            raise LimitError(f"A log may hold at most {MAX_INDEX:,} events.")
-        if (self.time[1:] >= self.time[:-1]).all():
-            return self
-        return self.take(self.time.argsort())
+        return self.with_rows(self.rows.in_time_order())
 
     def merged(self, other: "Events") -> "Events":
         """These events and ``other``. Where both describe an item, ``other`` wins."""
-        sizes = [len(self), len(other)]
-        strength = joined_column([self.strength, other.strength], sizes, self.median_strength)
-        table = (
-            self.item_table
-            if other.item_table is None
-            else self.with_item_table(other.item_table).item_table
+        both = self if other.item_table is None else self.with_item_table(other.item_table)
+        both = replace(
+            both, title_tags=self.title_tags or other.title_tags, roles=self.roles | other.roles
         )
-        return replace(
-            self,
-            time=np.concatenate([self.time, other.time]),
-            columns={
-                name: self._column(name).followed_by(other._column(name))
-                for name in self.columns | other.columns
-            },
-            strength=strength,
-            item_table=table,
-            title_tags=self.title_tags or other.title_tags,
-            shared_parts=None,
-        ).in_time_order()
+        rows = self.rows.followed_by(other.rows, self.median_strength)
+        return both.with_rows(rows.in_time_order())
 
     def with_item_table(self, newer: pl.DataFrame) -> "Events":
         """Later rows win, cell by cell; an empty cell changes nothing."""
@@ -223,28 +293,12 @@ class Events:
             frame = frame.with_columns(pl.col("tags").str.split(TAG_JOINER))
         return to_library(frame, library or self.library)
 
-    def _column(self, name: str) -> Coded:
-        empty = Coded(np.full(len(self), -1, np.int32), Ids(pl.Series(dtype=pl.String)))
-        return self.columns.get(name, empty)
-
-
-def joined_column(parts: list[Array | None], sizes: list[int], usual: float) -> Array | None:
-    """An optional column of several sets of rows. Sets that lack it get the ``usual`` value."""
-    if all(part is None for part in parts):
-        return None
-    return np.concatenate(
-        [
-            np.full(size, usual) if part is None else part
-            for part, size in zip(parts, sizes, strict=True)
-        ]
-    )
-
 
 def as_datetimes(time: Array) -> pl.Series:
     return pl.Series(time, dtype=pl.Int64).cast(pl.Datetime("us", "UTC"))
 
 
-def _last_times(time: Array, column: Coded) -> Array:
-    last = np.full(len(column.ids), time[0])
-    np.maximum.at(last, column.codes, time)
+def _last_times(time: Array, codes: Array, size: int) -> Array:
+    last = np.full(size, time[0])
+    np.maximum.at(last, codes, time)
     return last

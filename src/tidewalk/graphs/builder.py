@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
-from tidewalk.data.log import MAX_INDEX, Events
+from tidewalk.data.log import Events
+from tidewalk.data.record import MAX_INDEX
 from tidewalk.durations import Duration, micros, parse_duration
 from tidewalk.errors import DataError, LimitError, SettingError
 from tidewalk.graphs.graph import Graph, Layer, Link, Owner
@@ -53,7 +54,9 @@ def stream_of(events: Events) -> Stream:
         )
 
     def count(owner: Owner) -> int:
-        return len(events.catalogue.tagging.tags if owner == "tag" else events.columns[owner].ids)
+        if owner == "user":
+            return events.people
+        return len(events.catalogue.tagging.tags if owner == "tag" else events.items)
 
     strength = None if events.strength is None else events.strength / events.median_strength
     time = events.time

@@ -24,12 +24,18 @@ class People:
         ids: Their ids, unless they are anonymous.
         newer: Their events that the log lacks.
         unknown_items: The (query, item) of each such event on an item that the log lacks too.
+        in_visit: Whether the lists are for what comes next, and not for the horizon.
+        rewritten: Marks those whose newer rows changed what counts of their logged ones. All that
+            is left of their history is in ``newer``, and what they are against, in ``rejected``.
     """
 
     code: Array
     ids: pl.Series | None = None
     newer: Histories | None = None
     unknown_items: Sequence[tuple[int, Id]] = ()
+    in_visit: bool = False
+    rewritten: Array | None = None
+    rejected: Sequence[tuple[int, Id]] = ()
     memo: dict[Any, Any] = field(default_factory=dict)
     """What a scorer has worked out of them, for their next list."""
 
@@ -56,7 +62,8 @@ class People:
         unknown = zip(
             query[is_unknown], newer.items.text.gather(newer.item[is_unknown]), strict=True
         )
-        return cls(code, ids, Histories.of_events(events, newer, query, len(code)), list(unknown))
+        rows = Histories.of_events(events, newer, query, len(code))
+        return cls(code, ids, rows, list(unknown), in_visit=True)
 
     @classmethod
     def of_visit(
@@ -75,7 +82,7 @@ class People:
         unknown = [
             (0, item) for item, c in zip(items, events.items.codes(items), strict=True) if c < 0
         ]
-        return cls(code, None if user is None else pl.Series([id_text(user)]), newer, unknown)
+        return cls(code, None if user is None else pl.Series([id_text(user)]), newer, unknown, True)
 
     @property
     def size(self) -> int:
@@ -84,22 +91,36 @@ class People:
     @cached_property
     def has_newer(self) -> Array:
         queries = np.empty(0, np.int32) if self.newer is None else self.newer.query
-        return np.bincount(queries, minlength=self.size) > 0
+        has_rows = np.bincount(queries, minlength=self.size) > 0
+        return has_rows if self.rewritten is None else has_rows | self.rewritten
+
+    @property
+    def logged(self) -> Array:
+        """`code`, but -1 for those whose events in the log no longer apply."""
+        if self.rewritten is None:
+            return self.code
+        return np.where(self.rewritten, np.int32(-1), self.code)
 
     def take(self, queries: Array) -> "People":
         """Some of them, in ascending order."""
         ids = None if self.ids is None else self.ids.gather(queries)
         if self.newer is None or not self.has_newer[queries].any():
-            return People(self.code[queries], ids)
+            return People(self.code[queries], ids, in_visit=self.in_visit and self.newer is None)
         place = dict(zip(queries.tolist(), range(len(queries)), strict=True))
-        unknown = [(place[query], item) for query, item in self.unknown_items if query in place]
-        return People(self.code[queries], ids, self.newer.of_queries(queries), unknown)
+        unknown, rejected = (
+            [(place[query], item) for query, item in pairs if query in place]
+            for pairs in (self.unknown_items, self.rejected)
+        )
+        rewritten = None if self.rewritten is None else self.rewritten[queries]
+        newer = self.newer.of_queries(queries)
+        return People(self.code[queries], ids, newer, unknown, self.in_visit, rewritten, rejected)
 
     def histories(self, events: Events) -> Histories:
-        own = Histories.of_users(events, self.code)
+        """Their events that count."""
+        own = Histories.of_users(events, self.logged)
         return own if self.newer is None else own.plus(self.newer, events.median_strength)
 
     def seen(self, events: Events) -> Ragged:
-        """Each one's items, perhaps more than once."""
-        own = events.seen.take(self.code)
+        """The items that each has had, perhaps more than once."""
+        own = events.seen.take(self.logged)
         return own if self.newer is None else own.joined(self.newer.seen)

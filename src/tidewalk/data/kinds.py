@@ -1,0 +1,88 @@
+"""The roles that events play, and the usual words for each."""
+
+import re
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import lru_cache
+
+from tidewalk.errors import SettingError, quoted
+
+
+class Role(IntEnum):
+    """Saved models hold these numbers. Events of the first two roles count; the next two undo."""
+
+    GOAL = 0
+    INTEREST = 1
+    RETURN = 2
+    AGAINST = 3
+    IGNORE = 4
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+NEGATIVE_QUANTITY, LOW_RATING = "negative quantity", "low rating"
+"""Kinds that no column spells out, under the names by which ``--kinds`` overrules them."""
+
+# A role, what a reason says was done, and the words. Of a phrase's words, the earliest here decides.
+_USUAL = [
+    (Role.GOAL, "bought {}", "partiallyrefunded partialrefund partlyrefunded partiallyreturned"),
+    (Role.AGAINST, "", "against dislike disliked thumbsdown thumbdown downvote downvoted "
+     "notrecommended notinterested"),
+    (Role.IGNORE, "", "ignore cancel cancelled canceled cancellation fail failed failure void voided "
+     "declined rejected remove removed removal removefromcart removedfromcart delete deleted"),
+    (Role.RETURN, "", "return returned refund refunded chargeback"),
+    (Role.INTEREST, "saved {}", "wishlist wishlisted addtowishlist favourite favorite fav favourited "
+     "favorited bookmark bookmarked save saved"),
+    (Role.INTEREST, "looked at {}", "view viewed pageview pv click clicked detail browse"),
+    (Role.INTEREST, "put {} in your cart", "cart basket addtocart addcart addtobasket added"),
+    (Role.INTEREST, "showed interest in {}", "interest"),
+    (Role.GOAL, "liked {}", "like liked thumbsup thumbup upvote upvoted recommended"),
+    (Role.GOAL, "played {}", "play played"),
+    (Role.GOAL, "bought {}", "purchase purchased transaction order ordered buy bought sale sold "
+     "paid shipped delivered fulfilled"),
+    (Role.GOAL, "chose {}", "goal complete completed"),
+]  # fmt: skip
+_RANK = {word: rank for rank, (*_, words) in enumerate(_USUAL) for word in words.split()}
+_FILLERS = re.compile(
+    r"add|to|from|product|item|page|content|list|line|payment|placed|created|fully|success(ful)?"
+    r"|song|track|video|movie|post|event|wc"
+)
+
+
+def usual_role(word: str) -> Role | None:
+    """The role of a usual word, or of a phrase made of such.
+
+    >>> [str(usual_role(word)) for word in ("Order Refunded", "addToCart", "gift basket")]
+    ['return', 'interest', 'None']
+    """
+    rank = _rank(word)
+    return None if rank is None else _USUAL[rank][0]
+
+
+def role_of(word: str, roles: Mapping[str, str]) -> Role:
+    """By a log's own ``roles``, or else as usual. Any other word is refused."""
+    own = roles.get(word.strip().casefold())
+    role = usual_role(word) if own is None else Role[own.upper()]
+    if role is None:
+        known = ", ".join(list(roles)[:20] or map(str, Role))
+        raise SettingError(f"The kind {quoted(word)} has no role in this model. It knows {known}.")
+    return role
+
+
+def deed(word: str, is_goal: bool) -> str:
+    """What someone did, to follow "you", with ``{}`` for the item."""
+    rank = _rank(word)
+    if rank is not None and _USUAL[rank][0] in (Role.INTEREST, Role.GOAL if is_goal else None):
+        return _USUAL[rank][1]
+    return "chose {}" if is_goal else "showed interest in {}"
+
+
+@lru_cache(1024)
+def _rank(word: str) -> int | None:
+    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", word).casefold())
+    if (whole := "".join(parts)) in _RANK:
+        return _RANK[whole]
+    ranks = [_RANK.get(part.removesuffix("s")) for part in parts if not _FILLERS.fullmatch(part)]
+    known = [rank for rank in ranks if rank is not None]
+    return min(known) if known and len(known) == len(ranks) else None

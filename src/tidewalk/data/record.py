@@ -1,0 +1,89 @@
+"""A log's rows as they were given, before returns and log-ins are taken into account."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.kinds import Role
+from tidewalk.errors import LimitError
+from tidewalk.runtime.jit import Array
+
+MAX_INDEX = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Logs are cut, merged and saved in this form, so that a row's effect starts at its time.
+
+    Attributes:
+        columns: As in `Events`. A row with neither user nor session is a line of a guest's order.
+        quantity: float32 units, NaN where not given. A return with none takes back a whole event.
+        role: Each row's `Role` as int8, or None when all are goals.
+    """
+
+    time: Array
+    columns: dict[str, Coded]
+    strength: Array | None = None
+    quantity: Array | None = None
+    role: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: Array | slice) -> "Record":
+        """Some rows, with no trace of the others' ids."""
+        return Record(
+            self.time[rows],
+            {name: column.take(rows) for name, column in self.columns.items()},
+            *(None if c is None else c[rows] for c in (self.strength, self.quantity, self.role)),
+        )
+
+    def in_time_order(self) -> "Record":
+        if len(self) > MAX_INDEX:
+            raise LimitError(f"A log may hold at most {MAX_INDEX:,} events.")
+        if (self.time[1:] >= self.time[:-1]).all():
+            return self
+        # Where times are coarse, the order of a visit's rows is all that tells what came next.
+        return self.take(self.time.argsort(stable="session" in self.columns))
+
+    def followed_by(self, other: "Record", usual_strength: float) -> "Record":
+        sizes = [len(self), len(other)]
+        return Record(
+            np.concatenate([self.time, other.time]),
+            {
+                name: self.column(name).followed_by(other.column(name))
+                for name in self.columns | other.columns
+            },
+            joined_column([self.strength, other.strength], sizes, usual_strength),
+            joined_column([self.quantity, other.quantity], sizes, np.nan),
+            joined_column([self.role, other.role], sizes, Role.GOAL),
+        )
+
+    def column(self, name: str) -> Coded:
+        """Empty cells, if there is no such column."""
+        if name in self.columns:
+            return self.columns[name]
+        return Coded(np.full(len(self), -1, np.int32), Ids(pl.Series(dtype=pl.String)))
+
+    def goals(self) -> Array | None:
+        """Marks the goal rows, or else those of interest. None marks all."""
+        if self.role is None:
+            return None
+        is_goal = self.role == Role.GOAL
+        is_goal = is_goal if is_goal.any() else self.role == Role.INTEREST
+        return None if is_goal.all() else is_goal
+
+
+def joined_column(parts: list[Array | None], sizes: list[int], usual: float) -> Array | None:
+    """An optional column of several sets of rows. Sets that lack it get the ``usual`` value."""
+    given = next((part for part in parts if part is not None), None)
+    if given is None:
+        return None
+    return np.concatenate(
+        [
+            np.full(size, usual, given.dtype) if part is None else part
+            for part, size in zip(parts, sizes, strict=True)
+        ]
+    )

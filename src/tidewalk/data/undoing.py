@@ -1,0 +1,123 @@
+"""What returns and dislikes leave of a log."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.ids import Coded
+from tidewalk.data.kinds import Role
+from tidewalk.data.record import Record
+from tidewalk.data.visits import owners, with_guests
+from tidewalk.runtime.jit import Array, kernel
+
+_CRUMB = 1e-5  # of a quantity; float32 sums of weights do not come out even
+
+
+class Standing(NamedTuple):
+    """Marks of the rows that count and of those that still bar their item; and the units left."""
+
+    counts: Array
+    bars: Array
+    quantity: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Against:
+    """The items that users have turned against, and not chosen since.
+
+    Attributes:
+        of_user: Each person's positions in the other arrays.
+        item: Codes in the log; -1 for an item that no event counts on.
+        name: The items' ids as text.
+    """
+
+    of_user: Ragged
+    item: Array
+    name: pl.Series
+    time: Array
+
+
+def settled(record: Record, gap: int) -> tuple[Record, Against | None]:
+    """The rows that count, each under its owner: ``record`` itself, if they are all as they stand."""
+    given, session = record.columns["user"], record.columns.get("session")
+    undoes = record.role is not None and record.role.max(initial=0) > Role.INTEREST
+    if not undoes and session is None and "basket" not in record.columns:
+        return record, None
+    user = Coded(owners(record, gap), given.ids)
+    has_person = (user.codes >= 0) | (session is not None and session.codes >= 0)
+    if not undoes and has_person.all() and np.array_equal(user.codes, given.codes):
+        return record, None
+    counts, bars, quantity = has_person, None, record.quantity
+    if undoes:
+        assert record.role is not None
+        person = np.where(has_person, with_guests(user, session)[0] + 1, 0)
+        counts, bars, quantity = standing(
+            record.time, person, record.columns["item"].codes, record.role, quantity, record.goals()
+        )
+        counts &= has_person
+    rows = slice(None) if counts.all() else counts
+    left = replace(record, quantity=quantity).take(rows)
+    left.columns["user"] = Coded(user.codes[rows], user.ids)  # all stay known
+    if bars is None or not len(barring := np.flatnonzero(bars & (user.codes >= 0))):
+        return left, None
+    name = record.columns["item"].ids.text.gather(record.columns["item"].codes[barring])
+    positions = np.arange(len(barring), dtype=np.int32)
+    people = with_guests(left.columns["user"], left.columns.get("session"))[1]
+    of_user = Ragged.from_keys(user.codes[barring], positions, people)
+    return left, Against(of_user, left.columns["item"].ids.codes(name), name, record.time[barring])
+
+
+def standing(
+    time: Array,
+    person: Array,
+    item: Array,
+    role: Array,
+    quantity: Array | None,
+    is_goal: Array | None,
+) -> Standing:
+    """Rows may be in any order. At one instant, what undoes comes last."""
+    undoes = role > Role.INTEREST
+    pair = distinct_pairs(person, item).of_row
+    is_touched = np.zeros(len(pair), bool)
+    is_touched[pair[undoes]] = True
+    rows = np.flatnonzero(is_touched[pair])
+    rows = rows[np.lexsort((role[rows], time[rows], pair[rows]))]
+    units = np.full(len(rows), np.nan, np.float32) if quantity is None else quantity[rows]
+    own_role = role[rows]
+    if is_goal is not None:
+        own_role[is_goal[rows]] = Role.GOAL
+    counts, bars = ~undoes, np.zeros(len(pair), bool)
+    counts[rows], bars[rows] = _undo(pair[rows], own_role, units)
+    if quantity is not None:
+        quantity = quantity.copy()
+        quantity[rows] = units
+    return Standing(counts, bars, quantity)
+
+
+@kernel
+def _undo(pair: Array, role: Array, units: Array) -> tuple[Array, Array]:
+    """Rows come by pair, and then in time order. ``units`` become what is left."""
+    counts, bars = role <= Role.INTEREST.value, np.zeros(len(pair), np.bool_)
+    held = np.empty(len(pair), np.int64)  # a stack of the goal rows that have units left
+    depth = first = 0
+    for row in range(len(pair)):
+        if pair[row] != pair[first]:
+            depth, first = 0, row
+        if role[row] == Role.GOAL.value:
+            held[depth], depth, bars[first] = row, depth + 1, False
+        owed = units[row] if role[row] == Role.RETURN.value else 0.0
+        while depth and owed != 0:
+            goal = held[depth - 1]
+            has = 1.0 if np.isnan(units[goal]) else units[goal]
+            if owed < has * (1 - _CRUMB):
+                units[goal] = has - owed
+                break
+            counts[goal], depth = False, depth - 1
+            owed = owed - has if owed > has * (1 + _CRUMB) else 0.0
+        if role[row] == Role.AGAINST.value or (role[row] == Role.RETURN.value and not depth):
+            counts[first:row], bars[first] = False, False
+            depth, first, bars[row] = 0, row, True
+    return counts, bars
