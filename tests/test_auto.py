@@ -3,14 +3,17 @@
 import numpy as np
 import polars as pl
 import pytest
-from support import DAY, ROOT, SHOP, frame, log
+from hypothesis import given, strategies as st
+from support import DAY, ROOT, SHOP, START, frame, log
 
 import tidewalk as tw
 from benchmarks import generated
-from tidewalk.auto.clock import Clock
-from tidewalk.auto.regression import Regression
-from tidewalk.auto.signals import Signals
-from tidewalk.data.grouping import Ragged
+from tidewalk.auto.choices import Choices
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.ordering import place_largest
+from tidewalk.auto.ranker import UNITS, Ranker
+from tidewalk.auto.signals.regression import regression
+from tidewalk.auto.training import Examples, loss_and_gradient
 from tidewalk.data.log import Events
 
 
@@ -93,39 +96,92 @@ def test_one_event_years_later_does_not_wipe_out_what_is_known(fitted):
     )
     before, after = (model.recommend(fitted.events.users.values) for model in (fitted, later))
     assert len(before.join(after, ["user", "item"])) > 0.7 * len(before)
-    clock = Clock(np.array([0, 1, 100, 101, 102]) * DAY, 102 * DAY, 4 * DAY)
-    assert clock.age(np.array([102, 100, 1, 0, 900]) * DAY) == pytest.approx(
-        [0, 0.5, 1, 1.25, 0], abs=1e-4
+
+
+def test_a_silence_counts_as_half_a_horizon():
+    events = tw.read(frame(log("0 ann a", "1 ann b", "100 ann c", "102 ann d")))
+    assert Choices(events, 4 * DAY * 10**6).trails.age == pytest.approx([1.25, 1, 0.5, 0])
+
+
+def test_the_regression_is_ease():
+    chosen = np.random.default_rng(0).random((40, 10)) < 0.3
+    user, item = np.nonzero(chosen)
+    events = tw.read(pl.DataFrame({"user": user, "item": item, "time": START}))
+    targets, weight = regression(Cutoff(Choices(events, 1), 0, False))
+    found = np.zeros((10, 10))
+    found[targets.keys, targets.values] = weight
+    inverse = np.linalg.inv(chosen.T @ (chosen * 1.0) + 1.5 * np.sqrt(chosen.sum()) * np.eye(10))
+    assert found == pytest.approx(np.eye(10) - inverse / inverse.diagonal(), abs=1e-4)
+
+
+@given(st.lists(st.integers(-2, 6).map(float), max_size=40), st.integers(1, 12))
+def test_the_largest_are_those_of_a_plain_sort(values, most):
+    values, places = np.float32(values), np.empty(len(values) + 1, np.int32)
+    expected = np.argsort(-values, kind="stable")[: min(most, (values > 0).sum())]
+    assert places[: place_largest(values, most, 0.0, places)].tolist() == sorted(expected)
+
+
+def test_the_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    target = rng.random(30) * (rng.random(30) < 0.3)
+    examples = Examples(
+        np.array([0, 7, 18, 30]), rng.normal(size=(30, 5)), target, rng.uniform(1, 4, 30)
     )
+    cases, weights = np.array([2, 0]), rng.normal(0, 0.3, (7, UNITS))
+    numeric = np.zeros_like(weights)
+    for at in np.ndindex(weights.shape):
+        nudge = np.zeros_like(weights)
+        nudge[at] = 1e-6
+        above, below = (loss_and_gradient(examples, cases, weights + s * nudge)[0] for s in (1, -1))
+        numeric[at] = (above - below) / 2e-6
+    assert np.abs(numeric).max() > 0.1
+    assert loss_and_gradient(examples, cases, weights)[1] == pytest.approx(numeric, abs=1e-6)
 
 
-@pytest.mark.parametrize("users", [8, 40])
-def test_the_regression_is_ease(users):
-    chosen = (np.random.default_rng(0).random((users, 20)) < 0.3) * 1.0
-    members = Ragged.from_lengths(
-        chosen.sum(axis=1).astype(int), np.nonzero(chosen)[1].astype(np.int32)
-    )
-    inverse = np.linalg.inv(chosen.T @ chosen + 5 * np.eye(20))
-    part = Regression(members, np.ones(len(members.values)), np.arange(20), 20, 5)
-    assert (
-        pytest.approx(np.eye(20) - inverse / inverse.diagonal(), abs=1e-5)
-        == part(np.eye(20, dtype=np.float32)).T
-    )
+def test_weights_are_saved_by_name(fitted):
+    ranker, saved = fitted.learnt.ranker, fitted.learnt.ranker.to_json()
+    saved["inputs"] = dict(reversed(saved["inputs"].items()))
+    features = np.random.default_rng(0).random((9, len(ranker.names) + 1), np.float32)
+    widened = Ranker.from_json(saved).on(["new/fact", *ranker.names])
+    assert widened(features) == pytest.approx(ranker(features[:, 1:].copy()))
 
 
-def test_each_part_in_reverse_is_its_transpose(shop):
-    for part in Signals(shop, 60 * 86_400 * 10**6, False).parts.values():
-        unit = np.eye(64, dtype=np.float32)
-        assert part(unit, reverse=True) == pytest.approx(part(unit).T, rel=1e-3, abs=1e-6)
-
-
-def test_a_blend_saved_in_format_1_gives_the_same_list():
+def test_a_blend_of_format_1_is_learnt_again_with_its_own_settings(tmp_path):
     fitted = tw.load(ROOT / "tests" / "data" / "format-1-auto.tidewalk")
-    expected = pl.read_csv(ROOT / "tests" / "data" / "format-1-auto.csv")
-    assert fitted.learnt.cases > 50
-    table = fitted.recommend(expected["user"].unique(maintain_order=True), 3)
-    assert table["item"].equals(expected["item"])
-    assert table["score"].to_list() == pytest.approx(expected["score"].to_list(), rel=1e-3)
+    fitted.save(tmp_path / "model")
+    horizon = fitted.learnt.horizon
+    fresh = fitted.model.replace(horizon=f"{horizon}us").fit(fitted.events)
+    assert tw.load(tmp_path / "model").recommend().equals(fresh.recommend())
+    assert len(fitted.events) == 1210
+    assert horizon == 30 * DAY * 10**6
+
+
+@pytest.mark.parametrize("last_active", [0.4, 1])
+def test_a_niche_is_served_among_busier_people(last_active):
+    user = np.arange(600).repeat(4)
+    rng = np.random.default_rng(0)
+    item = user % 10 * 8 + np.concatenate([rng.permutation(8)[:4] for _ in range(600)])
+    time = 1_700_000_000 + rng.integers(int(last_active * generated.YEAR), size=len(user))
+    niche = pl.DataFrame({"user": 10**6 + user, "item": 10**6 + item, "time": time})
+    busy = generated.tables(150_000)[0].cast(pl.Int64)
+    top = tw.Auto().fit(pl.concat([busy, niche])).recommend(niche["user"], 3)
+    assert ((top["item"] - 10**6) // 8 == (top["user"] - 10**6) % 10).mean() > 0.9
+
+
+def test_pages_and_pairs_agree_past_the_candidates():
+    fitted = tw.Auto().fit(generated.load(20_000, users=500, items=800))
+    whole = fitted.recommend(3, n=10**6)
+    assert (
+        len(whole)
+        == len(fitted.events.items) - fitted.events.seen.lengths[fitted.events.users.codes([3])[0]]
+    )
+    assert fitted.recommend(3, n=20, offset=190).equals(whole[190:210])
+    assert fitted.recommend(3, only=whole["item"][150::40])["item"].equals(
+        whole["item"][150::40][:10]
+    )
+    assert fitted.score(whole[::50])["score"].to_list() == pytest.approx(
+        whole["score"][::50].to_list()
+    )
 
 
 def test_approximate_leaves_a_saved_blend_as_it_is(cli, shop):

@@ -52,3 +52,6 @@ def test_auto_on_movietweetings():
     events = data.load("movietweetings")
     clean, spoilt = (tw.Auto().fit(one) for one in (events, with_strays(events, [120, 160, 201])))
     assert spoilt.learnt.cases == pytest.approx(clean.learnt.cases, rel=0.03)
+    users = events.users.values[::20]
+    both = clean.recommend(users).join(spoilt.recommend(users), ["user", "item"])
+    assert len(both) > 0.97 * 10 * len(users)

@@ -1,1 +1,4 @@
-"""The parts of ``auto``: signals from a log, and a small ranker that learns to combine them."""
+"""The default model: signals from a log, and a small ranker that learns to combine them.
+
+Its only unit of time is the horizon.
+"""

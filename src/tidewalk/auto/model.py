@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from tidewalk.durations import micros, rounded_duration
 from tidewalk.models import settings
 from tidewalk.models.base import Model
 
@@ -35,9 +36,25 @@ class Auto(Model):
         )
 
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
-        from tidewalk.auto.learning import Blend, learn
+        from tidewalk.auto.blend import Blend
+        from tidewalk.auto.choices import Choices
+        from tidewalk.auto.cutoff import Cutoff
+        from tidewalk.auto.index import Index
+        from tidewalk.auto.learning import learn
         from tidewalk.auto.scorer import BlendScorer
+        from tidewalk.auto.signal import SIGNALS
 
-        if learnt is not None:
-            return BlendScorer(events, Blend.from_json(learnt))
-        return BlendScorer(events, learn(events, self.horizon, self.repeats, int(self.seed)))
+        horizon = (
+            learnt["horizon"]
+            if learnt
+            else micros(self.horizon or rounded_duration(events.span / 8))
+        )
+        choices = Choices(events, horizon)
+        if blend := learnt and Blend.from_json(learnt):
+            return BlendScorer(blend, Index(Cutoff(choices, 0, blend.repeats), blend.signals))
+        return BlendScorer(*learn(choices, self.repeats, int(self.seed), SIGNALS))
+
+    def can_use(self, learnt: Any) -> bool:
+        from tidewalk.auto.blend import Blend
+
+        return Blend.from_json(learnt) is not None

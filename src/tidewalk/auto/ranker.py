@@ -1,112 +1,82 @@
 """Ranks candidates: a linear score that starts from fixed weights, plus a small network."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from tidewalk.auto.features import NAMES
-from tidewalk.runtime.jit import Array
-from tidewalk.runtime.threads import checkpoint
+from tidewalk.runtime.jit import Array, helper, kernel
+from tidewalk.runtime.vectors import Lanes, Rows, Vector, larger, rows_of, total, zeros
 
-PRIOR = {
-    "moments/lasting": 0.05, "moments/recent": 0.05,
-    "tags/lasting": 0.2, "tags/recent": 0.1, "regression/lasting": 0.2, "regression/recent": 0.1,
-    "trend/1/16": 0.15, "trend/1/4": 0.2, "trend/1": 0.25, "trend/4": 0.15,
-    "own/seen": 0.5, "own/1/2": 0.4, "own/4": 0.5,
-}  # fmt: skip
-"""What a log too small to learn from gets, and what larger ones start from."""
-_HIDDEN, _BATCH, _EPOCHS, _FEWEST_STEPS = 48, 64, 5, 300
-_RATE = 0.01
-_PENALTY = 10  # in cases: it outweighs a small log's evidence, and not a large one's
-
-
-class Examples(NamedTuple):
-    """Cases by candidates. A case's ``target`` is above 0 on what was chosen, and sums to its weight."""
-
-    features: Array
-    is_real: Array
-    target: Array
+UNITS = 32
+"""In one network. Its first is linear, and the others are rectified."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    linear: Array
-    hidden: Array
-    bias: Array
-    output: Array
+    """``weights`` has a column a unit; and a row for each of ``names``, one of biases and one of outputs."""
+
+    names: Sequence[str]
+    weights: Array
 
     @classmethod
-    def prior(cls) -> "Ranker":
-        linear = np.array([PRIOR.get(name, 0) for name in NAMES], np.float32)
-        return cls(linear, np.zeros((len(NAMES), 0), np.float32), *np.zeros((2, 0), np.float32))
+    def linear(cls, names: Sequence[str], weight_of: Mapping[str, float]) -> "Ranker":
+        weights = np.zeros((len(names) + 2, UNITS), np.float32)
+        weights[:, 0] = [*(weight_of.get(name, 0) for name in names), 0, 1]
+        return cls(names, weights)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Ranker":
-        return cls(
-            *(np.array(saved[name], np.float32) for name in ("linear", "hidden", "bias", "output"))
-        )
+        weights = np.array([*saved["inputs"].values(), saved["bias"], saved["output"]], np.float32)
+        return cls(list(saved["inputs"]), weights)
 
     def to_json(self) -> dict[str, Any]:
-        return {name: values.tolist() for name, values in vars(self).items()}
+        *inputs, bias, output = self.weights.tolist()
+        return {
+            "inputs": dict(zip(self.names, inputs, strict=True)),
+            "bias": bias,
+            "output": output,
+        }
+
+    def on(self, names: Sequence[str]) -> "Ranker":
+        """For features in that order. Those that it has not learnt count for nothing."""
+        row_of = dict(zip(self.names, self.weights, strict=False))
+        inputs = [row_of.get(name, np.zeros_like(self.weights[0])) for name in names]
+        return Ranker(names, np.array([*inputs, *self.weights[-2:]]))
 
     def __call__(self, features: Array) -> Array:
         """The log of each candidate's odds, up to a constant for the user."""
-        rows = features.reshape(-1, len(NAMES))
-        activity = np.maximum(rows @ self.hidden + self.bias, 0)
-        return (rows @ self.linear + activity @ self.output).reshape(features.shape[:-1])
+        rows = features.reshape(-1, len(self.names))
+        return _logits(rows, self._aligned, (0,) * self.weights.shape[1]).reshape(
+            features.shape[:-1]
+        )
+
+    @cached_property
+    def _aligned(self) -> Array:
+        return with_floors(self.weights)
 
 
-def train(examples: Examples, seed: int) -> Ranker:
-    """Adam on a softmax over each case's candidates. With few cases the penalties keep the prior."""
-    random, (cases, _, size) = np.random.default_rng(seed), examples.features.shape
-    sample = examples.features[:: max(1, cases // 500)].reshape(-1, size)
-    mean, scale = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.2)
-    start, width = Ranker.prior().linear * scale, _HIDDEN
-    weights = [
-        start,
-        random.normal(0, size**-0.5, (size, width)),
-        np.zeros(width),
-        random.normal(0, 0.01, width),
-    ]
-    weights = [values.astype(np.float32) for values in weights]
-    first, second, average = ([np.zeros_like(values) for values in weights] for _ in range(3))
-    total = examples.target.sum()
-    batch = min(cases, _BATCH)
-    steps = max(_FEWEST_STEPS, _EPOCHS * cases // batch)
-    for step in range(1, steps + 1):
-        checkpoint()
-        chosen = random.choice(cases, batch, replace=False)
-        rows, target = (
-            ((examples.features[chosen] - mean) / scale).reshape(-1, size),
-            examples.target[chosen],
-        )
-        linear, hidden, bias, output = weights
-        activity = np.maximum(rows @ hidden + bias, 0)
-        logits = np.where(
-            examples.is_real[chosen], (rows @ linear + activity @ output).reshape(batch, -1), -30
-        )
-        odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
-        error = (odds * (target.sum(axis=1) / odds.sum(axis=1))[:, None] - target).ravel() * (
-            cases / batch / total
-        )
-        inner = (activity > 0) * error[:, None]
-        gradients = [
-            error @ rows + _PENALTY / total * (linear - start),
-            rows.T @ inner * output + _PENALTY / total * hidden,
-            inner.sum(axis=0) * output,
-            error @ activity + _PENALTY / total * output,
-        ]
-        rate = _RATE * min(1, 2 * (1 - step / steps) + 0.05)
-        for k, gradient in enumerate(gradients):
-            first[k] += 0.1 * (gradient - first[k])
-            second[k] += 0.01 * (gradient**2 + 1e-16 - second[k])
-            weights[k] -= (
-                rate * first[k] / (1 - 0.9**step) / (np.sqrt(second[k] / (1 - 0.99**step)) + 1e-6)
-            )
-            weights[k][np.abs(weights[k]) < 1e-8] = 0  # denormal floats are slow
-            if step > steps // 2:
-                average[k] += weights[k] / (steps - steps // 2)
-    linear, hidden, bias, output = average
-    hidden = hidden / scale[:, None]
-    return Ranker(linear / scale, hidden, bias - mean @ hidden, output)
+def with_floors(weights: Array) -> Array:
+    """For kernels: with a last row of each unit's least activity."""
+    padded = zeros(len(weights) + 1, weights.shape[1], weights.dtype)
+    padded[:-1], padded[-1, ::UNITS] = weights, -1e30
+    return padded
+
+
+@helper
+def activity(features: Array, row: int, weights: Rows) -> Vector:
+    inputs = features.shape[1]
+    summed = weights[inputs]
+    for column in range(inputs):
+        summed += weights[column] * features[row, column]
+    return larger(summed, weights[inputs + 2])
+
+
+@kernel
+def _logits(features: Array, padded: Array, lanes: Lanes) -> Array:
+    weights, logits = rows_of(padded, lanes), np.empty(len(features), np.float32)
+    for row in range(len(features)):
+        logits[row] = total(activity(features, row, weights) * weights[features.shape[1] + 1])
+    return logits

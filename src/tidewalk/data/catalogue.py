@@ -8,7 +8,7 @@ import polars as pl
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.data.ids import Coded, recode
-from tidewalk.data.tags import Tags, title_words
+from tidewalk.data.tags import Tags, coded_lists, title_words
 
 TAG_JOINER = "\x1f"
 """Stands between the tags of one event, whatever separator the source used."""
@@ -67,6 +67,11 @@ class Catalogue:
             tag = np.concatenate([tag, on_events.values])
         pairs = distinct_pairs(item, tag)
         return Ragged.from_keys(pairs.left, pairs.right, self.tagging.of_item.size)
+
+    @cached_property
+    def words(self) -> Ragged | None:
+        """The words of each item's title."""
+        return None if self.titles is None else coded_lists(title_words(self.titles))[1]
 
     def with_title_words(self, tags: pl.Series, titles: pl.Series | None) -> pl.Series:
         if not self.title_tags or titles is None:

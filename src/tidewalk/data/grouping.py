@@ -49,6 +49,11 @@ class Ragged(NamedTuple):
         """The given rows. Row -1 is empty."""
         return Ragged(*_take_rows(self.starts, self.values, rows.astype(np.int32, copy=False)))
 
+    def heads(self, most: int) -> "Ragged":
+        """Each row's first values."""
+        is_early = np.arange(len(self.values)) - self.starts[self.keys] < most
+        return Ragged.from_lengths(np.minimum(self.lengths, most), self.values[is_early])
+
     def joined(self, other: "Ragged") -> "Ragged":
         """Each row followed by the same row of ``other``."""
         keys = np.concatenate([self.keys, other.keys])
@@ -72,6 +77,13 @@ class Pairs(NamedTuple):
 
 def distinct_pairs(left: Array, right: Array) -> Pairs:
     return Pairs(*_distinct_pairs(left, right))
+
+
+def largest_by(key: Array, values: Array, size: int) -> Array:
+    """For each key, the largest of its positive values."""
+    largest = np.zeros(size)
+    np.maximum.at(largest, key, values)
+    return largest
 
 
 def dense_ranks(ascending: Array) -> Array:

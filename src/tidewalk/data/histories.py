@@ -159,16 +159,15 @@ class Histories:
         if not len(alone):
             return self
         tags = self.tags.take(alone)
-        tagged = events.items_by_tag.take(tags.values)
-        is_top = np.arange(len(tagged.values)) - tagged.starts[tagged.keys] < _ITEMS_PER_TAG
-        of_tag = tagged.keys[is_top]
+        tagged = events.items_by_tag.take(tags.values).heads(_ITEMS_PER_TAG)
+        of_tag = tagged.keys
         rows = alone[tags.keys[of_tag]]
-        strength = events.median_strength / np.minimum(tagged.lengths, _ITEMS_PER_TAG)[of_tag]
+        strength = events.median_strength / tagged.lengths[of_tag]
         stand_ins = Histories(
             self.size,
             self.query[rows],
             self.time[rows],
-            tagged.values[is_top],
+            tagged.values,
             Ragged.empty(len(rows)),
             strength,
             for_tag=tags.values[of_tag],

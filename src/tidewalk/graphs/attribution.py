@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.grouping import Ragged, distinct_pairs, largest_by
 from tidewalk.graphs.solvers.queries import Seeds
 from tidewalk.graphs.solvers.walks import Walks
 from tidewalk.graphs.visitors import Entries
@@ -90,31 +90,22 @@ def _grouped(entries: Entries) -> tuple[Entries, Array, Array]:
     """For each (query, thing): its strongest entry, and its total weight. Then each entry's group."""
     group = distinct_pairs(entries.query.astype(np.int32), entries.thing.astype(np.int32)).of_row
     weight = np.bincount(group, entries.weight)
-    is_strongest = entries.weight == _largest(group, entries.weight, len(weight))[group]
+    is_strongest = entries.weight == largest_by(group, entries.weight, len(weight))[group]
     strongest = np.zeros(len(weight), np.int64)
     strongest[group[is_strongest]] = np.flatnonzero(is_strongest)
     return Entries(*[column[strongest] for column in entries]), weight, group
-
-
-def _largest(key: Array, values: Array, size: int) -> Array:
-    largest = np.zeros(size)
-    np.maximum.at(largest, key, values)
-    return largest
 
 
 def _shares(
     slot: Array, group: Array, amount: Array, groups: Entries, only_largest: bool
 ) -> Shares:
     """``slot`` comes in runs."""
-    amount = np.maximum(amount, 0, dtype=np.float64)
-    run = np.cumsum(np.diff(slot, prepend=slot[:1]) != 0)
-    total = np.bincount(run, amount)
-    is_kept = amount > 0
-    if only_largest:
-        is_kept &= amount == _largest(run, amount, len(total))[run]
-    group, share = group[is_kept], amount[is_kept] / total[run[is_kept]]
+    # The group stands in for the rest until most rows have been dropped.
+    slot, group, share, *_ = Shares(slot, group, amount, group, group, group).normalised(
+        only_largest
+    )
     return Shares(
-        slot[is_kept],
+        slot,
         groups.thing[group],
         share,
         groups.time[group],

@@ -92,6 +92,10 @@ class Model:
         """``learnt`` is what an earlier scorer of this model learnt, to be used as it is."""
         raise NotImplementedError
 
+    def can_use(self, learnt: Any) -> bool:
+        """Whether `scorer` would use that as it is."""
+        return True
+
     def __str__(self) -> str:
         listed = ",".join(f"{key}={text}" for key, text in self.given.items())
         return f"{self.name}:{listed}" if listed else self.name

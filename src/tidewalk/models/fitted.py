@@ -227,8 +227,10 @@ class Fitted:
 
         With ``lazily``, graphs are built when first needed.
         """
-        scorer = None if lazily else self.model.scorer(events, self._learnt)
-        return Fitted(self.model, events, scorer, self._learnt)
+        learnt = self._usable_learnt
+        return Fitted(
+            self.model, events, None if lazily else self.model.scorer(events, learnt), learnt
+        )
 
     def prepare(self) -> "Fitted":
         """The same model, with seconds of work done now to make each later request quick."""
@@ -236,7 +238,7 @@ class Fitted:
 
     def save(self, path: PathLike) -> None:
         """Write one file, whole or not at all, that `tidewalk.load` opens."""
-        storage.write(path, str(self.model), self.events, self._learnt)
+        storage.write(path, str(self.model), self.events, self._usable_learnt)
 
     @property
     def learnt(self) -> Any:
@@ -251,6 +253,11 @@ class Fitted:
     @cached_property
     def scorer(self) -> Scorer:
         return self.model.scorer(self.events, self._learnt)
+
+    @property
+    def _usable_learnt(self) -> Any:
+        """What an earlier version learnt may have to be learnt again, which the scorer does."""
+        return self._learnt if self.model.can_use(self._learnt) else self.scorer.learnt
 
     @cached_property
     def _activity(self) -> Array:

@@ -16,7 +16,7 @@ from tidewalk.errors import DataError, TidewalkError
 from tidewalk.runtime.files import PathLike, atomic_path, check_ending, check_writable
 from tidewalk.runtime.memory import require_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "tidewalk.json"
 
 

@@ -115,9 +115,9 @@ class People:
         newer = self.newer.of_queries(queries)
         return People(self.code[queries], ids, newer, unknown, self.in_visit, rewritten, rejected)
 
-    def histories(self, events: Events) -> Histories:
+    def histories(self, events: Events, tags: bool = True) -> Histories:
         """Their events that count."""
-        own = Histories.of_users(events, self.logged)
+        own = Histories.of_users(events, self.logged, tags)
         return own if self.newer is None else own.plus(self.newer, events.median_strength)
 
     def seen(self, events: Events) -> Ragged:

@@ -14,7 +14,6 @@ from tidewalk.runtime.jit import Array
 
 POPULAR = "because it is popular"
 _NEW = "because it is new, and shares tags with likely items"
-_TREND = "because it is popular now"
 _PATHS_PER_ITEM = 3
 _AGES = [(730 * DAY, 365 * DAY, "year"), (60 * DAY, 30 * DAY, "month"), (DAY, DAY, "day"),
          (UNITS["h"], UNITS["h"], "hour"), (UNITS["min"], UNITS["min"], "minute")]  # fmt: skip
@@ -80,6 +79,7 @@ def _unshared(scorer: Scorer, wanted: Ragged, scores: Array) -> pl.Series:
 
 def _openings(scorer: Scorer, shares: Shares) -> pl.Series:
     end, items = scorer.events.now, len(scorer.events.items)
+    impersonal = iter(scorer.impersonal_reasons(shares.take(shares.thing < 0)))
     columns = (
         shares.thing.tolist(),
         scorer.inventory.things[1].gather(shares.thing).to_list(),
@@ -87,7 +87,7 @@ def _openings(scorer: Scorer, shares: Shares) -> pl.Series:
     )
     return pl.Series(
         [
-            _TREND
+            next(impersonal)
             if thing < 0
             else f"because of {'the tag ' * (thing >= items)}{name}, {_ago(age)}"
             for thing, name, age in zip(*columns, strict=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tidewalk.data.grouping import Ragged
+from tidewalk.data.grouping import Ragged, distinct_pairs, largest_by
 from tidewalk.data.log import Events
 from tidewalk.errors import SettingError
 from tidewalk.ranking.inventory import Inventory
@@ -44,6 +44,21 @@ class Shares(NamedTuple):
 
     def take(self, rows: Array) -> "Shares":
         return Shares(*[column[rows] for column in self])
+
+    def summed_by_thing(self) -> "Shares":
+        """One row for each slot and thing, like its latest."""
+        rows = self.take(self.share != 0)
+        pairs = distinct_pairs(rows.slot.astype(np.int32), rows.thing.astype(np.int32))
+        return rows.take(pairs.last_row)._replace(share=np.bincount(pairs.of_row, rows.share))
+
+    def normalised(self, only_largest: bool) -> "Shares":
+        """From amounts on any scale, in runs by slot, to the positive ones' shares."""
+        amount = np.maximum(self.share, 0, dtype=np.float64)
+        run = np.cumsum(np.diff(self.slot, prepend=self.slot[:1]) != 0)
+        total, is_kept = np.bincount(run, amount), amount > 0
+        if only_largest:
+            is_kept &= amount == largest_by(run, amount, len(total))[run]
+        return self.take(is_kept)._replace(share=amount[is_kept] / total[run[is_kept]])
 
     @property
     def rank(self) -> Array:
@@ -98,6 +113,10 @@ class Scorer:
     def paths(self, shares: Shares, item: int) -> list[list[Stop]]:
         """For each share, what its strongest path passes on the way to ``item``."""
         return [[] for _ in shares.slot]
+
+    def impersonal_reasons(self, shares: Shares) -> list[str]:
+        """In words, for shares that came through nothing of the user's."""
+        return []
 
     def caveats(self, shares: Shares) -> list[str] | None:
         """For each share, what else its explanation should say."""

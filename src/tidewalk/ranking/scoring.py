@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.ranking.selection import Lists, Scored, Selection
+from tidewalk.ranking.selection import Lists, Order, Scored, Selection
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.memory import require_memory
 from tidewalk.runtime.progress import progress
@@ -112,7 +112,15 @@ class SparseScoring(Scoring):
         return selection.cut_best(lambda depth: best(queries, selection, depth), length)
 
     def block_scores(self, queries: Array, wanted: Ragged) -> Array:
-        return self.rows(queries).dense(self.items)[wanted.keys, wanted.values]
+        if self.best is None:
+            scored = self.rows(queries)
+        else:
+            is_wanted = np.bincount(wanted.values, minlength=self.items) > 0
+            any_order = Order(*np.empty((2, 0), np.int32))
+            scored = self.best(
+                queries, Selection(any_order, is_wanted, Ragged.empty(len(queries))), self.items
+            )
+        return scored.at(wanted, self.items)
 
     def scaled(self, factor: Array) -> "SparseScoring":
         def rows(queries: Array) -> Scored:

@@ -33,6 +33,10 @@ class Scored(NamedTuple):
         scores[Ragged(self.starts, self.item).keys, self.item] = self.score
         return scores
 
+    def at(self, wanted: Ragged, items: int) -> Array:
+        """The scores of the items in each query's row of ``wanted``."""
+        return _look_up(self, wanted, items)
+
     def take(self, queries: Array) -> "Scored":
         starts, item = Ragged(self.starts, self.item).take(queries)
         return Scored(starts, item, Ragged(self.starts, self.score).take(queries).values)
@@ -103,6 +107,19 @@ def rounded(score: float, bits: int) -> float:
     """Sums that are equal on paper can differ in their last bits, which are therefore dropped."""
     split = score * (math.ldexp(1.0, 53 - bits) + 1)  # Veltkamp's rounding
     return split - (split - score)
+
+
+@kernel
+def _look_up(scored: Scored, wanted: Ragged, items: int) -> Array:
+    row, found = np.zeros(items), np.empty(len(wanted.values))
+    for query in range(len(wanted.starts) - 1):
+        for entry in range(scored.starts[query], scored.starts[query + 1]):
+            row[scored.item[entry]] = scored.score[entry]
+        for entry in range(wanted.starts[query], wanted.starts[query + 1]):
+            found[entry] = row[wanted.values[entry]]
+        for entry in range(scored.starts[query], scored.starts[query + 1]):
+            row[scored.item[entry]] = 0
+    return found
 
 
 @kernel

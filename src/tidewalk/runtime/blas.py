@@ -1,10 +1,15 @@
-"""BLAS on one thread: Tidewalk brings its own, and sums must not depend on how many there are."""
+"""LAPACK on one thread: Tidewalk brings its own, and sums must not depend on how many there are."""
 
+import ctypes
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
+
+from numba.extending import get_cython_function_address
+
+from tidewalk.runtime.jit import Array
 
 _lock = threading.Lock()
 _holders: list[Any] = []
@@ -40,7 +45,7 @@ class _Keeper(threading.Thread):
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
+def _single_threaded() -> Iterator[None]:
     """The limit is the whole process's, so it lasts until the last thread has left."""
     with _lock:
         _holders.append(_holders[0] if _holders else _Keeper())
@@ -52,3 +57,24 @@ def single_threaded_blas() -> Iterator[None]:
             if not _holders:
                 keeper.is_done.set()
                 keeper.join()
+
+
+def invert(matrix: Array) -> None:
+    """In place, for the lower triangle of a positive definite float32 matrix in C order.
+
+    SciPy's own wrappers hold the GIL, which would stall every other thread meanwhile.
+    """
+    size, status = ctypes.c_int(len(matrix)), ctypes.c_int(0)
+    with _single_threaded():
+        for name in ("spotrf", "spotri"):
+            address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+            routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
+            routine(
+                b"U",
+                ctypes.byref(size),
+                matrix.ctypes.data,
+                ctypes.byref(size),
+                ctypes.byref(status),
+            )
+            if status.value:
+                raise ArithmeticError(f"{name} failed with status {status.value}.")

@@ -22,6 +22,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Number = Any
+"""A scalar in a kernel, where Python's and NumPy's are alike."""
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
@@ -49,6 +51,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """A small part of a kernel, inlined into its callers."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """A large part of a kernel, which is compiled once and called."""
+    return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def _kinds(values: tuple[Any, ...]) -> tuple[object, ...]:

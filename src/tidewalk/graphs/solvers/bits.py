@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tidewalk.graphs.solvers.lanes import Lanes, filled, lowest_bit, rows_of
 from tidewalk.graphs.solvers.queries import Readout, Seeds
 from tidewalk.runtime.jit import Array, helper, kernel
+from tidewalk.runtime.vectors import Lanes, filled, lowest_bit, rows_of
 
 ONE = np.uint64(1)
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tidewalk.graphs.solvers.bits import ONE, bit_sets, clear_marked, plant, set_bit
-from tidewalk.graphs.solvers.lanes import Lanes, lowest_bit, rows_of
 from tidewalk.graphs.solvers.layered import gathered, inject, layered_matrices, through_people
 from tidewalk.graphs.solvers.queries import UNIT, Goal, Readout, Seeds, width_for
 from tidewalk.graphs.solvers.workspace import Workspace, narrow_lanes, wide_lanes
 from tidewalk.graphs.transitions import Matrix, Transitions
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.threads import checkpoint
+from tidewalk.runtime.vectors import Lanes, lowest_bit, rows_of
 
 STEPS = 3
 # A float32 sum of more terms than this could drift by 1e-4, so longer ones are added in parts.

@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tidewalk.graphs.graph import Link
-from tidewalk.graphs.solvers.lanes import (
+from tidewalk.graphs.solvers.queries import Seeds
+from tidewalk.graphs.transitions import Matrix, Transitions
+from tidewalk.runtime.jit import Array, helper, kernel
+from tidewalk.runtime.vectors import (
     Lanes,
     Rows,
     Vector,
@@ -20,9 +23,6 @@ from tidewalk.graphs.solvers.lanes import (
     prefetch,
     rows_of,
 )
-from tidewalk.graphs.solvers.queries import Seeds
-from tidewalk.graphs.transitions import Matrix, Transitions
-from tidewalk.runtime.jit import Array, helper, kernel
 
 _CACHED_BYTES = 2**22  # past this, rows come from main memory and are best asked for early
 _AHEAD = np.uint64(16)

@@ -6,10 +6,10 @@ import numpy as np
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.graphs.solvers.bits import ONE
-from tidewalk.graphs.solvers.lanes import Lanes, lanes_above, lowest_bit, rows_of
 from tidewalk.graphs.solvers.queries import UNIT
 from tidewalk.ranking.selection import Lists, Scored, Selection, rounded
 from tidewalk.runtime.jit import Array, helper, kernel
+from tidewalk.runtime.vectors import Lanes, lanes_above, lowest_bit, rows_of
 
 NO_SCORE_MATTERS = 1e30
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.graphs.solvers.lanes import WIDEST
 from tidewalk.graphs.solvers.push import FALL, REMAINDER
 from tidewalk.graphs.solvers.queries import SMALLEST_SCORE, UNIT, Goal, Seeds, width_for
-from tidewalk.graphs.solvers.workspace import Workspace
+from tidewalk.graphs.solvers.workspace import WIDEST, Workspace
 from tidewalk.graphs.transitions import Matrix
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.threads import checkpoint

@@ -10,16 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tidewalk.graphs.solvers.bits import ONE, bit_sets, clear_marked, plant, set_bit
-from tidewalk.graphs.solvers.lanes import (
-    Lanes,
-    filled,
-    flushed,
-    highest_bit,
-    lanes_above,
-    larger_size,
-    lowest_bit,
-    rows_of,
-)
 from tidewalk.graphs.solvers.queries import (
     SMALLEST_SCORE,
     TINY,
@@ -33,6 +23,16 @@ from tidewalk.graphs.solvers.workspace import Workspace, narrow_lanes
 from tidewalk.graphs.transitions import Matrix
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.threads import checkpoint
+from tidewalk.runtime.vectors import (
+    Lanes,
+    filled,
+    flushed,
+    highest_bit,
+    lanes_above,
+    larger_size,
+    lowest_bit,
+    rows_of,
+)
 
 _FIRST_THRESHOLD = 4e-6
 FALL = 4

@@ -9,7 +9,6 @@ from functools import cache
 
 import numpy as np
 
-from tidewalk.graphs.solvers.lanes import Lanes, filled, flushed, larger_size, rows_of
 from tidewalk.graphs.solvers.layered import gathered, inject, layered_matrices, through_people
 from tidewalk.graphs.solvers.queries import (
     NEGLIGIBLE,
@@ -24,6 +23,7 @@ from tidewalk.graphs.solvers.workspace import Workspace, wide_lanes
 from tidewalk.graphs.transitions import Matrix, Transitions
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.threads import checkpoint
+from tidewalk.runtime.vectors import Lanes, filled, flushed, larger_size, rows_of
 
 
 class Sweeps:

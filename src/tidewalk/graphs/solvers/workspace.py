@@ -2,9 +2,10 @@
 
 import threading
 
-from tidewalk.graphs.solvers.lanes import WIDEST, zeros
 from tidewalk.runtime.jit import Array
+from tidewalk.runtime.vectors import zeros
 
+WIDEST = 64
 _CACHE_LINE = 64
 _MOST_BYTES = 2**29
 

@@ -1,4 +1,4 @@
-"""Vector registers for kernels: one lane a query, so that an arc is one multiply-add for all.
+"""Vector registers for kernels, so that one multiply-add serves a whole row of numbers.
 
 Numba's own loops keep a row of 64 sums in memory and not in registers. Here
 ``rows_of(array, lanes)[node]`` is an LLVM vector, which LLVM fits to whatever processor it is on.
@@ -23,8 +23,6 @@ from tidewalk.runtime.jit import Array
 Lanes = tuple[int, ...]
 Vector = Any
 Rows = Any
-
-WIDEST = 64
 
 
 def zeros(rows: int, width: int, dtype: DTypeLike) -> Array:
@@ -84,6 +82,22 @@ def larger_size(vector: Vector, least: Vector | float) -> Vector:
     """``max(abs(vector), least)``, lane by lane."""
 
 
+def larger(vector: Vector, other: Vector | float) -> Vector:
+    """``max(vector, other)``, lane by lane."""
+
+
+def kept_where_above(vector: Vector, test: Vector) -> Vector:
+    """The vector with 0 wherever ``test`` is not above 0."""
+
+
+def square_root(vector: Vector) -> Vector:
+    """Lane by lane."""
+
+
+def total(vector: Vector) -> Any:
+    """The sum of the lanes, added in the same order on every processor."""
+
+
 def flushed(vector: Vector, least: float) -> Vector:
     """The vector with 0 wherever its size is under ``least``."""
 
@@ -123,19 +137,30 @@ def _lane_by_lane(function: Any, emit: Callable[[Any, Any, Any], Any], result: A
     _define(function, _VectorType, 2, lambda first, second: result or first)(generate)
 
 
-def _size(builder: Any, vector: Any) -> Any:
-    name = f"llvm.fabs.v{vector.type.count}{vector.type.element.intrinsic_name}"
+def _intrinsic(builder: Any, operation: str, vector: Any) -> Any:
+    name = f"llvm.{operation}.v{vector.type.count}{vector.type.element.intrinsic_name}"
     kind = ir.FunctionType(vector.type, [vector.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
 
-def _larger_size(builder: Any, vector: Any, least: Any) -> Any:
-    size = _size(builder, vector)
-    return builder.select(builder.fcmp_ordered(">", size, least), size, least)
+def _larger(builder: Any, vector: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", vector, other), vector, other)
+
+
+def _kept_where_above(builder: Any, vector: Any, test: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", test, test.type(None)), vector, test.type(None))
+
+
+def _total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (vector,) = arguments
+    while (half := vector.type.count // 2) > 0:
+        halves = (ir.VectorType(cgutils.int32_t, half)(list(range(k, k + half))) for k in (0, half))
+        vector = builder.fadd(*[builder.shuffle_vector(vector, vector, part) for part in halves])
+    return builder.extract_element(vector, cgutils.int32_t(0))
 
 
 def _flushed(builder: Any, vector: Any, least: Any) -> Any:
-    is_tiny = builder.fcmp_ordered("<", _size(builder, vector), least)
+    is_tiny = builder.fcmp_ordered("<", _intrinsic(builder, "fabs", vector), least)
     return builder.select(is_tiny, vector.type(None), vector)
 
 
@@ -177,7 +202,15 @@ _lane_by_lane(operator.iadd, lambda builder, a, b: builder.fadd(a, b, flags=_FUS
 _lane_by_lane(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _lane_by_lane(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
 _lane_by_lane(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
-_lane_by_lane(larger_size, _larger_size)
+_lane_by_lane(larger, _larger)
+_lane_by_lane(
+    larger_size, lambda builder, a, b: _larger(builder, _intrinsic(builder, "fabs", a), b)
+)
+_lane_by_lane(kept_where_above, _kept_where_above)
+_define(total, _VectorType, 1, lambda vector: vector.dtype)(_total)
+_define(square_root, _VectorType, 1, lambda vector: vector)(
+    lambda context, builder, signature, arguments: _intrinsic(builder, "sqrt", arguments[0])
+)
 _lane_by_lane(flushed, _flushed)
 _lane_by_lane(filled, lambda builder, like, value: value)
 _lane_by_lane(lanes_above, _lanes_above, types.uint64)

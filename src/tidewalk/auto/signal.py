@@ -1,0 +1,64 @@
+"""What a signal is: a function from a `Cutoff` to facts about items, or to ways between them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.data.grouping import Ragged
+from tidewalk.runtime.jit import Array
+
+Facts = Mapping[str, Array]
+"""By name, a number for each item. Logarithms serve better than counts."""
+
+
+class Links(NamedTuple):
+    """Having item i adds ``weight`` to each item in row i of ``targets``. Keep rows to hundreds."""
+
+    targets: Ragged
+    weight: Array
+
+
+class Groups(NamedTuple):
+    """Row i of ``of_item`` has item i's groups, such as its tags.
+
+    Having an item adds ``entering`` to each of its groups, and an item gets its groups' totals times
+    ``leaving``. Groups may be of any size.
+    """
+
+    of_item: Ragged
+    entering: Array
+    leaving: Array
+
+
+Make = Callable[[Cutoff], Facts | Links | Groups]
+
+
+@dataclass(frozen=True)
+class Signal:
+    make: Make
+    about: str
+    reason: str
+    prior: Mapping[str, float]
+
+
+SIGNALS: dict[str, Signal] = {}
+
+
+def signal(
+    about: str, reason: str = "", prior: Mapping[str, float] | None = None
+) -> Callable[[Make], Make]:
+    """Add a signal under its function's name.
+
+    Args:
+        about: What explanations call it.
+        reason: For facts, what to say when they counted most.
+        prior: Weights that learning starts from, and that a log too small to learn from keeps: by
+            the name of a fact, or of a view of the history (``lasting`` or ``recent``).
+    """
+
+    def add(make: Make) -> Make:
+        SIGNALS[make.__name__] = Signal(make, about, reason or f"because of {about}", prior or {})
+        return make
+
+    return add

@@ -1,0 +1,47 @@
+"""Neighbours again, but only of items whose users keep away from what most people choose.
+
+A niche can be too small or too quiet to give cases to learn from. Its high prior then stands, and
+its users get their own kind of item and not the bestsellers.
+"""
+
+import numpy as np
+
+from tidewalk.auto.choices import Trails
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.signal import Links, signal
+from tidewalk.auto.signals.neighbours import neighbours_of
+from tidewalk.runtime.jit import Array, Number, kernel
+
+_MOST_MAINSTREAM = 0.1  # of its users' other choices, where half or more is usual
+_FEWEST_USERS = 4
+
+
+@signal("the walk within the user's niche", prior={"lasting": 2})
+def niche(log: Cutoff) -> Links:
+    is_mainstream = _top_half(log.users) | _top_half(log.lately)
+    users, mainstream = _mainstream_shares(log.choices.firsts, log.age, is_mainstream)
+    is_niche = (
+        ~is_mainstream & (users >= _FEWEST_USERS) & (mainstream + 0.3 < _MOST_MAINSTREAM * users)
+    )
+    return neighbours_of(log, is_niche)
+
+
+def _top_half(popularity: Array) -> Array:
+    ascending = np.sort(popularity)
+    return popularity >= ascending[ascending.cumsum().searchsorted(popularity.sum() / 2)]
+
+
+@kernel
+def _mainstream_shares(firsts: Trails, cut: Number, is_mainstream: Array) -> Array:
+    """For each item: its users who have others too, and the sum of their shares of mainstream ones."""
+    starts, items, ages, _ = firsts
+    totals = np.zeros((len(is_mainstream), 2))
+    for user in range(len(starts) - 1):
+        end, mainstream = starts[user], 0
+        while end < starts[user + 1] and ages[end] >= cut:
+            end, mainstream = end + 1, mainstream + is_mainstream[items[end]]
+        if end - starts[user] > 1:
+            for item in items[starts[user] : end]:
+                totals[item, 0] += 1
+                totals[item, 1] += mainstream / (end - starts[user] - 1)
+    return totals.T

@@ -1,0 +1,85 @@
+"""EASE (Steck 2019): each popular item predicted from the others, in closed form."""
+
+import numpy as np
+
+from tidewalk.auto.choices import Trails, fading, step
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.ordering import place_largest, sort_few
+from tidewalk.auto.signal import Links, signal
+from tidewalk.data.grouping import Ragged
+from tidewalk.runtime.blas import invert
+from tidewalk.runtime.jit import Array, Number, kernel
+
+_FEWEST_ITEMS, _MOST_ITEMS, _PAIRS_PER_ITEM = 1000, 2048, 40
+_LINKS = 256
+_PENALTY = 1.5
+_FADING = fading(3)
+
+
+@signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1})
+def regression(log: Cutoff) -> Links:
+    # The rarest items would cost the most, and there is little to learn of them.
+    count = int(np.clip(log.users.sum() // _PAIRS_PER_ITEM, _FEWEST_ITEMS, _MOST_ITEMS))
+    merit = log.counts["4"] / (log.counts["4"].max() + 1e-30) + log.lately
+    items = np.argsort(-merit, kind="stable")[: min(count, np.count_nonzero(log.users))].astype(
+        np.int32
+    )
+    place = np.full(log.items, -1, np.int32)
+    place[items] = np.arange(len(items))
+    gram = np.full((len(items), len(items)), 1e-12, np.float32)  # 0 would fade into slow denormals
+    total = _add_products(log.choices.trails, log.age, place, _FADING, gram)
+    gram[np.diag_indices(len(gram))] += _PENALTY * max(
+        10.0, np.sqrt(total), gram.diagonal().max() / 1000
+    )
+    invert(gram)
+    starts, targets, weight = _strongest(gram, items, place, _LINKS)
+    return Links(Ragged(starts, targets), weight)
+
+
+@kernel
+def _add_products(trails: Trails, cut: Number, place: Array, table: Array, gram: Array) -> float:
+    """Fill the lower triangle with the products of faded choices, and give the sum of all their squares."""
+    starts, items, ages, _ = trails
+    latest, met_by = np.zeros(len(gram), np.float32), np.full(len(place), -1, np.int32)
+    own, weights, total = np.empty(len(gram), np.uint32), np.empty(len(gram), np.float32), 0.0
+    for user in range(len(starts) - 1):
+        count = 0
+        for at in range(starts[user + 1] - 1, starts[user] - 1, -1):
+            item = items[at]
+            if ages[at] >= cut and met_by[item] != user:
+                met_by[item], weight = user, table[step(ages[at] - cut), 0]
+                total += weight * weight
+                if place[item] >= 0:
+                    own[count], latest[place[item]], count = place[item], weight, count + 1
+        sort_few(own, 0, count)
+        for first in range(count):
+            row = own[first]
+            weights[first] = weight = latest[row]
+            for second in range(first + 1):
+                gram[row, own[second]] += weight * weights[second]
+    return total
+
+
+@kernel
+def _strongest(inverse: Array, items: Array, place: Array, most: int) -> tuple[Array, Array, Array]:
+    """Each item's largest weights on others, of either sign. ``inverse`` has its lower triangle."""
+    size = len(inverse)
+    for start in range(0, size, 32):
+        for column in range(min(start + 32, size)):
+            for row in range(max(start, column + 1), min(start + 32, size)):
+                inverse[column, row] = inverse[row, column]
+    scale, sizes = np.empty(size, np.float32), np.empty(size, np.float32)
+    for row in range(size):
+        scale[row] = -1 / inverse[row, row]
+    starts, kept = np.zeros(len(place) + 1, np.int64), np.empty(size + 1, np.int32)
+    targets, weight, count = np.empty(size * most, np.int32), np.empty(size * most, np.float32), 0
+    for item, row in enumerate(place):
+        if row >= 0:
+            for column in range(size):
+                sizes[column] = abs(inverse[row, column] * scale[column])
+            sizes[row] = 0
+            for column in kept[: place_largest(sizes, most, 1e-7, kept)]:
+                targets[count], weight[count] = items[column], inverse[row, column] * scale[column]
+                count += 1
+        starts[item + 1] = count
+    return starts, targets[:count], weight[:count]

@@ -1,0 +1,19 @@
+"""Items with the same tags or, in a log with none, the same title words."""
+
+import numpy as np
+
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.signal import Groups, signal
+
+
+@signal("the walk through tags and title words", prior={"lasting": 0.2, "recent": 0.1})
+def tags(log: Cutoff) -> Groups:
+    catalogue = log.events.catalogue
+    of_item = catalogue.item_tags
+    if not len(of_item.values):
+        of_item = catalogue.words or of_item
+    # A rare tag says more. How popular each of its items is, the ranker knows already.
+    steady = log.counts["4"] + 1e-9
+    share = np.bincount(of_item.values, steady[of_item.keys]) / steady.sum()
+    per_item = 1 / np.sqrt(of_item.lengths[of_item.keys])
+    return Groups(of_item, per_item, per_item / (share[of_item.values] + 0.003))

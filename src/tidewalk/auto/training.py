@@ -1,0 +1,112 @@
+"""Train the ranker: Adam on a softmax over each case's candidates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidewalk.auto.candidates import CANDIDATES
+from tidewalk.auto.ranker import UNITS, Ranker, activity, with_floors
+from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.threads import checkpoint, in_parallel
+from tidewalk.runtime.vectors import Lanes, filled, kept_where_above, rows_of, total, zeros
+
+_NETWORKS, _BATCH, _EPOCHS, _FEWEST_STEPS = 2, 64, 5, 300
+_RATE = 0.01
+_PENALTY = 10
+
+
+class Examples(NamedTuple):
+    """Case c has the candidates ``starts[c]:starts[c + 1]``.
+
+    ``target`` is above 0 on what was chosen, and sums to the case's weight. A candidate that is one
+    of a sample ``stands_for`` several.
+    """
+
+    starts: Array
+    features: Array
+    target: Array
+    stands_for: Array
+
+
+def train(examples: Examples, prior: Ranker, seed: int) -> Ranker:
+    """The mean of a few networks. With few cases, penalties keep them near ``prior``."""
+    sample = examples.features[:: max(1, len(examples.features) // 20_000)]
+    mean, scale = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.2)
+    standard = examples._replace(features=(examples.features - mean) / scale)
+    start = prior.weights * np.append(scale, [1, 1]).astype(np.float32)[:, None]
+    networks = _NETWORKS
+    weights = np.hstack(
+        list(in_parallel(lambda k: _descend(standard, start, [seed, k]), range(networks)))
+    )
+    weights[:-2] /= scale[:, None]
+    weights[-2] -= (mean[:, None] * weights[:-2]).sum(axis=0)
+    weights[-1] /= networks
+    return Ranker(prior.names, weights)
+
+
+def loss_and_gradient(examples: Examples, cases: Array, weights: Array) -> tuple[float, Array]:
+    """Summed over some cases."""
+    gradient = zeros(len(weights), UNITS, weights.dtype)
+    kept = zeros(CANDIDATES, UNITS, weights.dtype)
+    return _backward(examples, cases, with_floors(weights), gradient, kept, (0,) * UNITS), gradient
+
+
+def _descend(examples: Examples, start: Array, seed: list[int]) -> Array:
+    random, cases, inputs = np.random.default_rng(seed), len(examples.starts) - 1, len(start) - 2
+    weights = start.copy()
+    weights[:-2, 1:] = random.normal(0, inputs**-0.5, (inputs, UNITS - 1))
+    weights[-1, 1:] = random.normal(0, 0.01, UNITS - 1)
+    mass = float(examples.target.sum())
+    # In cases: it outweighs a small log's evidence, and not a large one's.
+    penalty = np.full((len(start), 1), _PENALTY / mass, np.float32)
+    penalty[-2] = 0
+    batch = min(cases, _BATCH)
+    steps = max(_FEWEST_STEPS, _EPOCHS * cases // batch)
+    order = np.concatenate([random.permutation(cases) for _ in range(-(-steps * batch // cases))])
+    first, second, average = np.zeros((3, *weights.shape), np.float32)
+    for step in range(1, steps + 1):
+        checkpoint()
+        gradient = loss_and_gradient(examples, order[(step - 1) * batch : step * batch], weights)[1]
+        gradient = gradient * (cases / batch / mass) + penalty * (weights - start)
+        first += 0.1 * (gradient - first)
+        second += 0.01 * (gradient**2 + 1e-16 - second)
+        rate = _RATE * min(1, 2 * (1 - step / steps) + 0.05) / (1 - 0.9**step)
+        weights -= rate * first / (np.sqrt(second / (1 - 0.99**step)) + 1e-6)
+        weights[np.abs(weights) < 1e-8] = 0  # denormal floats are slow
+        if step > steps // 2:
+            average += weights
+    return average / (steps - steps // 2)
+
+
+@kernel
+def _backward(
+    examples: Examples, cases: Array, padded: Array, gradient: Array, kept: Array, lanes: Lanes
+) -> float:
+    starts, features, target, stands_for = examples
+    inputs, odds = features.shape[1], np.empty(len(kept), padded.dtype)
+    weights, slope, units = rows_of(padded, lanes), rows_of(gradient, lanes), rows_of(kept, lanes)
+    output, floor, loss = weights[inputs + 1], weights[inputs + 2], 0.0
+    for case in cases:
+        first, size = starts[case], starts[case + 1] - starts[case]
+        highest, mass, odds_in_all = -np.inf, 0.0, 0.0
+        for place in range(size):
+            units[place] = active = activity(features, first + place, weights)
+            odds[place] = total(active * output)
+            highest, mass = max(highest, odds[place]), mass + target[first + place]
+        for place in range(size):
+            odds[place] = max(odds[place] - highest, -30)
+            loss -= target[first + place] * odds[place]
+            odds[place] = stands_for[first + place] * np.exp(odds[place])
+            odds_in_all += odds[place]
+        loss += mass * np.log(odds_in_all)
+        for place in range(size):
+            error = odds[place] * mass / odds_in_all - target[first + place]
+            slope[inputs + 1] += units[place] * error
+            units[place] = kept_where_above(output * error, units[place] - floor)
+            slope[inputs] += units[place]
+        for column in range(inputs):
+            summed = filled(output, 0)
+            for place in range(size):
+                summed += units[place] * features[first + place, column]
+            slope[column] += summed
+    return loss
