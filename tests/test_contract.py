@@ -18,6 +18,7 @@ import tidewalk as tw
 from tidewalk.specs import MODELS
 
 BUILT_IN = [name for name, kind in MODELS.items() if kind.__module__.startswith("tidewalk")]
+BASELINES = [name for name in BUILT_IN if MODELS[name].__module__.endswith("baselines")]
 SPECS = [
     *BUILT_IN,
     "stg:solver=approximate",
@@ -53,8 +54,8 @@ def fitted(model):
 
 @pytest.fixture
 def personal(fitted):
-    if fitted.model.name in ("popular", "buy_again") or str(fitted.model) == "lsg:walk=ipf":
-        pytest.skip("this model does not reach other users' items")
+    if fitted.model.name in BASELINES or str(fitted.model) == "lsg:walk=ipf":
+        pytest.skip("this model does not go by a user's whole taste")
     return fitted
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         UnknownItemError as UnknownItemError,
     )
     from tidewalk.evaluation.evaluate import evaluate as evaluate
-    from tidewalk.evaluation.outside import Recommender as Recommender
+    from tidewalk.evaluation.outside import History as History, Recommender as Recommender
     from tidewalk.evaluation.papers import reproduce as reproduce
     from tidewalk.evaluation.results import Evaluation as Evaluation
     from tidewalk.evaluation.tuning import Tuning as Tuning, tune as tune
@@ -33,7 +33,12 @@ if TYPE_CHECKING:
     from tidewalk.graphs.model import GraphModel as GraphModel
     from tidewalk.graphs.stg import CSTG as CSTG, STG as STG, TCSTG as TCSTG
     from tidewalk.models.base import Model as Model
-    from tidewalk.models.baselines import BuyAgain as BuyAgain, Popular as Popular
+    from tidewalk.models.baselines import (
+        BuyAgain as BuyAgain,
+        ChosenNext as ChosenNext,
+        ChosenWith as ChosenWith,
+        Popular as Popular,
+    )
     from tidewalk.models.fitted import Fitted as Fitted
     from tidewalk.models.together import together as together
     from tidewalk.runtime.context import using as using
@@ -48,7 +53,7 @@ _NAMES = {
     "models.base": "Model",
     "graphs.model": "GraphModel",
     "auto.model": "Auto",
-    "models.baselines": "BuyAgain Popular",
+    "models.baselines": "BuyAgain ChosenNext ChosenWith Popular",
     "graphs.bip": "BIP",
     "graphs.stg": "CSTG STG TCSTG",
     "graphs.lsg": "LSG",
@@ -57,7 +62,7 @@ _NAMES = {
     "data.profile": "Profile describe",
     "models.together": "together",
     "evaluation.evaluate": "evaluate",
-    "evaluation.outside": "Recommender",
+    "evaluation.outside": "History Recommender",
     "evaluation.results": "Evaluation",
     "evaluation.tuning": "Tuning tune",
     "evaluation.papers": "reproduce",

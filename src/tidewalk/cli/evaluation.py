@@ -37,7 +37,7 @@ def evaluate(
     ] = None,
     n: Lengths = None,
     metric: Metric = "ndcg",
-    baselines: Annotated[bool, Option(help="Show the popularity baselines too.")] = True,
+    baselines: Annotated[bool, Option(help="Show the baselines too.")] = True,
     per_window: Annotated[bool, Option(help="Add rows for each window.")] = False,
     report: Report = None,
     output: shared.Output = None,

@@ -29,7 +29,7 @@ class RunOptions(TypedDict, total=False):
 
 
 _PANELS = {
-    "Windows": WindowOptions,
+    "Task and windows": WindowOptions,
     "Reading": LayoutOptions,
     "Filters": FilterOptions,
     "Running": RunOptions,

@@ -13,8 +13,11 @@ _REUSED = 1.2  # users to a session value, past which values are each user's own
 _NEVER = np.iinfo(np.int64).max
 
 
-def owners(record: Record, gap: int) -> Array:
-    """Each row's user, or -1. A session's rows with no user go to the next, or last, to log in."""
+def owners(record: Record, gap: int, ahead: bool = True) -> Array:
+    """Each row's user, or -1. A session's rows with no user go to the next, or last, to log in.
+
+    Without ``ahead``, only to the last: that is all that was known when the row happened.
+    """
     user = record.columns["user"].codes
     if "session" not in record.columns or user.min(initial=0) >= 0:
         return user
@@ -25,7 +28,8 @@ def owners(record: Record, gap: int) -> Array:
     )
     # A value that many users share says nothing of a row unless the log-in is near in time.
     is_reused = users.sum() > _REUSED * np.count_nonzero(users)
-    return _owners(record.time, user, session.codes, np.where(is_reused & (users > 1), gap, _NEVER))
+    reach = np.where(is_reused & (users > 1), gap, _NEVER)
+    return _owners(record.time, user, session.codes, reach, ahead)
 
 
 def with_guests(user: Coded, session: Coded | None) -> tuple[Array, int]:
@@ -59,9 +63,9 @@ def number_baskets(time: Array, person: Array, order: Coded | None, is_goal: Arr
 
 
 @kernel
-def _owners(time: Array, user: Array, session: Array, reach: Array) -> Array:
+def _owners(time: Array, user: Array, session: Array, reach: Array, ahead: bool) -> Array:
     owner = user.copy()
-    for step in (-1, 1):
+    for step in range(-1 if ahead else 1, 2, 2):
         who, when = np.full(len(reach), -1, np.int32), np.zeros(len(reach), np.int64)
         for position in range(len(time)):
             row = position if step > 0 else len(time) - 1 - position

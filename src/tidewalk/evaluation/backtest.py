@@ -10,18 +10,17 @@ import numpy as np
 
 from tidewalk.data.ids import recode
 from tidewalk.data.log import Events
-from tidewalk.data.split import Split, split
-from tidewalk.durations import rounded_duration
+from tidewalk.durations import format_instant, rounded_duration
 from tidewalk.errors import refuse_unknown, whole_number
+from tidewalk.evaluation.cases import Cases
 from tidewalk.evaluation.metrics import Outcome, values
 from tidewalk.evaluation.options import EvaluationOptions, WindowOptions
 from tidewalk.evaluation.outside import Recommender, fit_scorer
-from tidewalk.evaluation.windows import window_starts
+from tidewalk.evaluation.tasks import task_named
+from tidewalk.evaluation.windows import bounds, window_starts
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
 from tidewalk.ranking.answer import Query, answer
-from tidewalk.ranking.eligibility import chosen_users
-from tidewalk.ranking.people import People
 from tidewalk.ranking.rule import RULES, checked_rules
 from tidewalk.runtime.cluster import spread
 from tidewalk.runtime.progress import progress
@@ -41,7 +40,7 @@ Entrant = Model | Recommender | RecentPopular
 
 
 class Backtest:
-    """Windows count from 1, and window 1 is never tested."""
+    """Windows count from 1, and window 1 is only ever tuned on."""
 
     def __init__(self, events: Events, n: int, options: EvaluationOptions) -> None:
         windows = WindowOptions.__annotations__
@@ -49,12 +48,15 @@ class Backtest:
         rules = {name: value for name, value in options.items() if name not in windows}
         self._rules = checked_rules(rules, "items", "pairs", "users")
         given: dict[str, Any] = {k: v for k, v in options.items() if v is not None} | self._rules
+        self.task = task_named(given.setdefault("task", "window"))
+        if (cases := given.get("cases", self.task.usual_cases)) is not None:
+            given["cases"] = whole_number(cases, "--cases")
         self.events, self.n, self.options = events, n, cast(EvaluationOptions, given)
         self.starts, self._length = window_starts(events, self.options)
         self.windows = list(range(2, len(self.starts)))
         if "last" in given:
             self.windows = self.windows[-whole_number(given["last"], "--last") :]
-        self._splits: dict[int, Split] = {}
+        self._splits: dict[int, Cases] = {}
         self._trends: dict[int, list[Outcome]] = {}
         self._lock = Lock()
 
@@ -63,11 +65,18 @@ class Backtest:
 
     @property
     def job(self) -> dict[str, Any]:
-        """What models are asked for: lists under these rules, for the window ahead."""
-        return {**self.options, "horizon": rounded_duration(self._length)}
+        """What models are asked for: lists under these rules, for this task."""
+        horizon = {} if self.task.in_visit else {"horizon": rounded_duration(self._length)}
+        return {**self.options, **horizon}
 
-    def split(self, window: int) -> Split:
-        """Window 1 gives its own two halves, which only baselines are tuned on."""
+    def named(self, windows: Sequence[int]) -> str:
+        """Some consecutive windows, in words."""
+        if "test_from" in self.options:
+            start, end = map(format_instant, bounds(self.starts, self._length, windows[0]))
+            return f"the window from {start}" + (f" to {end}" if windows[0] == 1 else "")
+        return f"windows {windows[0]} to {windows[-1]}" if windows[1:] else f"window {windows[0]}"
+
+    def split(self, window: int) -> Cases:
         with self._lock:
             if window not in self._splits:
                 if sum(len(kept.past) for kept in self._splits.values()) > _MOST_KEPT_EVENTS:
@@ -96,13 +105,17 @@ class Backtest:
             entrant = Popular(half_life=self.recent_half_life(window))
         entrant = entrant.for_job(self.job) if isinstance(entrant, Model) else entrant
         item, score = np.empty((0, 0), np.int32), np.empty((0, 0))
-        known, share = cut.past_items, cut.past.users_per_item / len(cut.past.users)
+        known, share = cut.past_items, cut.past.users_per_item / cut.past.people
         if len(cut.user):
-            query = Query(self._people(cut), self.n, rules=self._rules)
-            found = answer(fit_scorer(entrant, cut.past), query)
-            item, score = found.lists
+            scorer = fit_scorer(entrant, cut.past, self.task.in_visit)
+            for cases, people in cut.batches():
+                found = answer(scorer, Query(people, self.n, rules=self._rules))
+                if not len(item):
+                    shape = len(cut.user), found.lists.item.shape[1]
+                    item, score = np.empty(shape, np.int32), np.empty(shape)
+                item[cases], score[cases] = found.lists
             if found.inventory.new is not None:
-                known = self.events.items.codes(found.inventory.ids.values)
+                known = cut.items.codes(found.inventory.ids.values)
         return Outcome(
             window,
             cut.user,
@@ -114,6 +127,7 @@ class Backtest:
             len(known),
             cut.cold_users,
             cut.cold_pairs,
+            cut.unsampled,
         )
 
     def recent_half_life(self, window: int) -> timedelta:
@@ -128,15 +142,9 @@ class Backtest:
         ]
         return options[int(np.argmax(scores)) if any(scores) else len(options) // 2]
 
-    def _people(self, cut: Split) -> People:
-        return People(cut.past_user, self.events.users.values.gather(cut.user))
-
-    def _make_split(self, window: int) -> Split:
-        start, end = self.starts[window - 1 : window + 1]
-        options = self.options
-        start = start if window > 1 else start + (end - start + 1) // 2
-        cut = split(
-            self.events, start, end, bool(options.get("repeats")), bool(options.get("cold"))
-        )
-        cut = cut.take(np.flatnonzero(chosen_users(cut.past, self._people(cut), self._rules)))
+    def _make_split(self, window: int) -> Cases:
+        start, end = bounds(self.starts, self._length, window)
+        repeats, cold = bool(self.options.get("repeats")), bool(self.options.get("cold"))
+        cut = self.task.cases(self.events, start, end, repeats, cold)
+        cut = cut.sample(self.options.get("cases"), self._rules, seed=window)
         return replace(cut, past=replace(cut.past, shared_parts={}))

@@ -10,7 +10,7 @@ from tidewalk.errors import DataError, SettingError, whole_number
 from tidewalk.evaluation.backtest import Backtest, Entrant, RecentPopular
 from tidewalk.evaluation.metrics import Outcome, checked_metric
 from tidewalk.evaluation.options import EvaluationOptions
-from tidewalk.evaluation.outside import Contender, contender, label
+from tidewalk.evaluation.outside import Contender, contender, label, takes_histories
 from tidewalk.evaluation.results import Evaluation
 from tidewalk.models.baselines import BuyAgain, Popular
 
@@ -31,8 +31,9 @@ def evaluate(
         events: `Events`, or anything that `read` takes unaided.
         n: One list length or several.
         metric: What the verdict goes by.
-        baselines: Add all-time and recent popularity, and with ``repeats``, ``buy_again``.
-        **options: ``windows``, ``window``, ``last`` and ``cold``, and the rules for lists.
+        baselines: Add all-time and recent popularity, and the simple models that suit the job.
+        **options: ``task``, ``windows``, ``window``, ``last``, ``test_from``, ``cases`` and
+            ``cold``, and the rules for lists.
     """
     lengths = list_lengths(n)
     backtest = Backtest(read(events), max(lengths), options)
@@ -61,20 +62,22 @@ def compare(
         usual: list[Entrant] = [
             Popular(),
             RecentPopular(),
+            *backtest.task.baselines,
             *[BuyAgain()] * bool(backtest.options.get("repeats")),
         ]
         entrants |= {one.name: one for one in usual if one.name not in entrants}
     if not entrants:
         raise SettingError("There is no model to evaluate.")
     outcomes = backtest.run(list(entrants.values()), windows)
-    require_cases(outcomes[0])
-    return Evaluation(backtest, dict(zip(entrants, outcomes, strict=True)), lengths, metric)
+    require_cases(backtest, outcomes[0])
+    static = [name for name, one in entrants.items() if not takes_histories(one)]
+    return Evaluation(backtest, dict(zip(entrants, outcomes, strict=True)), lengths, metric, static)
 
 
-def require_cases(outcomes: list[Outcome]) -> None:
+def require_cases(backtest: Backtest, outcomes: list[Outcome]) -> None:
     if not any(len(one.user) for one in outcomes):
         raise DataError(
-            f"There are no cases in windows {outcomes[0].window} to {outcomes[-1].window}: nobody with "
-            "earlier events chose a known item that was new to them. Try fewer --windows, --cold to "
+            f"There are no cases in {backtest.named([one.window for one in outcomes])}: nobody "
+            f"{backtest.task.who} chose a known item that was new to them. Try longer windows, --cold to "
             "count new users and items, or --repeats to count items chosen again."
         )

@@ -55,6 +55,7 @@ def _fingerprint(backtest: Backtest, protocol: object) -> str:
         events.title_tags,
         sorted(options.items()),
         backtest.n,
+        backtest.starts.tolist(),
         protocol,
     )
     return hashlib.sha256(repr(everything).encode()).hexdigest()[:32]

@@ -29,6 +29,7 @@ class Outcome:
     catalogue: int
     cold_users: int
     cold_pairs: int
+    unsampled: int = 0
 
     def without_filled_hits(self) -> "Outcome":
         return replace(self, hit=self.hit & ~self.filled)

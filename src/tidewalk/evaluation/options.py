@@ -1,5 +1,6 @@
 """How a log is cut for evaluation. The command line's flags are made from these."""
 
+from datetime import date
 from typing import Annotated, TypedDict
 
 from tidewalk.durations import Duration
@@ -10,11 +11,18 @@ METRICS = ("hit_ratio", "precision", "recall", "f1", "map", "map_hits", "ndcg", 
 
 
 class WindowOptions(TypedDict, total=False):
+    task: Annotated[
+        str, "What to predict: window (default), next (each next event) or basket (the rest of it)."
+    ]
     windows: Annotated[int, "Cut the log into this many equal windows (default 8)."]
     window: Annotated[Duration, "Cut the log into windows of this length instead."]
     last: Annotated[int, "Test on only the last few windows, counted back from the end."]
+    test_from: Annotated[str | int | date, "Test on one window, from this time to the end."]
+    cases: Annotated[
+        int, "Sample this many cases a window (default 5,000 for next and basket, else all)."
+    ]
     cold: Annotated[bool, "Also count users and items that the earlier windows lack."]
 
 
 class EvaluationOptions(WindowOptions, ListRules, total=False):
-    """The windows, and the rules that the lists are made under."""
+    """The task, the windows, and the rules that the lists are made under."""

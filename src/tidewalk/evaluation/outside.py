@@ -1,10 +1,11 @@
 """Other people's models, ranked under the same rules as Tidewalk's."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from tidewalk.data.grouping import Ragged
 from tidewalk.data.log import Events
 from tidewalk.errors import DataError, SettingError
 from tidewalk.models.base import Model
@@ -18,9 +19,29 @@ from tidewalk.specs import model
 _USERS_AT_ONCE = 32
 
 
+class History(NamedTuple):
+    """One case's events, oldest first, less those on items that the fitted events lack.
+
+    Attributes:
+        user: Their code in the fitted events, or -1.
+        item: Each event's item code.
+        time: Each event's time. The rest of a basket shares the last one.
+        is_goal: Which events are goals, and not just interest.
+    """
+
+    user: int
+    item: Array
+    time: Array
+    is_goal: Array
+
+
 @runtime_checkable
 class Recommender(Protocol):
-    """Any model can be evaluated through this. Its ``name`` labels its rows."""
+    """Any model can be evaluated through this. Its ``name`` labels its rows.
+
+    For the tasks ``next`` and ``basket`` it may also have ``fit_next(events)``, which is like
+    `fit`, but returns a function from a list of `History` to scores.
+    """
 
     name: str
 
@@ -48,27 +69,51 @@ def label(given: Model | Recommender) -> str:
     return str(given) if isinstance(given, Model) else given.name
 
 
-def fit_scorer(given: Model | Recommender, events: Events) -> Scorer:
-    return given.scorer(events) if isinstance(given, Model) else _OutsideScorer(given, events)
+def takes_histories(given: object) -> bool:
+    """Whether events that came after the fit can change its lists."""
+    return (
+        not isinstance(given, Recommender) or isinstance(given, Model) or hasattr(given, "fit_next")
+    )
+
+
+def fit_scorer(given: Model | Recommender, events: Events, in_visit: bool = False) -> Scorer:
+    if isinstance(given, Model):
+        return given.scorer(events)
+    return _OutsideScorer(given, events, in_visit and takes_histories(given))
 
 
 class _OutsideScorer(Scorer):
-    def __init__(self, recommender: Recommender, events: Events) -> None:
+    def __init__(self, recommender: Any, events: Events, by_history: bool) -> None:
         super().__init__(events, None)
-        self._name, self._scores = recommender.name, recommender.fit(events)
+        self._name, self._by_history = recommender.name, by_history
+        self._scores = (recommender.fit_next if by_history else recommender.fit)(events)
 
     def scoring(self, who: People) -> Scoring:
-        users, items = who.code, len(self.events.items)
+        items = len(self.events.items)
+        histories = self._histories(who) if self._by_history else None
+        is_known = (
+            who.code >= 0 if histories is None else np.array([len(h.item) > 0 for h in histories])
+        )
 
         def rows(queries: Array) -> Scored:
             scores = np.zeros((len(queries), items))
-            if len(known := np.flatnonzero(users[queries] >= 0)):
-                scores[known] = self._above_zero(users[queries[known]])
+            if len(known := queries[is_known[queries]]):
+                asked = who.code[known] if histories is None else [histories[k] for k in known]
+                scores[is_known[queries]] = self._above_zero(asked)
             return Scored.of_dense(scores)
 
-        return SparseScoring(len(users), items, rows, block_size=_USERS_AT_ONCE, most_threads=1)
+        return SparseScoring(who.size, items, rows, block_size=_USERS_AT_ONCE, most_threads=1)
 
-    def _above_zero(self, users: Array) -> Array:
+    def _histories(self, who: People) -> list[History]:
+        own = who.histories(self.events).usable(tags=False)
+        rows = Ragged.from_keys(own.query, np.arange(len(own.query)), who.size)
+        is_goal = np.ones(len(own.item), bool) if own.is_goal is None else own.is_goal
+        return [
+            History(user, *(column[rows.row(k)] for column in (own.item, own.time, is_goal)))
+            for k, user in enumerate(who.code.tolist())
+        ]
+
+    def _above_zero(self, users: Array | list[History]) -> Array:
         """A user's lowest score becomes 0, so items tied there go by popularity."""
         given = self._scores(users)
         scores = np.asarray(given.toarray() if hasattr(given, "toarray") else given, np.float64)

@@ -91,7 +91,7 @@ def reproduce(
 
 def _evaluation(backtest: Backtest, chosen: Model, metric: str, count_filled: bool) -> Evaluation:
     (outcomes,) = backtest.run([chosen], backtest.windows)
-    require_cases(outcomes)
+    require_cases(backtest, outcomes)
     outcomes = [one if count_filled else one.without_filled_hits() for one in outcomes]
     return Evaluation(backtest, {str(chosen): outcomes}, [backtest.n], metric)
 

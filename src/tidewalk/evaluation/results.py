@@ -1,5 +1,6 @@
 """What an evaluation found."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +37,7 @@ class Evaluation:
     Attributes:
         metric: What models are compared by.
         n: The list length that they are compared at: the longest asked for.
+        task: What the lists had to predict.
     """
 
     def __init__(
@@ -44,7 +46,10 @@ class Evaluation:
         outcomes: dict[str, list[Outcome]],
         lengths: list[int],
         metric: str,
+        static: Sequence[str] = (),
     ) -> None:
+        """``static`` names the models that take no notice of events after their fit."""
+        self.task, self.named, self._static = backtest.task, backtest.named, static
         self.events, self.metric, self.n = backtest.events, metric, max(lengths)
         self._backtest, self._outcomes, self._lengths = backtest, outcomes, lengths
         self._first = next(iter(outcomes.values()))
@@ -67,7 +72,7 @@ class Evaluation:
     def renamed(self, model: str, label: str) -> "Evaluation":
         """The same figures, with one model under another label."""
         outcomes = {label if name == model else name: own for name, own in self._outcomes.items()}
-        return Evaluation(self._backtest, outcomes, self._lengths, self.metric)
+        return Evaluation(self._backtest, outcomes, self._lengths, self.metric, self._static)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
@@ -147,16 +152,24 @@ class Evaluation:
     def notes(self) -> list[str]:
         """What a reader needs to know before trusting the figures."""
         windows, first = self.windows, self._first
-        span = (
-            f"window {first[0].window}"
-            if len(first) == 1
-            else f"windows {first[0].window} to {first[-1].window}"
-        )
-        notes = [f"{self.cases:,} cases in {span} of {len(self._backtest.starts) - 1}."]
-        if windows["cold_pairs"].sum():
+        backtest, numbers = self._backtest, windows["window"].to_list()
+        total = "" if "test_from" in backtest.options else f" of {len(backtest.starts) - 1}"
+        notes = [f"{self.cases:,} cases in {self.named(numbers)}{total}{self.task.case}."]
+        if unsampled := sum(one.unsampled for one in first):
+            notes[0] += f" They are a sample: --cases left out {unsampled:,} more."
+        if cold := windows["cold_pairs"].sum():
+            which = (
+                "whose item"
+                if self.task.in_visit
+                else f"and {cold:,} choices in all, whose user or item"
+            )
             notes[0] += (
-                f" Left out as cold: {windows['cold_users'].sum():,} more cases, and "
-                f"{windows['cold_pairs'].sum():,} choices in all, whose user or item was new (--cold counts them)."
+                f" Left out as cold: {windows['cold_users'].sum():,} more cases, "
+                f"{which} was new (--cold counts them)."
+            )
+        if self.task.in_visit and self._static:
+            notes.append(
+                f"With no fit_next(), {_listed(list(self._static))} could not use any event of the window."
             )
         if empty := windows.filter(cases=0)["window"].to_list():
             notes.append(

@@ -92,7 +92,7 @@ class Tuning:
     def notes(self) -> list[str]:
         metric, n = self.evaluation.metric, self.evaluation.n
         scores = next(one.scores for one in self.history if one.model == self.best)
-        windows = f"windows {self.searched[0]} to {self.searched[-1]}"
+        windows = self.evaluation.named(self.searched)
         notes = [
             f"Best of {len(self.history)} trials on {windows}: {self.best}, with {metric}@{n} {scores[metric]:.4f}. "
             + (
@@ -150,13 +150,20 @@ def tune(
         trials: How many settings to try. A sweep tries its whole table.
         ranges: Values by setting: a list, or text such as ``"1d..90d"`` or ``"0.1,0.5"``.
         held_out: How many of the last windows to keep from the search; a quarter by default.
+            With ``test_from``, the search has the stretch just before the one window.
         optimistic: Search and report on all windows, as the papers do.
         journal: A folder in which to keep scores, so that an interrupted search resumes.
         **options: As for `evaluate`.
     """
     backtest = Backtest(read(events), whole_number(n, "n"), options)
     searched = reported = backtest.windows
-    if not optimistic:
+    if "test_from" in backtest.options and not optimistic:
+        if held_out is not None:
+            raise SettingError(
+                "--test-from says what is held out, so it cannot go with --held-out."
+            )
+        searched = [1]
+    elif not optimistic:
         kept = (
             max(1, round(len(searched) / 4))
             if held_out is None
@@ -214,7 +221,7 @@ def run_search(
             for key, outcomes in zip(
                 fresh, backtest.run(list(fresh.values()), windows), strict=True
             ):
-                require_cases(outcomes)
+                require_cases(backtest, outcomes)
                 journal.add(
                     key,
                     values(

@@ -3,7 +3,8 @@
 import numpy as np
 
 from tidewalk.data.log import Events
-from tidewalk.durations import micros, parse_duration
+from tidewalk.data.read.times import parse_instant
+from tidewalk.durations import format_instant, micros, parse_duration
 from tidewalk.errors import DataError, LimitError, SettingError, whole_number
 from tidewalk.evaluation.options import WindowOptions
 from tidewalk.runtime.jit import Array
@@ -16,6 +17,9 @@ def window_starts(events: Events, options: WindowOptions) -> tuple[Array, int]:
     first, span = events.now - events.span, events.span
     if not span:
         raise DataError("All events are at one instant, so there is no past to fit on.")
+    if options.get("test_from") is not None:
+        start = _test_start(events, options)
+        return np.array([min(first, start - 1), start, events.now + 1]), events.now + 1 - start
     if options.get("window") is None:
         count = (
             8 if options.get("windows") is None else whole_number(options["windows"], "--windows")
@@ -37,3 +41,21 @@ def window_starts(events: Events, options: WindowOptions) -> tuple[Array, int]:
     else:
         starts = [first - (-index * length // parts) for index in range(count)]
     return np.array([*starts, events.now + 1]), -(-length // parts)
+
+
+def bounds(starts: Array, length: int, window: int) -> tuple[int, int]:
+    """Where a window's cases lie. Window 1 has no past, so its latter part stands in for it."""
+    start, end = starts[window - 1 : window + 1].tolist()
+    return (start if window > 1 else max(start + (end - start + 1) // 2, end - length)), end
+
+
+def _test_start(events: Events, options: WindowOptions) -> int:
+    if others := [name for name in ("windows", "window", "last") if name in options]:
+        raise SettingError(f"--test-from makes one window, so it cannot go with --{others[0]}.")
+    start = parse_instant(options["test_from"], "--test-from", events.read_with)
+    if not events.time[0] < start <= events.now:
+        raise SettingError(
+            f"--test-from needs events on both sides of it. It is {format_instant(start)}, and the "
+            f"log runs from {format_instant(events.time[0])} to {format_instant(events.now)}."
+        )
+    return start

@@ -14,7 +14,18 @@ if TYPE_CHECKING:
 
 MODELS: dict[str, type["Model"]] = {}
 """Every model by the name that specs call it. Each subclass adds itself."""
-_BUILT_IN = ("auto", "bip", "stg", "cstg", "tcstg", "lsg", "popular", "buy_again")
+_BUILT_IN = (
+    "auto",
+    "bip",
+    "stg",
+    "cstg",
+    "tcstg",
+    "lsg",
+    "popular",
+    "buy_again",
+    "chosen_next",
+    "chosen_with",
+)
 
 
 @dataclass_transform(kw_only_default=True)
@@ -77,7 +88,10 @@ class Model:
         return type(self)(**self.given | changes)
 
     def for_job(self, options: Mapping[str, Any]) -> Self:
-        """The model to use for lists under these rules, where that matters to how it learns."""
+        """The model to use for lists under these rules, where that matters to how it learns.
+
+        Evaluation adds its ``task``, and for the task ``window`` the ``horizon``.
+        """
         return self
 
     def fit(self, events: "Source") -> "Fitted":

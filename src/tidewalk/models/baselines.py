@@ -32,3 +32,27 @@ class BuyAgain(Model):
         from tidewalk.models.own_items import OwnItemsScorer
 
         return OwnItemsScorer(events, self.half_life)
+
+
+class ChosenNext(Model):
+    """What people chose right after the user's last item."""
+
+    name = "chosen_next"
+    half_life: settings.OptionalSpan = settings.half_life()
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        from tidewalk.models.next_to import NextScorer
+
+        return NextScorer(events, self.half_life)
+
+
+class ChosenWith(Model):
+    """What shared baskets with the user's last items."""
+
+    name = "chosen_with"
+    half_life: settings.OptionalSpan = settings.half_life()
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        from tidewalk.models.next_to import BasketScorer
+
+        return BasketScorer(events, self.half_life)

@@ -56,12 +56,17 @@ def _read_pairs(source: Any) -> Any:
 
 
 def _without_pairs(lists: "Eligibility", pairs: Any) -> None:
-    from tidewalk.data.ids import Ids
+    from tidewalk.data.grouping import Ragged
+    from tidewalk.data.ids import Coded
     from tidewalk.data.read.pairs import codes_in
 
     if lists.people.ids is not None:
-        users = Ids(lists.people.ids)
-        lists.deny(codes_in(users, pairs.user), codes_in(lists.inventory.ids, pairs.item))
+        users = Coded.of(lists.people.ids)  # in evaluation, one user can have many lists
+        user, item = codes_in(users.ids, pairs.user), codes_in(lists.inventory.ids, pairs.item)
+        denied = Ragged.from_keys(user[user >= 0], item[user >= 0], len(users.ids)).take(
+            users.codes
+        )
+        lists.deny(denied.keys, denied.values)
 
 
 def _active_within(users: "Choice", duration: Duration) -> None:
@@ -86,7 +91,8 @@ def _holdout(users: "Choice", size: str | float) -> None:
         )
     seed = users.rules.get("holdout_seed") or 0
     digests = (blake2b(f"{seed}:{text}".encode(), digest_size=8).digest() for text in users.names)
-    users.chosen &= np.frombuffer(b"".join(digests), ">u8") >= share * 2.0**64
+    is_guest = users.names.is_null().to_numpy()
+    users.chosen &= is_guest | (np.frombuffer(b"".join(digests), ">u8") >= share * 2.0**64)
 
 
 @declare("items")

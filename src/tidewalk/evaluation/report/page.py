@@ -28,6 +28,15 @@ MEANINGS = {
     "popularity": "The share of users who already had a listed item, on average. Lower is more novel.",
     "coverage": "The share of the catalogue that someone was shown.",
 }
+_MEANINGS_FOR_ONE_ITEM = {
+    "hit_ratio": "The share of lists that held the hidden item.",
+    "precision": "The hit ratio over the list's length, since only one item can be right.",
+    "recall": "The same as the hit ratio here.",
+    "map": "The same as mrr here.",
+    "map_hits": "The same as mrr here.",
+    "ndcg": "How high the hidden item was listed; 1 is first, and 0 is not at all.",
+    "mrr": "One over the hidden item's rank; 0 if it was not listed.",
+}
 
 
 def check_report(path: PathLike) -> None:
@@ -56,7 +65,7 @@ def write_report(path: PathLike, evaluation: Evaluation, tuning: "Tuning | None"
         figures=evaluation.overall.pivot("metric", index=["model", "n"], values="value").sort(
             "n", evaluation.metric, descending=True, maintain_order=True
         ),
-        meanings=MEANINGS,
+        meanings=MEANINGS | (_MEANINGS_FOR_ONE_ITEM if evaluation.task.in_visit else {}),
         significance=SIGNIFICANCE,
         version=__version__,
     )

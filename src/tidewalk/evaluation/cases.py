@@ -1,0 +1,68 @@
+"""A window's cases: who is asked for a list, and what would be right."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Ids
+from tidewalk.data.log import Events
+from tidewalk.data.split import Split, split
+from tidewalk.ranking.eligibility import chosen_users
+from tidewalk.ranking.people import People
+from tidewalk.runtime.jit import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Cases(Split):
+    """As they stand, these are the cases of the task ``window``: one for each user.
+
+    Attributes:
+        items: The ids that ``relevant`` has codes of.
+        names: Each case's user id; null for a guest.
+        unsampled: How many more cases there were, before any rules about users.
+    """
+
+    items: Ids
+    names: pl.Series
+    unsampled: int
+
+    def take(self, cases: Array) -> Self:
+        return replace(
+            self,
+            user=self.user[cases],
+            past_user=self.past_user[cases],
+            relevant=self.relevant.take(cases),
+            names=self.names.gather(cases),
+        )
+
+    def batches(self) -> Iterator[tuple[Array, People]]:
+        """Every case once, as some cases and their queries."""
+        yield np.arange(len(self.user)), People(self.past_user, self.names)
+
+    def sample(self, most: int | None, rules: Mapping[str, Any], seed: int) -> Self:
+        """Those that the rules give a list, or a random ``most`` of them."""
+        size = len(self.user)
+        if most is None or size <= most:
+            return self.take(self._chosen(np.arange(size), rules))
+        order, kept, tried = np.random.default_rng(seed).permutation(size), np.empty(0, int), 0
+        while len(kept) < most and tried < size:
+            drawn = order[tried : tried + most]
+            kept = np.append(kept, drawn[np.isin(drawn, self._chosen(np.sort(drawn), rules))])
+            tried += len(drawn)
+        return replace(self.take(np.sort(kept[:most])), unsampled=(size - tried) + len(kept[most:]))
+
+    def _chosen(self, cases: Array, rules: Mapping[str, Any]) -> Array:
+        is_chosen = np.zeros(len(cases), bool)
+        for some, people in self.take(cases).batches():
+            is_chosen[some] = chosen_users(self.past, people, rules)
+        return cases[is_chosen]
+
+
+def window_cases(events: Events, start: int, end: int, repeats: bool, cold: bool) -> Cases:
+    cut = split(events, start, end, repeats, cold)
+    return Cases(
+        **vars(cut), items=events.items, names=events.users.values.gather(cut.user), unsampled=0
+    )

@@ -1,0 +1,173 @@
+"""The cases of the tasks ``next`` and ``basket``: one event each, and what was known before it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.histories import Histories
+from tidewalk.data.ids import Coded, Ids, recode
+from tidewalk.data.kinds import Role
+from tidewalk.data.log import Events
+from tidewalk.data.visits import number_baskets
+from tidewalk.evaluation.cases import Cases
+from tidewalk.evaluation.knowledge import Knowledge
+from tidewalk.ranking.people import People
+from tidewalk.runtime.jit import Array
+
+_ROWS_AT_ONCE = 1_000_000  # of histories, which grow with the square of a person's events
+
+
+@dataclass(frozen=True, eq=False)
+class EventCases(Cases):
+    """``row`` is each case's event in the log's record, in time order.
+
+    For the task ``basket``, ``basket`` numbers the record's rows, and ``lines`` has each one's rows.
+    """
+
+    knowledge: Knowledge
+    start: int
+    row: Array
+    basket: Array | None = None
+    lines: Ragged | None = None
+
+    @property
+    def time(self) -> Array:
+        return self.knowledge.record.time[self.row]
+
+    def take(self, cases: Array) -> Self:
+        return replace(super().take(cases), row=self.row[cases])
+
+    def batches(self) -> Iterator[tuple[Array, People]]:
+        sizes = self.knowledge.count_since(self.start, self.row)
+        if self.basket is not None and self.lines is not None:
+            sizes += self.lines.lengths[self.basket[self.row]]
+        ends = np.flatnonzero(np.diff(sizes.cumsum() // _ROWS_AT_ONCE)) + 1
+        for cases in np.split(np.arange(len(sizes)), ends):
+            people = self.take(cases)._people()
+            # In a mixed batch, those with nothing newer would get the horizon's list.
+            for some in map(np.flatnonzero, (people.has_newer, ~people.has_newer)):
+                if len(some):
+                    part = people if len(some) == len(cases) else people.take(some)
+                    newer = part.newer if part.has_newer[0] else None
+                    yield cases[some], replace(part, newer=newer, in_visit=True)
+
+    def _people(self) -> People:
+        """Each case is a user of a small log of newer rows."""
+        record, (case, rows, time) = self.knowledge.record, self._newer_rows()
+        if not len(rows):
+            return People(self.past_user, self.names)
+        order = np.lexsort((rows, time))
+        # An item's title is its commonest in a log, and this one has rows from later cases too.
+        columns = {
+            name: one for name, one in record.columns.items() if name not in ("title", "user")
+        }
+        own = replace(record, columns=columns).take(rows[order])
+        own.columns["user"] = Coded(case[order], Ids(pl.Series(np.arange(len(self.row)))))
+        newer = self.past.with_rows(replace(own, time=time[order]))
+        is_unknown = self.past.items.codes(newer.items.values)[newer.item] < 0
+        unknown = zip(
+            newer.user[is_unknown], newer.items.text.gather(newer.item[is_unknown]), strict=True
+        )
+        histories = Histories.of_events(self.past, newer, newer.user, len(self.row))
+        return People(self.past_user, self.names, histories, list(unknown))
+
+    def _newer_rows(self) -> tuple[Array, Array, Array]:
+        """The case, the row and the time of all that the past lacks."""
+        record, earlier = self.knowledge.record, self.knowledge.learnt_since(self.start, self.row)
+        if self.basket is None or self.lines is None:
+            return earlier.keys, earlier.values, record.time[earlier.values]
+        basket, item = self.basket[self.row], record.columns["item"].codes
+        is_apart = self.basket[earlier.values] != basket[earlier.keys]
+        rest = self.lines.take(basket)
+        is_other = item[rest.values] != item[self.row][rest.keys]
+        return (
+            np.append(earlier.keys[is_apart], rest.keys[is_other]),
+            np.append(earlier.values[is_apart], rest.values[is_other]),
+            # An order may take a while to enter, but it is a basket only at one instant.
+            np.append(record.time[earlier.values[is_apart]], self.time[rest.keys[is_other]]),
+        )
+
+
+def next_cases(events: Events, start: int, end: int, repeats: bool, cold: bool) -> EventCases:
+    known = Knowledge.of(events)
+    rows, role = _choices(known, start, end), known.record.role
+    counts = np.ones(len(known.record), bool) if role is None else role <= Role.INTEREST
+    rows = rows[known.has_earlier(rows, counts)]
+    moment = distinct_pairs(dense_ranks(known.record.time[rows]), known.at_the_time[rows]).of_row
+    return _cases(events, known, start, _first_of_each(known, rows, moment), repeats, cold)
+
+
+def basket_cases(events: Events, start: int, end: int, repeats: bool, cold: bool) -> EventCases:
+    known = Knowledge.of(events)
+    record, rows = known.record, _choices(known, start, end)
+    order = record.column("basket").take(rows)
+    numbers = number_baskets(record.time[rows], known.at_the_time[rows], order, None)
+    basket = np.full(len(record), -1, np.int32)
+    basket[rows] = numbers
+    lines = Ragged.from_keys(numbers, rows, len(rows))
+    rows = _first_of_each(known, rows, numbers)
+    rows = rows[np.bincount(basket[rows])[basket[rows]] > 1]
+    return replace(_cases(events, known, start, rows, repeats, cold), basket=basket, lines=lines)
+
+
+def _choices(known: Knowledge, start: int, end: int) -> Array:
+    """The window's goal rows, less those undone on the spot, as a refunded order's lines are."""
+    record = known.record
+    rows = np.arange(*record.time.searchsorted([start, end]))
+    rows = rows[known.at_the_time[rows] >= 0]
+    if record.role is None or (goals := record.goals()) is None:
+        return rows
+    pair = distinct_pairs(known.at_the_time[rows], record.columns["item"].codes[rows]).of_row
+    spot = distinct_pairs(pair, dense_ranks(record.time[rows])).of_row
+    return rows[goals[rows] & ~np.isin(spot, spot[record.role[rows] > Role.INTEREST])]
+
+
+def _first_of_each(known: Knowledge, rows: Array, group: Array) -> Array:
+    """One row for each item in each group, however many lines it has."""
+    backward = distinct_pairs(group[::-1].copy(), known.record.columns["item"].codes[rows[::-1]])
+    return rows[::-1][backward.last_row]
+
+
+def _cases(
+    events: Events, known: Knowledge, start: int, rows: Array, repeats: bool, cold: bool
+) -> EventCases:
+    record, past = known.record, events.before(start)
+    users, items = record.columns["user"].ids, record.columns["item"]
+    if not repeats:
+        goals = record.goals()
+        rows = rows[~known.has_item(rows, np.ones(len(record), bool) if goals is None else goals)]
+    past_items = items.ids.codes(past.items.values)
+    is_cold = np.isin(items.codes[rows], past_items, invert=True) & (not cold)
+    rows = rows[~is_cold]
+    # The sample must not depend on the order of a file's rows.
+    rows = rows[np.lexsort((items.codes[rows], known.at_the_time[rows], record.time[rows]))]
+    person = known.at_the_time[rows]
+    return EventCases(
+        past=past,
+        past_items=past_items,
+        user=known.in_the_end[rows],
+        past_user=_codes_in(past, users, record.column("session").ids)[person],
+        relevant=Ragged(np.arange(len(rows) + 1), items.codes[rows]),
+        cold_users=int(is_cold.sum()),
+        cold_pairs=int(is_cold.sum()),
+        items=items.ids,
+        names=Coded(np.where(person < len(users), person, -1), users).decoded(),
+        unsampled=0,
+        knowledge=known,
+        start=start,
+        row=rows,
+    )
+
+
+def _codes_in(past: Events, users: Ids, sessions: Ids) -> Array:
+    """For each user and then each session, their person in ``past``, or -1."""
+    session, is_guest = past.columns.get("session"), past.user >= len(past.users)
+    guests = np.full(len(sessions), -1, np.int32)
+    if session is not None:
+        own = recode(session.codes[is_guest], sessions.codes(session.ids.values))
+        guests[own] = past.user[is_guest]
+    return np.append(past.users.codes(users.values), guests)

@@ -1,0 +1,75 @@
+"""What lists can be asked to predict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tidewalk.data.log import Events
+from tidewalk.errors import SettingError, nearest, quoted
+from tidewalk.evaluation.cases import Cases, window_cases
+from tidewalk.evaluation.event_cases import basket_cases, next_cases
+from tidewalk.models.base import Model
+from tidewalk.models.baselines import ChosenNext, ChosenWith
+
+
+@dataclass(frozen=True)
+class Task:
+    """``cases(events, start, end, repeats, cold)`` finds a window's cases.
+
+    Attributes:
+        in_visit: Whether lists are for what comes next, and not for the whole window.
+        usual_cases: How many of a window's cases are sampled, unless told.
+        baselines: The simple models for this task, beyond those for any.
+        who: Ends "nobody ...", when there are no cases.
+        case: Ends "12 cases in window 2 ...".
+        method: Ends "Each model was fitted on the past only, ...".
+    """
+
+    cases: Callable[[Events, int, int, bool, bool], Cases]
+    in_visit: bool
+    usual_cases: int | None
+    baselines: tuple[Model, ...]
+    who: str
+    case: str
+    method: str
+
+
+TASKS = {
+    "window": Task(
+        window_cases,
+        in_visit=False,
+        usual_cases=None,
+        baselines=(),
+        who="with earlier events",
+        case="",
+        method="gave each user {n} items, and was scored on what they chose next.",
+    ),
+    "next": Task(
+        next_cases,
+        in_visit=True,
+        usual_cases=5000,
+        baselines=(ChosenNext(),),
+        who="with earlier events",
+        case=", each an event to predict from that person's earlier ones",
+        method="was shown a person's events up to some moment, and listed {n} items. "
+        "It was scored on the item that they chose next, which was hidden.",
+    ),
+    "basket": Task(
+        basket_cases,
+        in_visit=True,
+        usual_cases=5000,
+        baselines=(ChosenWith(),),
+        who="with something else in the same basket",
+        case=", each an item to predict from the rest of its basket",
+        method="was shown a person's earlier events and a basket with one item hidden, "
+        "and listed {n} items. It was scored on the hidden item.",
+    ),
+}
+
+
+def task_named(name: str) -> Task:
+    if not isinstance(name, str) or name not in TASKS:
+        raise SettingError(
+            f"There is no task {quoted(name)}. Did you mean {nearest(str(name), TASKS)}? "
+            f"They are {', '.join(TASKS)}."
+        )
+    return TASKS[name]

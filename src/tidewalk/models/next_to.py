@@ -1,0 +1,126 @@
+"""Scores for what people chose next to someone's last items."""
+
+from datetime import timedelta
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.histories import Histories
+from tidewalk.data.log import Events
+from tidewalk.data.timeline import fade
+from tidewalk.durations import micros
+from tidewalk.ranking.people import People
+from tidewalk.ranking.scorer import Scorer, Shares
+from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.selection import Scored
+from tidewalk.runtime.jit import Array
+
+
+class NextToScorer(Scorer):
+    """The log is a set of *occasions*, on each of which some items led to some others.
+
+    An item's score is, summed over the items of the user's last instant, the share of their
+    occasions that led to it. An occasion is divided among the items that it led to.
+    """
+
+    def __init__(self, events: Events, half_life: timedelta | None) -> None:
+        super().__init__(events, half_life)
+        self._ticks = micros(half_life) if half_life else None
+
+    def occasions(self) -> tuple[csr_array, csr_array, Array]:
+        """Occasions by the items that led, the same by those led to, and each one's time."""
+        raise NotImplementedError
+
+    def last_rows(self, who: Histories) -> Array:
+        latest = np.full(who.size, np.iinfo(np.int64).min)
+        np.maximum.at(latest, who.query, who.time)
+        return np.flatnonzero(who.time == latest[who.query])
+
+    def scoring(self, who: People) -> Scoring:
+        return self._scoring(self._last_items(who)[0])
+
+    def from_items(self, items: Array) -> Scoring:
+        return self._scoring(Ragged(np.arange(len(items) + 1), items))
+
+    def affinity(self, item: int) -> Array:
+        last, _ = self._last_items(People.of_users(self.events))
+        toward = self._leads(np.arange(len(self.events.items)), np.array([item])).toarray()[:, 0]
+        return np.bincount(last.keys, toward[last.values], last.size)
+
+    def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+        last, time = self._last_items(who)
+        slots = np.flatnonzero(scores)
+        places = Ragged(last.starts, np.arange(len(time))).take(wanted.keys[slots])
+        slot, thing = slots[places.keys], last.values[places.values]
+        items, row = np.unique(thing, return_inverse=True)
+        share = self._leads(items)[row, wanted.values[slot]] / scores[slot]
+        found = Shares(slot, thing, share, time[places.values], thing, np.ones(len(slot), int))
+        return Shares.joined([found.take(share > 0)])
+
+    def _last_items(self, who: People) -> tuple[Ragged, Array]:
+        """Each query's, and the time of each."""
+        own = who.histories(self.events).usable(tags=False)
+        own = own.take(self.last_rows(own))
+        pairs = distinct_pairs(own.query, own.item)
+        return Ragged.from_keys(pairs.left, pairs.right, who.size), own.time[pairs.last_row]
+
+    def _scoring(self, last: Ragged) -> Scoring:
+        def rows(queries: Array) -> Scored:
+            starts, given = last.take(queries)
+            items, place = np.unique(given, return_inverse=True)
+            chosen = csr_array((np.ones(len(place)), place, starts), (len(queries), len(items)))
+            found = chosen @ self._leads(items)
+            return Scored(found.indptr.astype(np.int64), found.indices.astype(np.int32), found.data)
+
+        return SparseScoring(last.size, len(self.events.items), rows)
+
+    def _leads(self, items: Array, only: Array | None = None) -> csr_array:
+        """A row for each of ``items``, and a column for every item, or for ``only`` those."""
+        to_occasions, to_items = self._steps
+        return to_occasions[items] @ (to_items if only is None else to_items[:, only])
+
+    @cached_property
+    def _steps(self) -> tuple[csr_array, csr_array]:
+        """Items' pairs can far outnumber the events, so they are multiplied out only on demand."""
+        leading, led_to, time = self.occasions()
+        weight = diags_array(fade(self.events.now - time, self._ticks, 900))
+        return _as_shares((weight @ leading).T.tocsr()), _as_shares(led_to)
+
+
+class NextScorer(NextToScorer):
+    """An occasion is two successive instants of one person."""
+
+    def occasions(self) -> tuple[csr_array, csr_array, Array]:
+        events = self.events
+        instants = distinct_pairs(events.user, dense_ranks(events.time))
+        items = _holding(instants.of_row, events.item, len(instants.left), len(events.items))
+        first = np.flatnonzero(instants.left[1:] == instants.left[:-1])
+        return items[first], items[first + 1], events.time[instants.last_row[first + 1]]
+
+    def last_rows(self, who: Histories) -> Array:
+        if who.is_sequence:
+            return np.arange(len(who.time))[-1:]
+        return super().last_rows(who)
+
+
+class BasketScorer(NextToScorer):
+    """An occasion is a basket."""
+
+    def occasions(self) -> tuple[csr_array, csr_array, Array]:
+        events, rows = self.events, np.flatnonzero(self.events.basket >= 0)
+        basket = events.basket[rows]
+        time = np.full(basket.max(initial=-1) + 1, events.time[0])
+        np.maximum.at(time, basket, events.time[rows])
+        items = _holding(basket, events.item[rows], len(time), len(events.items))
+        return items, items, time
+
+
+def _holding(group: Array, item: Array, groups: int, items: int) -> csr_array:
+    return csr_array((np.ones(len(item)), (group, item)), (groups, items)).sign()
+
+
+def _as_shares(matrix: csr_array) -> csr_array:
+    total = matrix.sum(axis=1)
+    return diags_array(1 / np.where(total > 0, total, 1)) @ matrix
