@@ -44,7 +44,7 @@ SETS = {
 
 @cache
 def load(name):
-    """Every rating is an event, and returns are skipped."""
+    """Every rating is an event, and returns are skipped. Click logs go by session, as published."""
     if name not in ("yoochoose", "diginetica"):
         return data.load(name)
     if data.folder() is None:
@@ -55,13 +55,13 @@ def load(name):
             pl.read_csv(home / f"{part}.tsv", separator="\t") for part in ("train", "test")
         )
         time = (pl.col("Time") * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        return tw.read(rows.select(session="SessionId", item="ItemId", time=time))
+        return tw.read(rows.select(user="SessionId", session="SessionId", item="ItemId", time=time))
     rows = pl.read_csv(
         home / "item-views.csv", separator=";", null_values="NA", infer_schema_length=None
     )
     day = pl.col("eventdate").str.to_datetime().min().over("session_id")
     time = day + pl.duration(milliseconds="timeframe")
-    return tw.read(rows.select(user="user_id", session="session_id", item="item_id", time=time))
+    return tw.read(rows.select(user="session_id", session="session_id", item="item_id", time=time))
 
 
 def backtest(name, split, **options):
