@@ -10,6 +10,9 @@ import tidewalk as tw
 
 REAL = ["ciao", "epinions", "movietweetings", "ml-latest-small", "online-retail"]
 ALL = [*REAL, "journey-50"]
+CLICKS = ["tmall", "yoochoose", "diginetica"]
+# Published figures count every rating as a like, and leave returns out.
+EVERY_ROW_A_GOAL = {"kinds": "low rating=goal,negative quantity=ignore"}
 
 
 def folder():
@@ -34,12 +37,25 @@ def source(name):
         }
     if name == "ml-latest-small":
         return home / "ratings.csv", {"items": home / "movies.csv"}
+    if name == "tmall":
+        return home / "events.csv.gz", {}
+    if name == "yoochoose":
+        return [home / "train.tsv", home / "test.tsv"], {}
+    if name == "diginetica":
+        return _diginetica(home / "item-views.csv"), {}
     return home / "online-retail.csv.gz", {"title_tags": True}
 
 
 def load(name, **options):
     path, usual = source(name)
-    return tw.read(path, **usual | options)
+    return tw.read(path, **usual | (EVERY_ROW_A_GOAL if name in REAL else {}) | options)
+
+
+def _diginetica(path):
+    """The file has days, and each click's milliseconds into its visit."""
+    rows = pl.read_csv(path, separator=";", null_values="NA", try_parse_dates=True)
+    time = pl.col("eventdate").cast(pl.Datetime) + pl.duration(milliseconds="timeframe")
+    return rows.select("session_id", "user_id", "item_id", time=time)
 
 
 def _journey(least_rows):

@@ -1,6 +1,6 @@
 """The definitions in docs/models.md, written slowly and plainly. Shares no code with Tidewalk.
 
-An event is (seconds, user, item, tags, strength). Settings are a model's ``settings`` dict.
+An event is (seconds, user, item, tags, strength, session). Settings are a model's ``settings`` dict.
 """
 
 import math
@@ -18,10 +18,48 @@ class Event(NamedTuple):
     item: str
     tags: tuple = ()
     strength: float = 1.0
+    session: str | None = None
 
 
 def seconds(duration):
     return duration and duration.total_seconds()
+
+
+def visits(events, gap=1800):
+    """A name for each event's visit. The events are in time order."""
+    names, latest = [], {}
+    for position, event in enumerate(events):
+        time, name = latest.get(event.user, (-math.inf, None))
+        if event.session is not None:
+            name = f"session {event.session}"
+        elif event.time - time > gap:
+            name = f"from event {position}"
+        latest[event.user] = event.time, name
+        names.append(name)
+    return names
+
+
+def standing(rows):
+    """From (time, user, item, role, units): the positions that count, and the barred pairs."""
+    counting, barred = {}, set()
+    roles = ["goal", "interest", "return", "against"]
+    for position in sorted(range(len(rows)), key=lambda k: (rows[k][0], roles.index(rows[k][3]))):
+        _, user, item, role, units = rows[position]
+        own = [k for k in counting if rows[k][1:3] == (user, item)]
+        if role in ("goal", "interest"):
+            counting[position] = units
+            barred -= {(user, item)} if role == "goal" else set()
+            continue
+        goals = [k for k in own if rows[k][3] == "goal"]
+        for _ in range(units if role == "return" else 0):
+            if goals:
+                counting[goals[-1]] -= 1
+                if not counting[goals[-1]]:
+                    del counting[goals.pop()]
+        if role == "against" or not goals:
+            counting = {k: left for k, left in counting.items() if k not in own}
+            barred.add((user, item))
+    return sorted(counting), barred
 
 
 def draw(name, settings, events, origin, median):
@@ -34,7 +72,8 @@ def draw(name, settings, events, origin, median):
                 old_weight, old_time = arcs.get(pair, (0, time))
                 arcs[pair] = max(old_weight, weight * strength), max(old_time, time)
 
-    for time, user, item, tags, strength in sorted(events):
+    events = sorted(events, key=lambda event: event.time)
+    for (time, user, item, tags, strength, _), visit in zip(events, visits(events), strict=True):
         strength /= median
         if name == "lsg":
             step = seconds(settings["resolution"])
@@ -45,7 +84,9 @@ def draw(name, settings, events, origin, median):
             link(("user", user), ("item", item), 1, 1, time, strength)
             restarts[user] = {("user", user): 1}
         else:
-            session = ("session", user, (time - origin) // seconds(settings["session"]))
+            length = settings["session"]
+            part = visit if length == "visit" else (time - origin) // seconds(length)
+            session = ("session", user, part)
             tags = [] if name == "stg" else [("tag", tag) for tag in tags]
             for thing in [("item", item), *tags]:
                 link(("user", user), thing, 1, settings["user_weight"], time, strength)

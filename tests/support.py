@@ -97,7 +97,7 @@ def graph_models(draw, tolerance=1e-6):
     if name.endswith("stg"):
         user_weight, session_weight = pick((0.5, 1), (0, 1), (1, 0), (100, 0.01))
         settings |= {"user_weight": user_weight, "session_weight": session_weight}
-        settings |= {"session": pick("1s", "3d", "15d"), "long_term": pick(0, 0.3, 1)}
+        settings |= {"session": pick("1s", "3d", "15d", "visit"), "long_term": pick(0, 0.3, 1)}
     if name.endswith("cstg"):
         settings["tag_weight"] = pick(0, 0.5, 100)
     return tw.model(name).replace(**settings)

@@ -104,4 +104,4 @@ def test_the_real_files_pass_their_checksums(mirror, name, rows):
     if DATASETS[name].archive:
         shutil.make_archive(str(site / name), "zip", data.folder(), name)
     events = tw.datasets.load(name, **where)
-    assert (len(events), len(events.catalogue.tagging.tags) > 0) == (rows, True)
+    assert (len(events.rows), len(events.catalogue.tagging.tags) > 0) == (rows, True)

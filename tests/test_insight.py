@@ -17,7 +17,7 @@ def test_the_papers_data_table():
     figures = {k: v for k, v in profile.figures.items() if k not in ("start", "end")}
     assert figures == {
         "days": 4, "users": 2, "items": 2, "tags": 2, "events": 5, "links": 4, "pairs": 3,
-        "sparsity": 0.25, "repeat_share": 0.25,
+        "guests": 0, "visits": 4, "sparsity": 0.25, "repeat_share": 0.25,
     }  # fmt: skip
     assert profile.top_items.select("item", "users", "events").rows() == [("x", 2, 4), ("y", 1, 1)]
     assert (profile.over_time["events"].sum(), profile.troubles) == (5, [])

@@ -21,7 +21,7 @@ ROWS = [
     ["Zoë", "café, au lait", "2024-01-02 07:01:00", "4.5"],
     ["007", '12" pizza', "2024-01-13 19:30:00", "3"],
     ["7", "C# 'n' two\nlines", "2024-02-01 00:00:00", "5"],
-    ["NA", "null", "2024-03-31 23:59:00", "1.5"],
+    ["NA", "null", "2024-03-31 23:59:00", "2.5"],
 ]
 EXPECTED = [
     (datetime.fromisoformat(time).replace(tzinfo=UTC), user, item) for user, item, time, _ in ROWS
@@ -67,7 +67,7 @@ def mixed(records):
 DATED = [[user, item, datetime.fromisoformat(time), float(r)] for user, item, time, r in ROWS]
 SAVES = {
     "plain": text(),
-    "semicolon": text(delimiter=";").replace("4.5", "4,5").replace("1.5", "1,5"),
+    "semicolon": text(delimiter=";").replace("4.5", "4,5").replace("2.5", "2,5"),
     "tab": text(delimiter="\t"),
     "pipe": text(delimiter="|"),
     "crlf": text(lineterminator="\r\n"),
@@ -181,8 +181,9 @@ def test_notes_say_what_was_understood(saved, cli):
     assert (
         "1252, semicolon-separated): user='Kunde', item='SKU', time='Date', quantity='Qty'" in notes
     )
-    assert "Used 2 rows, from 2024-01-01 00:00:00 to 2024-02-01 00:00:00 UTC" in notes
-    assert "Skipped 1 (no user), 1 (no item), 1 (no time), 1 (quantity of 0 or less)." in notes
+    assert "Used 3 rows, from 2024-01-01 00:00:00 to 2024-02-01 00:00:00 UTC" in notes
+    assert "Skipped 1 (no user), 1 (no item), 1 (no time)." in notes
+    assert "negative quantity is return (1)" in notes
 
 
 GOOD = "user,item,time\na,x,2024-01-01\n"

@@ -268,7 +268,7 @@ def test_where_on_unix_times_and_strength_on_quantities():
     )
     events = tw.read(table, where=f"ts > {UNIX[0]}", strength_col="qty")
     assert (events.items.values.to_list(), events.strength.tolist()) == (["y"], [2])
-    assert "1 (quantity of 0 or less)" in events.notes[1]
+    assert "negative quantity is return (1)" in events.notes[2]
 
 
 def test_given_formats_never_guess():

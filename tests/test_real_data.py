@@ -27,6 +27,13 @@ def test_ciao_after_the_papers_filter():
     assert (profile.events, profile.users, profile.items) == (7873, 879, 5850)
 
 
+def test_click_logs_need_no_options():
+    shop = tw.read(data.source("tmall")[0])
+    assert (len(shop), int(shop.is_goal.sum())) == (182_880, 6_984)
+    views = tw.read(data.folder() / "diginetica" / "item-views.csv")
+    assert (len(views), len(views.users), views.people) == (12_391, 1_270, 2_988)
+
+
 def test_online_retail_needs_no_options():
     events = tw.read(data.source("online-retail")[0])
     assert "135,080 (no user)" in events.notes[1]

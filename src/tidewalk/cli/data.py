@@ -98,6 +98,8 @@ def _show(profile: "Profile") -> None:
         k: f"{v:,}" if isinstance(v, int) else cell_text(v) for k, v in profile.figures.items()
     }
     show(pl.DataFrame({"statistic": figures.keys(), "value": figures.values()}))
+    if len(profile.kinds):
+        show(profile.kinds, "Kinds of event")
     top = profile.top_items
     show(top.drop("title") if top["title"].is_null().all() else top, "Items with the most users")
     counts = profile.over_time["events"].to_list()

@@ -49,6 +49,10 @@ def recommend(
     visitor_tag: Annotated[
         list[str] | None, Option(metavar="TAG", help="Or who likes these tags.")
     ] = None,
+    visitor_kind: Annotated[
+        list[str] | None,
+        Option(metavar="KIND", help="What they did, such as view: once, or for each --visitor."),
+    ] = None,
     newer: Annotated[
         str | None, Option(metavar="EVENTS", help="Newer events, which count for their users only.")
     ] = None,
@@ -79,7 +83,10 @@ def recommend(
         shared.note_unknown(
             "tags", visitor_tag or [], fitted.events.catalogue.tagging.tags, "were ignored"
         )
-        someone = fitted.visitor(visitor or [], visitor_tag or [], user=users[0] if users else None)
+        kinds = visitor_kind[0] if visitor_kind and len(visitor_kind) == 1 else visitor_kind or None
+        someone = fitted.visitor(
+            visitor or [], visitor_tag or [], user=users[0] if users else None, kinds=kinds
+        )
         table = someone.recommend(
             n,
             offset=offset,
@@ -87,6 +94,8 @@ def recommend(
             **cast(Any, {k: v for k, v in rules.items() if k not in rules_of("users")}),
         )
         return shared.emit(table, output)
+    if visitor_kind:
+        raise SettingError("--visitor-kind needs --visitor, the items.")
     if not newer:
         shared.note_unknown("users", users or [], fitted.events.users, "get popular items")
     if as_parts and output:
@@ -121,13 +130,13 @@ def similar(
 
 @command()
 def together(
-    source: Annotated[str, Argument(metavar="EVENTS", help="An event file or quoted pattern.")],
+    source: shared.OneSource,
     rules: ItemRules,
     reading: ReadOptions,
     of: Items = None,
-    basket_col: Annotated[
-        str | None, Option(help="The column of baskets, orders or invoices.")
-    ] = None,
+    as_basket: Annotated[
+        bool, Option(help="One list for all the items, as the rest of their basket.")
+    ] = False,
     half_life: Annotated[
         str | None, Option(help="The age at which a basket counts half (default: span / 4).")
     ] = None,
@@ -138,12 +147,10 @@ def together(
     from tidewalk.models.together import together
 
     shared.checked(output)
-    shared.emit(
-        together(
-            source, of or None, n, basket_col=basket_col, half_life=half_life, **rules, **reading
-        ),
-        output,
-    )
+    saved = shared.open_saved(source, reading)
+    log, options = (source, {**rules, **reading}) if saved is None else (saved.events, {**rules})
+    table = together(log, of or None, n, as_basket=as_basket, half_life=half_life, **options)
+    shared.emit(table, output)
 
 
 @command()

@@ -92,13 +92,11 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
     events = replace(fitted.events, library="polars")
     if "at" not in reading:
         return fitted.refit(events, lazily=True)
-    count = events.time.searchsorted(
-        parse_instant(reading["at"], "--at", events.read_with), "right"
-    )
-    if not count:
+    earlier = events.before(parse_instant(reading["at"], "--at", events.read_with) + 1)
+    if not earlier:
         raise SettingError(f"No events are left: the model starts after --at, at {events.start}.")
     # What was learnt has seen the later events, so it is learnt again.
-    return fitted.model.fit(events.take(slice(count)))
+    return fitted.model.fit(earlier)
 
 
 def open_events(source: str | list[str], reading: ReadOptions) -> "Events":

@@ -239,6 +239,26 @@ class Events:
         """The rows as given."""
         return self.record or self._counting
 
+    @cached_property
+    def rows_by_user(self) -> Ragged:
+        """Each user's `rows`, with those of the visits that they logged in to."""
+        if self.record is None:
+            return self.history
+        owner = owners(self.record, self.session_gap)
+        rows = np.flatnonzero(owner >= 0).astype(np.int32)
+        return Ragged.from_keys(owner[rows], rows, len(self.users))
+
+    @cached_property
+    def rows_by_session(self) -> Ragged:
+        """For each of the sessions in `rows`, its rows."""
+        session = self.rows.columns["session"]
+        rows = np.flatnonzero(session.codes >= 0).astype(np.int32)
+        return Ragged.from_keys(session.codes[rows], rows, len(session.ids))
+
+    @property
+    def sessions_are_users(self) -> bool:
+        return self.read_with.get("habits", {}).get("users") == "sessions"
+
     @property
     def _counting(self) -> Record:
         return Record(self.time, self.columns, self.strength, self.quantity, self.role)
@@ -256,11 +276,6 @@ class Events:
     def take(self, rows: Array | slice) -> "Events":
         """Some of these events alone. To cut a log with its returns, use `before`."""
         return self.with_rows(self._counting.take(rows))
-
-    def without_users(self, users: Array) -> "Events":
-        """With no trace of these codes' rows, or of the visits that they logged in to."""
-        gone = np.isin(owners(self.rows, self.session_gap), users[users >= 0])
-        return self.with_rows(self.rows.take(~gone))
 
     def in_time_order(self) -> "Events":
         return self.with_rows(self.rows.in_time_order())

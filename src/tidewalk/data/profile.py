@@ -7,10 +7,13 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from tidewalk.data.ids import Coded
+from tidewalk.data.kinds import Role
 from tidewalk.data.log import as_datetimes
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read
 from tidewalk.data.read.sources import Source
+from tidewalk.data.record import Record
 from tidewalk.data.trouble import Trouble, troubles
 from tidewalk.durations import DAY
 
@@ -23,11 +26,13 @@ class Profile:
     """The papers' data table, and more.
 
     Attributes:
-        events: Rows used.
+        guests: Anonymous visits. Their events are among all the counts but ``users``.
+        events: Those that count.
         links: Distinct (time, user, item) events.
         pairs: Distinct (user, item) pairs.
         sparsity: The share of possible pairs that do not occur.
         repeat_share: The share of links whose user had the item already.
+        kinds: ``kind, role, rows``, of the rows as given; empty where all are plain goals.
         top_items: ``item, title, users, events`` of the items with the most users.
         over_time: ``start, events`` for equal periods.
     """
@@ -36,6 +41,8 @@ class Profile:
     end: datetime
     days: float
     users: int
+    guests: int
+    visits: int
     items: int
     tags: int
     events: int
@@ -43,6 +50,7 @@ class Profile:
     pairs: int
     sparsity: float
     repeat_share: float
+    kinds: pl.DataFrame
     top_items: pl.DataFrame
     over_time: pl.DataFrame
     troubles: list[Trouble]
@@ -55,6 +63,10 @@ class Profile:
         """Everything as ``statistic, value, detail``."""
         rows: list[tuple[str, str, str | None]] = [
             (name, _text(value), None) for name, value in self.figures.items()
+        ]
+        rows += [
+            ("kind", str(count), f"{kind or ''} ({role})".strip())
+            for kind, role, count in self.kinds.rows()
         ]
         rows += [
             ("top_item", str(item), f"{title or ''} ({users} users)".strip())
@@ -83,13 +95,16 @@ def describe(source: Source, **options: Unpack[ReadOptions]) -> Profile:
         events.end,
         float(time[-1] - time[0]) / DAY,
         len(events.users),
+        events.people - len(events.users),
+        int(events.visit.max()) + 1,
         len(events.items),
         len(events.catalogue.tagging.tags),
         len(events),
         links,
         pairs,
-        1 - pairs / (len(events.users) * len(events.items)),
+        1 - pairs / (events.people * len(events.items)),
         1 - pairs / links,
+        _kinds(events.rows),
         pl.DataFrame(
             {
                 "item": events.items.values.gather(top),
@@ -105,6 +120,22 @@ def describe(source: Source, **options: Unpack[ReadOptions]) -> Profile:
             }
         ),
         troubles(events),
+    )
+
+
+def _kinds(rows: Record) -> pl.DataFrame:
+    if rows.role is None and "kind" not in rows.columns:
+        return pl.DataFrame(schema={"kind": pl.String, "role": pl.String, "rows": pl.Int64})
+    kind = rows.column("kind")
+    keys = (kind.codes + 1) * len(Role) + (0 if rows.role is None else rows.role)
+    counts = np.bincount(keys[rows.has_person])
+    used = np.argsort(-counts, stable=True)[: np.count_nonzero(counts)]
+    return pl.DataFrame(
+        {
+            "kind": Coded(used // len(Role) - 1, kind.ids).decoded(),
+            "role": [str(Role(role)) for role in used % len(Role)],
+            "rows": counts[used],
+        }
     )
 
 

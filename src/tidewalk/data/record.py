@@ -67,6 +67,12 @@ class Record:
             return self.columns[name]
         return Coded(np.full(len(self), -1, np.int32), Ids(pl.Series(dtype=pl.String)))
 
+    @property
+    def has_person(self) -> Array:
+        """Marks the rows with a user or a session."""
+        session = self.columns.get("session")
+        return (self.columns["user"].codes >= 0) | (session is not None and session.codes >= 0)
+
     def goals(self) -> Array | None:
         """Marks the goal rows, or else those of interest. None marks all."""
         if self.role is None:

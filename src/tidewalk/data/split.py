@@ -4,26 +4,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tidewalk.data.grouping import Ragged
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.ids import Ids
+from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
 from tidewalk.runtime.jit import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A *case* is a user with at least one relevant item. Codes are the whole log's unless said.
+    """A *case* is a user with at least one relevant item. Users have the whole log's codes.
 
     Attributes:
         past: The earlier events, under codes of their own.
-        past_items: The whole log's code for each item of ``past``.
+        items: The items of the whole log's rows, whether or not an event counts on them in the end.
+        past_items: The code in ``items`` for each item of ``past``.
         user: Each case's user.
         past_user: The same in the codes of ``past``; -1 for a user that it lacks.
-        relevant: Each case's relevant items, sorted.
+        relevant: Each case's relevant ones of ``items``, sorted.
         cold_users: Users with new items who are no case, as they or those items have no past.
         cold_pairs: (user, item) pairs left out for that reason.
     """
 
     past: Events
+    items: Ids
     past_items: Array
     user: Array
     past_user: Array
@@ -50,24 +54,50 @@ class Split:
 
 
 def split(events: Events, start: int, end: int, repeats: bool = False, cold: bool = False) -> Split:
-    """The past is all before ``start``; what counts as chosen next is from there to before ``end``."""
-    first, last = events.time.searchsorted([start, end])
-    has_user, has_item = np.zeros(len(events.users), bool), np.zeros(len(events.items), bool)
-    has_user[events.user[:first]] = has_item[events.item[:first]] = True
-    pairs = events.pairs
-    is_relevant = np.zeros(len(pairs.left), bool)
-    is_relevant[pairs.of_row[first:last]] = True
-    if not repeats:
-        is_relevant[pairs.of_row[:first]] = False
-    user, item = pairs.left[is_relevant], pairs.right[is_relevant]
-    counted = np.full(len(user), cold) | (has_user[user] & has_item[item])
+    """The past is all before ``start``. Relevant are the goal events from there to before ``end``.
+
+    A return after ``end`` has not happened.
+    """
+    past, items = events.before(start), events.rows.columns["item"].ids
+    so_far = events if events.record is None else events.before(end)
+    window = slice(*so_far.time.searchsorted([start, end]))
+    user, item = so_far.columns["user"].codes[window], so_far.item[window]
+    is_goal = user >= 0
+    if so_far.role is not None and events.has_goals:
+        is_goal &= so_far.role[window] == Role.GOAL
+    user, item, *_ = distinct_pairs(
+        _codes(events.users, so_far.users)[user[is_goal]],
+        _codes(items, so_far.items)[item[is_goal]],
+    )
+    past_items = _codes(items, past.items)
+    past_user = _reversed(_codes(events.users, past.users), len(events.users))
+    past_item = _reversed(past_items, len(items))
+    if not repeats and len(past.seen.values):
+        had = (past.seen.keys.astype(np.int64) << 32) + past.seen.values
+        chosen = (past_user[user].astype(np.int64) << 32) + past_item[item]
+        is_new = had.take(had.searchsorted(chosen), mode="clip") != chosen
+        user, item = user[is_new], item[is_new]
+    counted = np.full(len(user), cold) | ((past_user[user] >= 0) & (past_item[item] >= 0))
     cases, lengths = np.unique(user[counted], return_counts=True)
     return Split(
-        events.take(slice(first)),
-        np.flatnonzero(has_item).astype(np.int32),
+        past,
+        items,
+        past_items,
         cases,
-        np.where(has_user, has_user.cumsum() - 1, -1).astype(np.int32)[cases],
+        past_user[cases],
         Ragged.from_lengths(lengths, item[counted]),
         int(np.count_nonzero(np.diff(user, prepend=-1))) - len(cases),
         int(np.count_nonzero(~counted)),
     )
+
+
+def _codes(whole: Ids, part: Ids) -> Array:
+    if len(part) == len(whole):
+        return np.arange(len(whole), dtype=np.int32)
+    return whole.codes(part.values)
+
+
+def _reversed(codes: Array, size: int) -> Array:
+    position = np.full(size, -1, np.int32)
+    position[codes] = np.arange(len(codes))
+    return position

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tidewalk.durations import YEAR
 from tidewalk.runtime.jit import Array
 
 _FEWEST_EVENTS = 50  # in a shorter log, nothing is usual enough for a stray to stand out
@@ -18,8 +19,11 @@ def extent(time: Array) -> tuple[int, int]:
     """
     few = int(_MOST_STRAYS * len(time))
     body = int(time[-1 - few] - time[few])
-    if len(time) < _FEWEST_EVENTS or not body:
+    if len(time) < _FEWEST_EVENTS:
         return int(time[0]), int(time[-1])
+    if not body:  # most events share an instant, so only the sheer length of a silence can tell
+        is_long = np.diff(time[: few + 1]) > np.maximum(YEAR, time[-1] - time[1 : few + 1])
+        return int(time[np.flatnonzero(np.append(True, is_long))[-1]]), int(time[-1])
     spacing = body / (len(time) - 2 * few)
     # Nights, weekends and holidays: the latest events show how long such silences get.
     silences = np.diff(time[few : len(time) - few][-_SAMPLE:])

@@ -47,7 +47,7 @@ def settled(record: Record, gap: int) -> tuple[Record, Against | None]:
     if not undoes and session is None and "basket" not in record.columns:
         return record, None
     user = Coded(owners(record, gap), given.ids)
-    has_person = (user.codes >= 0) | (session is not None and session.codes >= 0)
+    has_person = record.has_person
     if not undoes and has_person.all() and np.array_equal(user.codes, given.codes):
         return record, None
     counts, bars, quantity = has_person, None, record.quantity

@@ -37,6 +37,7 @@ class Stream(NamedTuple):
     count: Callable[[Owner], int]
     origin: int
     now: int
+    visit: Callable[[], Array]
     user_items: Callable[[], Pairs] | None = None
 
 
@@ -69,6 +70,7 @@ def stream_of(events: Events) -> Stream:
         count,
         time[0],
         events.now,
+        lambda: events.visit,
         lambda: events.pairs,
     )
 
@@ -132,6 +134,19 @@ class GraphBuilder:
             last = nodes.last_row if layer.rows is None else layer.rows[nodes.last_row]
             owner = layer.owner[nodes.right]
             return Layer(name, layer.stands_for, owner, nodes.of_row, layer.rows, last, key)
+
+        return self._shared(key, make)
+
+    def visits(self, name: str) -> Layer:
+        """A node for each visit."""
+        key = (name, "user", "visit")
+
+        def make() -> Layer:
+            user, visit = self._stream.user, self._stream.visit()
+            last = np.zeros(visit.max() + 1, np.int32)
+            np.maximum.at(last, visit, np.arange(len(visit), dtype=np.int32))
+            nodes = distinct_pairs(last[visit], user)  # in the order in which they end
+            return Layer(name, "user", nodes.right, nodes.of_row, None, nodes.last_row, key, True)
 
         return self._shared(key, make)
 

@@ -23,6 +23,7 @@ class Layer:
         rows: Events, repeated as needed, where one event can touch several nodes.
         last_event: Each node's latest event, where nodes have a time.
         key: Equal keys mean equal layers on the same events.
+        by_visit: Whether each node is a visit.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Layer:
     rows: Array | None = None
     last_event: Array | None = None
     key: object = None
+    by_visit: bool = False
 
     @property
     def size(self) -> int:

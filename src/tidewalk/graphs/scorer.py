@@ -62,7 +62,7 @@ class WalkScorer(Scorer):
     def entries(self, who: People) -> Entries:
         walk = self.walk
         return first_entries(
-            who.histories(self.events),
+            who.histories(self.events, visits=any(layer.by_visit for layer in self.graph.layers)),
             self.events,
             self.graph,
             self._draw,
@@ -86,9 +86,8 @@ class WalkScorer(Scorer):
         reach = self.toward(np.array([item])).only_walk(0 if self.graph.is_layered else 1e-3)
         if self.graph.is_layered:
             starts, column, share = self._first_steps
-            reach = np.append(
-                reach, np.add.reduceat(reach[column] * share, starts[:-1].view(np.int64))
-            )
+            arcs = np.append(reach[column] * share, 0)  # the last user may have none
+            reach = np.append(reach, np.add.reduceat(arcs, starts[:-1].view(np.int64)))
         seeds = self.restarts
         scores = np.bincount(seeds.query, seeds.weight * reach[seeds.node], seeds.size)
         return np.where(scores > self.walk.smallest_score, scores, 0)
@@ -118,10 +117,17 @@ class WalkScorer(Scorer):
 
     @cached_property
     def restarts(self) -> Seeds:
-        graph, users = self.graph, len(self.events.users)
-        nodes = np.column_stack([graph.offset[layer] + layer.latest for layer, _ in graph.restarts])
-        weights = np.tile([weight for _, weight in graph.restarts], users)
-        return Seeds.of(Ragged(np.arange(users + 1) * nodes.shape[1], nodes.ravel()), weights)
+        """Someone with no event that counts has none."""
+        graph = self.graph
+        is_active = np.bincount(self.events.pairs.left, minlength=self.events.people) > 0
+        nodes = [
+            graph.offset[layer] + layer.latest[np.flatnonzero(is_active)]
+            for layer, _ in graph.restarts
+        ]
+        weights = np.tile([weight for _, weight in graph.restarts], len(nodes[0]))
+        return Seeds.of(
+            Ragged.from_lengths(is_active * len(nodes), np.column_stack(nodes).ravel()), weights
+        )
 
     @cached_property
     def _nodes_of_item(self) -> Ragged:

@@ -15,7 +15,9 @@ class STG(GraphModel):
     """Adds a node for each user's sessions, so that recent taste counts beside lasting taste."""
 
     name = "stg"
-    session: settings.Span = settings.span("15d", "The length of a session.")
+    session: settings.SpanOrVisit = settings.span_or_visit(
+        "15d", "The length of a session; visit makes one of each visit."
+    )
     long_term: settings.Number = settings.number(
         0.5,
         "The share of walks that start from the user's whole history, not their latest session.",
@@ -37,6 +39,8 @@ class STG(GraphModel):
         graph.decay(self.half_life)
 
     def _sessions(self, graph: "GraphBuilder") -> "Layer":
+        if self.session == "visit":
+            return graph.visits("session")
         return graph.over_time(graph.users, "session", self.session)
 
     def _link_people(self, graph: "GraphBuilder", layer: "Layer") -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from tidewalk.data.ids import as_text
 from tidewalk.data.log import Events, as_datetimes
 from tidewalk.errors import SettingError
 from tidewalk.graphs.graph import Graph, Layer
@@ -61,7 +62,7 @@ class GraphView:
 
         if side not in ("user", "item"):
             raise SettingError("A projection is onto user or item.")
-        pairs, ids = self._events.pairs, self._events.columns[side].ids.values
+        pairs, ids = self._events.pairs, self._names(side)
         own, other = (pairs.left, pairs.right) if side == "user" else (pairs.right, pairs.left)
         most_pairs = min(len(ids) ** 2, int((np.bincount(other) ** 2).sum()))
         require_memory(30 * most_pairs, "This projection", "Filter the log first.")
@@ -94,10 +95,19 @@ class GraphView:
             if side.forward
         ).sort("source", "target")
 
+    def _names(self, kind: str) -> pl.Series:
+        events = self._events
+        if kind == "tag":
+            return events.catalogue.tagging.tags.text
+        ids = events.columns[kind].ids
+        if kind == "item" or events.people == len(ids):
+            return ids.values
+        guests = events.columns["session"].take(events.user >= len(ids)).ids
+        return pl.concat([ids.text, "guest " + guests.text])
+
     def _layer(self, layer: Layer) -> pl.DataFrame:
         events, kind = self._events, layer.stands_for
-        ids = events.catalogue.tagging.tags if kind == "tag" else events.columns[kind].ids
-        nodes = pl.DataFrame({"id": ids.text.gather(layer.owner)}).with_columns(
+        nodes = pl.DataFrame({"id": as_text(self._names(kind)).gather(layer.owner)}).with_columns(
             kind=pl.lit(layer.name),
             time=pl.lit(None, pl.Datetime("us", "UTC"))
             if layer.last_event is None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.data.grouping import Ragged
+from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
 from tidewalk.graphs.builder import GraphBuilder, Stream
@@ -114,6 +114,13 @@ def _own_stream(who: Histories, events: Events) -> tuple[dict[str, Array], Strea
         codes[kind] = np.where(column < 0, -1, ids[kind].searchsorted(column)).astype(np.int32)
     tags = [(Ragged(who.tags.starts, codes["tag"]), np.arange(len(who.time), dtype=np.int32))]
     strength = None if who.strength is None else who.strength / events.median_strength
+
+    def visits() -> Array:
+        assert who.visit is not None
+        return distinct_pairs(
+            codes["user"], np.unique(who.visit, return_inverse=True)[1].astype(np.int32)
+        ).of_row
+
     return ids, Stream(
         who.time,
         codes["user"],
@@ -123,4 +130,5 @@ def _own_stream(who: Histories, events: Events) -> tuple[dict[str, Array], Strea
         lambda kind: len(ids[kind]),
         events.time[0],
         who.time[-1] if who.rows is None else events.now,
+        visits,
     )

@@ -8,14 +8,17 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Id, as_list
+from tidewalk.data.ids import Id, as_list, recode
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import WHOLE_LOG_FILTERS, read_events
 from tidewalk.data.read.sources import Source
 from tidewalk.data.read.times import absurd_times
+from tidewalk.data.record import Record
+from tidewalk.data.visits import owners
 from tidewalk.durations import format_instant
 from tidewalk.errors import DataError
+from tidewalk.runtime.jit import Array
 
 logger = logging.getLogger("tidewalk")
 
@@ -30,39 +33,56 @@ def read_more(events: Events, source: Source, options: ReadOptions) -> Events:
 
 def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
     newer = read_more(events, source, options)
+    time = newer.rows.time
     # Judged beside the log, since a batch can be absurd as a whole.
     if not (events.read_with | newer.read_with).get("keep_odd_times") and not isinstance(
         source, Events
     ):
-        absurd = absurd_times(np.concatenate([events.time, newer.time]))[len(events) :]
+        absurd = absurd_times(np.concatenate([events.time, time]))[len(events) :]
         if absurd.any() and not options.get("skip_bad_rows"):
             raise DataError(
-                f"A new event at {format_instant(newer.time[absurd][0])} is decades away from the "
+                f"A new event at {format_instant(time[absurd][0])} is decades away from the "
                 "model's. Pass --skip-bad-rows to leave such events out, or --keep-odd-times."
             )
         if absurd.any():
             logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
-            newer = newer.take(~absurd)
+            newer = newer.with_rows(newer.rows.take(~absurd))
     habits = {name: value for name, value in newer.read_with.items() if name == "habits"}
+    if options.get("session_gap"):
+        events = replace(events, session_gap=newer.session_gap)
     return replace(events.merged(newer), read_with=events.read_with | habits)
 
 
 def without(events: Events, users: Iterable[Id] | None, source: Source | None) -> Events:
-    """Events are matched by time, user and item."""
-    gone = np.zeros(len(events), bool)
+    """Events are matched by time, user and item; anonymous ones by session; and by any kind."""
+    record = events.rows
+    gone = np.zeros(len(record), bool)
     if users is not None:
-        gone |= np.isin(events.user, events.users.codes(as_list(users)))
+        gone[events.rows_by_user.take(events.users.codes(as_list(users))).values] = True
     if source is not None:
-        named = read_more(events, source, {})
-        user, item = events.users.codes(named.users.values), events.items.codes(named.items.values)
-        unwanted = pl.DataFrame(
-            {"time": named.time, "user": user[named.user], "item": item[named.item]}
-        )
-        every = pl.DataFrame({"time": events.time, "user": events.user, "item": events.item})
-        gone[
-            every.with_row_index().join(unwanted, unwanted.columns, how="semi")["index"].to_numpy()
-        ] = True
-    if gone.all():
+        owner = owners(record, events.session_gap)
+        gone |= _matches(record, owner, read_more(events, source, {}).rows)
+    left = events.with_rows(record.take(~gone))
+    if not left:
         raise DataError("That would remove every event, and a model needs at least one.")
     logger.info("Removed %d events.", gone.sum())
-    return events.take(~gone)
+    return left
+
+
+def _matches(record: Record, owner: Array, named: Record) -> Array:
+    names = [n for n in ("item", "user", "session", "basket", "kind") if n in record.columns]
+    every = pl.DataFrame({"time": record.time} | {n: record.columns[n].codes for n in names})
+    every = every.with_columns(user=owner).with_row_index()
+    unwanted = pl.DataFrame({"time": named.time})
+    for name in names:
+        column = named.column(name)
+        codes = record.columns[name].ids.codes(column.ids.values)
+        codes[codes < 0] = -2  # an unknown id must not match an empty cell
+        unwanted = unwanted.with_columns(pl.Series(name, recode(column.codes, codes)))
+    gone = np.zeros(len(record), bool)
+    what = ["time", "item", *["kind"] * ("kind" in names and "kind" in named.columns)]
+    for who in filter(names.__contains__, ("user", "session", "basket")):
+        known = unwanted.filter(pl.col(who) != -1)
+        gone[every.join(known, [*what, who], how="semi")["index"].to_numpy()] = True
+        unwanted = unwanted.filter(pl.col(who) == -1)
+    return gone

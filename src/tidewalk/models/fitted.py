@@ -17,6 +17,7 @@ from tidewalk.data.read.pairs import codes_in, read_pairs
 from tidewalk.data.read.sources import Source
 from tidewalk.errors import whole_number
 from tidewalk.models import batches, changes, neighbours, storage
+from tidewalk.models.together import Baskets
 from tidewalk.models.visitor import Visitor
 from tidewalk.ranking.answer import Query, slot_columns
 from tidewalk.ranking.eligibility import chosen_users
@@ -118,6 +119,7 @@ class Fitted:
         user: Id | None = None,
         times: Iterable[Any] | None = None,
         strengths: Iterable[float] | None = None,
+        kinds: Iterable[str | None] | None = None,
     ) -> Visitor:
         """A basket or an anonymous visit to recommend for, at once and without changing the model.
 
@@ -127,8 +129,9 @@ class Fitted:
             user: A known user, whose history these items continue.
             times: When each item was chosen; by default, at the log's end.
             strengths: How much each counts, on the log's own scale.
+            kinds: The kind of each event, or one for all, such as "view"; goals by default.
         """
-        return Visitor(self.scorer, as_list(items), as_list(tags), user, times, strengths)
+        return Visitor(self.scorer, as_list(items), as_list(tags), user, times, strengths, kinds)
 
     def similar(
         self,
@@ -147,6 +150,17 @@ class Fitted:
         )
         found = neighbours.similar(self.scorer, codes, n, offset, checked_rules(rules, "items"))
         return self._frame(found.to_frame(pick(known.values, codes).alias("item"), "similar"))
+
+    def together(
+        self,
+        items: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        as_basket: bool = False,
+        **rules: Unpack[ItemRules],
+    ) -> Frame:
+        """What shares baskets with each item, or with all of them as one: see `tidewalk.together`."""
+        return self._frame(self.baskets.together(items, n, as_basket, rules))
 
     def audience(
         self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]
@@ -258,6 +272,10 @@ class Fitted:
     def _usable_learnt(self) -> Any:
         """What an earlier version learnt may have to be learnt again, which the scorer does."""
         return self._learnt if self.model.can_use(self._learnt) else self.scorer.learnt
+
+    @cached_property
+    def baskets(self) -> Baskets:
+        return Baskets(self.events)
 
     @cached_property
     def _activity(self) -> Array:

@@ -10,7 +10,7 @@ from tidewalk.data.timeline import fade
 from tidewalk.ranking.answer import Answer, Query, ranked
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scorer import Scorer
-from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.scoring import SparseScoring
 from tidewalk.ranking.selection import Lists, Order, Scored, Selection
 from tidewalk.runtime.jit import Array
 
@@ -31,14 +31,8 @@ def bestseller_discount(popularity: Array, one: float = 1) -> Array:
 
 
 def similar(scorer: Scorer, items: Array, n: int, offset: int, rules: dict[str, Any]) -> Answer:
+    """A list for each item. None lists itself."""
     scoring = scorer.from_items(items).scaled(bestseller_discount(scorer.events.users_per_item))
-    return for_items(scorer, scoring, items, n, offset, rules)
-
-
-def for_items(
-    scorer: Scorer, scoring: Scoring, items: Array, n: int, offset: int, rules: dict[str, Any]
-) -> Answer:
-    """A list for each item, from its scores. None lists itself."""
     query = Query(People(np.full(len(items), -1, np.int32)), n, offset, False, rules)
     return ranked(scorer, scoring, query, Ragged(np.arange(len(items) + 1), items))
 
@@ -46,7 +40,8 @@ def for_items(
 def activity(events: Events) -> Array:
     """How many distinct items each user has chosen lately."""
     age = events.now - events.time[events.pairs.last_row]
-    return np.bincount(events.pairs.left, fade(age, events.span / _ACTIVITY_HALF_LIVES))
+    weight = fade(age, events.span / _ACTIVITY_HALF_LIVES)
+    return np.bincount(events.pairs.left, weight, events.people)[: len(events.users)]
 
 
 def audience(
@@ -58,9 +53,12 @@ def audience(
     and left. The power is under 1, so that heavy buyers do not top every audience.
     """
     events = scorer.events
-    score = scorer.affinity(item) * active**_ACTIVITY_WEIGHT
+    score = scorer.affinity(item)[: len(active)] * active**_ACTIVITY_WEIGHT
+    barred = np.zeros(events.people, bool)
     if not repeats:
-        allowed = allowed.copy()
-        allowed[events.pairs.left[events.pairs.right == item]] = False
+        barred[events.seen.keys[events.seen.values == item]] = True
+    if (against := events.against) is not None:
+        barred[against.of_user.keys[against.item[against.of_user.values] == item]] = True
+    allowed = allowed & ~barred[: len(active)]
     selection = Selection(Order.by(active.round(11)), allowed, Ragged.empty(1))
     return SparseScoring.of(Scored.of_dense(score[None]), len(score)).lists(selection, n)

@@ -19,7 +19,7 @@ _MOST_HALVINGS = 900  # so that the oldest item still outranks ones never chosen
 
 
 class OwnItemsScorer(Scorer):
-    """The sum, over the times a user chose an item, of 2^(-age / half_life).
+    """The sum, over a user's goal events on an item, of 2^(-age / half_life).
 
     Age counts from the user's latest event.
     """
@@ -48,6 +48,8 @@ class OwnItemsScorer(Scorer):
     def _own(self, who: Histories) -> tuple[Ragged, Array, Array]:
         """Each query's items, with their scores and latest times."""
         who = who.usable(tags=False)
+        if who.is_goal is not None:
+            who = who.take(np.flatnonzero(who.is_goal))
         pairs = distinct_pairs(who.query, who.item)
         latest = np.full(who.size, np.iinfo(np.int64).min)
         np.maximum.at(latest, who.query, who.time)

@@ -40,6 +40,7 @@ class Setting(Generic[Given, Kept]):
 Number = Setting[float, float]
 OptionalNumber = Setting[float | None, float | None]
 Span = Setting[Duration, timedelta]
+SpanOrVisit = Setting[Duration, Duration]
 OptionalSpan = Setting[Duration | None, timedelta | None]
 WalkName = Setting[Literal["pagerank", "ipf"], str]
 SolverName = Setting[Literal["exact", "approximate"], str]
@@ -68,6 +69,13 @@ def optional_number(help: str, walk: str) -> OptionalNumber:
 
 def span(default: str, help: str) -> Span:
     return Setting(default, parse_duration, help)
+
+
+def span_or_visit(default: str, help: str) -> SpanOrVisit:
+    def parse(value: object, name: str) -> Duration:
+        return "visit" if str(value).strip().lower() == "visit" else parse_duration(value, name)
+
+    return Setting(default, parse, help)
 
 
 def optional_span(default: str | None, help: str) -> OptionalSpan:

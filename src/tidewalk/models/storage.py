@@ -10,14 +10,25 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.kinds import NEGATIVE_QUANTITY, Role
 from tidewalk.data.log import Events
 from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
+from tidewalk.data.record import Record
+from tidewalk.data.visits import SESSION_GAP
 from tidewalk.errors import DataError, TidewalkError
 from tidewalk.runtime.files import PathLike, atomic_path, check_ending, check_writable
 from tidewalk.runtime.memory import require_memory
 
 FORMAT_VERSION = 2
 MANIFEST = "tidewalk.json"
+_NUMBERS = {"strength": pl.Float64, "quantity": pl.Float32, "role": pl.Int8}
+# Format 1 knew no kinds or visits, and its later events must be read as its own were.
+_FORMAT_1_READING = {
+    "kind_col": "none",
+    "session_col": "none",
+    "basket_col": "none",
+    "kinds": f"{NEGATIVE_QUANTITY}=ignore",
+}
 
 
 def is_saved_model(path: PathLike) -> bool:
@@ -45,16 +56,14 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
         "library": events.library,
         "hindsight": events.hindsight,
         "read_with": events.read_with,
+        "session_gap": events.session_gap,
+        "roles": events.roles,
     }
-    columns = {"time": events.time} | {
-        name: column.codes for name, column in events.columns.items()
-    }
-    if events.strength is not None:
-        columns["strength"] = events.strength
+    rows = events.rows
+    columns = {"time": rows.time} | {name: column.codes for name, column in rows.columns.items()}
+    columns |= {name: getattr(rows, name) for name in _NUMBERS if getattr(rows, name) is not None}
     tables = {"events": pl.DataFrame(columns)}
-    tables |= {
-        f"ids/{name}": column.ids.values.to_frame("id") for name, column in events.columns.items()
-    }
+    tables |= {f"ids/{name}": c.ids.values.to_frame("id") for name, c in rows.columns.items()}
     if events.item_table is not None:
         tables["items"] = events.item_table
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -94,39 +103,54 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
 
     rows = table("events")
     time = rows["time"].cast(pl.Int64).to_numpy()
-    strength = (
-        rows["strength"].cast(pl.Float64).to_numpy(writable=True) if "strength" in rows else None
-    )
+    numbers = {
+        name: rows[name].cast(dtype).to_numpy(writable=True)
+        for name, dtype in _NUMBERS.items()
+        if name in rows
+    }
     columns = {
         name: Coded(
             rows[name].cast(pl.Int32).to_numpy(writable=True), Ids(table(f"ids/{name}")["id"])
         )
         for name in rows.columns
-        if name not in ("time", "strength")
+        if name not in ("time", *_NUMBERS)
     }
-    # Kernels do not check their indices, so nothing out of range may get past here.
-    is_sound = len(time) and not any(rows.null_count().row(0)) and (time[1:] >= time[:-1]).all()
-    for name in ("user", "item"):
-        uses = np.bincount(columns[name].codes)
-        is_sound = is_sound and len(uses) == len(columns[name].ids) and uses.all()
-    if not is_sound or any(
-        c.codes.min() < -1 or c.codes.max() >= len(c.ids) for c in columns.values()
-    ):
+    record = Record(time, columns, **numbers)
+    if any(rows.null_count().row(0)) or not _is_sound(record):
         raise ValueError("its events are inconsistent")
-    if strength is not None and not (np.isfinite(strength) & (strength > 0)).all():
-        raise ValueError("its strengths are not positive")
     item_table = None
     if manifest["has_items"]:
         item_table = table("items").select("item", *ITEM_TABLE_TYPES)
-    return Events(
+    events = Events(
         time,
         columns,
-        strength,
-        item_table,
-        manifest["title_tags"],
-        manifest["library"],
+        item_table=item_table,
+        title_tags=manifest["title_tags"],
+        library=manifest["library"],
         hindsight=tuple(manifest["hindsight"]),
-        read_with=manifest["read_with"],
+        read_with=manifest["read_with"] | (_FORMAT_1_READING if manifest["format"] == 1 else {}),
+        session_gap=int(manifest.get("session_gap", SESSION_GAP)),
+        roles=manifest.get("roles", {}),
+    ).with_rows(record)
+    if not events:
+        raise ValueError("none of its events count")
+    return events
+
+
+def _is_sound(rows: Record) -> bool:
+    """Kernels do not check their indices, so nothing out of range may get past here."""
+    if not rows or (rows.time[1:] < rows.time[:-1]).any() or rows.columns["item"].codes.min() < 0:
+        return False
+    if any(c.codes.min() < -1 or c.codes.max() >= len(c.ids) for c in rows.columns.values()):
+        return False
+    for column in rows.columns["user"], rows.columns["item"]:
+        if not np.bincount(column.codes + 1, minlength=len(column.ids) + 1)[1:].all():
+            return False
+    return bool(
+        ("basket" in rows.columns or rows.has_person.all())
+        and (rows.strength is None or (np.isfinite(rows.strength) & (rows.strength > 0)).all())
+        and (rows.quantity is None or not (rows.quantity < 0).any())
+        and (rows.role is None or Role.GOAL <= rows.role.min() <= rows.role.max() < Role.IGNORE)
     )
 
 

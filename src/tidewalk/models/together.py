@@ -1,6 +1,6 @@
 """What is bought together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -8,19 +8,23 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import Frame, to_library
-from tidewalk.data.ids import Id, as_list
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.ids import Coded, Id, Ids, as_list, pick
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read_events
 from tidewalk.data.read.sources import Source
+from tidewalk.data.record import Record
 from tidewalk.data.timeline import fade
+from tidewalk.data.visits import number_baskets, owners, with_guests
 from tidewalk.durations import Duration, micros, parse_duration
-from tidewalk.errors import SettingError
-from tidewalk.models.neighbours import bestseller_discount, for_items
-from tidewalk.ranking.answer import listed_slots
+from tidewalk.errors import DataError, SettingError
+from tidewalk.models.neighbours import bestseller_discount
+from tidewalk.ranking.answer import Query, listed_slots, ranked
+from tidewalk.ranking.people import People
 from tidewalk.ranking.rule import checked_rules, rules_of
 from tidewalk.ranking.scorer import Scorer
-from tidewalk.ranking.scoring import Scoring, SparseScoring
+from tidewalk.ranking.scoring import SparseScoring
 from tidewalk.ranking.selection import Lists, Scored
 from tidewalk.runtime.jit import Array
 
@@ -32,7 +36,7 @@ def together(
     of: Iterable[Id] | None = None,
     n: int = 10,
     *,
-    basket_col: str | None = None,
+    as_basket: bool = False,
     half_life: Duration | None = None,
     **options: Any,
 ) -> Frame:
@@ -42,55 +46,102 @@ def together(
     hold the other, where recent and small baskets count more, discounted for bestsellers.
 
     Args:
-        source: A file or table, as for `read`. Rows with no user are kept.
+        source: `Events`, or a file or table as for `read`. Rows with no user are kept.
         of: The items to answer for; all by default.
-        basket_col: The column of baskets, orders or invoices, if it is not found unaided.
+        as_basket: Give one list for all of ``of``, by their mean score, with no ``item`` column.
+            The counts are then of baskets with any of them. Unknown items are ignored.
         half_life: The age at which a basket counts half; a quarter of the log's span by default.
         **options: Reading options and `ItemRules`.
     """
-    if isinstance(source, Events):
-        raise SettingError("together needs the baskets: give it the file or table, not Events.")
-    given = {name: options.pop(name) for name in rules_of("items") if name in options}
-    rules = checked_rules(given | {"new_items": None}, "items")
-    log = read_events(source, cast(ReadOptions, options | {"user_col": basket_col}), baskets=True)
-    items = (
-        np.arange(len(log.items), dtype=np.int32)
-        if of is None
-        else log.items.required_codes(as_list(of))
-    )
-
-    length = (
-        log.span / _HALF_LIVES
-        if half_life is None
-        else micros(parse_duration(half_life, "half_life"))
-    )
-    # Two items in a basket of hundreds say little about each other.
-    weight = fade(log.now - log.user_last_time, length) / np.sqrt(log.seen.lengths)
-    total = np.bincount(log.pairs.right, weight[log.pairs.left])
-    discount = bestseller_discount(total, weight[log.pairs.left].mean())
-    scoring = _shared_baskets(log, items, weight, 1 / total[items]).scaled(discount)
-    found = for_items(Scorer(log, None), scoring, items, n, 0, rules)
-    lists = Lists(np.where(found.lists.score > 0, found.lists.item, -1), found.lists.score)
-    wanted, _ = listed_slots(lists)
-    counts = _shared_baskets(log, items, np.ones(len(weight)), np.ones(len(items))).scores(wanted)
-    key = log.items.values.gather(items).alias("item")
-    table = replace(found, lists=lists).to_frame(key, "together").drop("source")
-    table.insert_column(4, pl.Series("baskets", counts.round().astype(np.int64)))
-    table.insert_column(5, pl.Series("item_baskets", log.users_per_item[items][wanted.keys]))
-    return to_library(table, log.library)
+    rules = {name: options.pop(name) for name in rules_of("items") if name in options}
+    events = read_events(source, cast(ReadOptions, options), baskets=True)
+    baskets = Baskets(events, half_life)
+    if "basket" not in events.columns and baskets.log.seen.lengths.max() < 2:
+        raise DataError(
+            "Nobody chose two items at one instant, and there is no column of orders under a usual "
+            "name. Name it with --basket-col."
+        )
+    return to_library(baskets.together(of, n, as_basket, rules), events.library)
 
 
-def _shared_baskets(log: Events, items: Array, weight: Array, scale: Array) -> Scoring:
-    """For each of ``items``, the total weight of the baskets that it shares with each other."""
-    from scipy.sparse import csr_array
+class Baskets:
+    """A log's baskets, ready to answer. What was later sent back was still bought together."""
 
-    starts, item = log.seen
-    weighted = csr_array((weight[log.pairs.left], item, starts), (len(weight), len(log.items)))
-    baskets_of = weighted.T.tocsr().sign()
+    def __init__(self, events: Events, half_life: Duration | None = None) -> None:
+        from scipy.sparse import csr_array
+
+        self.log = log = _baskets_as_users(events)
+        self._known, self._scorer = events.items, Scorer(log, None)
+        length = (
+            log.span / _HALF_LIVES
+            if half_life is None
+            else micros(parse_duration(half_life, "half_life"))
+        )
+        # Two items in a basket of hundreds say little about each other.
+        weight = fade(log.now - log.user_last_time, length) / np.sqrt(log.seen.lengths)
+        self._total = np.bincount(log.pairs.right, weight[log.pairs.left])
+        self._discount = bestseller_discount(self._total, weight[log.pairs.left].mean())
+        starts, item = log.seen
+        self._weighted = csr_array(
+            (weight[log.pairs.left], item, starts), (log.people, len(log.items))
+        )
+        self._held = self._weighted.sign()
+        self._baskets_of = self._held.T.tocsr()
+
+    def together(
+        self, of: Iterable[Id] | None, n: int, as_basket: bool, rules: Mapping[str, Any]
+    ) -> pl.DataFrame:
+        from scipy.sparse import csr_array
+
+        ids, own = self.log.items, self._queries(of, as_basket)
+        share = 1 / (self._total[own.values] * own.lengths[own.keys])
+        given = csr_array((share, own.values, own.starts), (own.size, len(ids)))
+        holding = given @ self._baskets_of
+        query = Query(People(np.full(own.size, -1, np.int32)), n)
+        query = replace(query, rules=checked_rules({**rules, "new_items": None}, "items"))
+        scoring = _product(holding, self._weighted).scaled(self._discount)
+        found = ranked(self._scorer, scoring, query, own)
+        lists = Lists(np.where(found.lists.score > 0, found.lists.item, -1), found.lists.score)
+        wanted, _ = listed_slots(lists)
+        counts = _product(holding.sign(), self._held).scores(wanted).round().astype(np.int64)
+        key = None if as_basket else pick(ids.values, own.values).alias("item")
+        table = replace(found, lists=lists).to_frame(key, "together").drop("source")
+        at = table.get_column_index("score") + 1
+        holders = np.diff(holding.indptr).astype(np.int64)[wanted.keys]
+        table.insert_column(at, pl.Series("baskets", counts))
+        return table.insert_column(at + 1, pl.Series("item_baskets", holders))
+
+    def _queries(self, of: Iterable[Id] | None, as_basket: bool) -> Ragged:
+        """The items of each list."""
+        ids = self.log.items
+        if of is None and as_basket:
+            raise SettingError("--as-basket needs the basket's items.")
+        items = np.arange(len(ids), dtype=np.int32)
+        if of is not None:
+            items = ids.codes(named := as_list(of))
+            if not as_basket:  # an item that was only looked at is no mistake, and has no list
+                self._known.required_codes([named[k] for k in np.flatnonzero(items < 0)])
+            items = items[items >= 0]
+        if as_basket:
+            items = np.unique(items)
+        return Ragged(np.array([0, len(items)]) if as_basket else np.arange(len(items) + 1), items)
+
+
+def _baskets_as_users(events: Events) -> Events:
+    rows = events.rows
+    user = Coded(owners(rows, events.session_gap), rows.columns["user"].ids)
+    person = with_guests(user, rows.columns.get("session"))[0] + 1
+    basket = number_baskets(rows.time, person, rows.columns.get("basket"), rows.goals())
+    columns = {name: c for name, c in rows.columns.items() if name not in ("session", "basket")}
+    columns["user"] = Coded(basket, Ids(pl.int_range(basket.max() + 1, eager=True)))
+    return events.with_rows(Record(rows.time, columns).take(basket >= 0))
+
+
+def _product(holding: Any, items_of: Any) -> SparseScoring:
+    """From sparse matrices of queries by baskets, and of baskets by items."""
 
     def rows(queries: Array) -> Scored:
-        shared = baskets_of[items[queries]] @ weighted
-        score = shared.data * scale[queries].repeat(np.diff(shared.indptr))
-        return Scored(shared.indptr.astype(np.int64), shared.indices.astype(np.int32), score)
+        shared = (holding if len(queries) == holding.shape[0] == 1 else holding[queries]) @ items_of
+        return Scored(shared.indptr.astype(np.int64), shared.indices.astype(np.int32), shared.data)
 
-    return SparseScoring(len(items), len(log.items), rows, block_size=64)
+    return SparseScoring(holding.shape[0], items_of.shape[1], rows, block_size=64)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any, Unpack
 
 from tidewalk.data.frames import Frame, to_library
-from tidewalk.data.ids import Id, as_list
-from tidewalk.data.read.strengths import STRENGTH_RANGE
+from tidewalk.data.ids import Id, as_list, id_text
+from tidewalk.data.read.strengths import STRENGTH_RANGE, strengths_of
 from tidewalk.data.read.times import parse_instant
 from tidewalk.durations import EPOCH, micros
 from tidewalk.errors import SettingError
@@ -29,13 +29,19 @@ class Visitor:
         user: Id | None,
         times: Iterable[Any] | None,
         strengths: Iterable[float] | None,
+        kinds: Iterable[str | None] | None = None,
     ) -> None:
         instants = None if times is None else list(map(_instant, _one_each(times, items, "times")))
         given = None if strengths is None else _one_each(strengths, items, "strengths")
         if not all(STRENGTH_RANGE[0] <= one <= STRENGTH_RANGE[1] for one in given or ()):
             raise SettingError("strengths must be positive numbers.")
+        words = None
+        if kinds is not None:
+            kinds = [kinds] * len(items) if isinstance(kinds, str) else kinds
+            words = [None if k is None else id_text(k) for k in _one_each(kinds, items, "kinds")]
+            given = given or strengths_of(scorer.events, words)
         self._scorer = scorer
-        self._person = People.of_visit(scorer.events, user, items, tags, instants, given)
+        self._person = People.of_visit(scorer.events, user, items, tags, instants, given, words)
 
     def recommend(
         self, n: int = 10, *, offset: int = 0, because: bool = False, **rules: Unpack[Rules]

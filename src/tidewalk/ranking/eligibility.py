@@ -62,6 +62,7 @@ def selection_for(
     if people.unknown_items and inventory.new is not None and not rules.get("repeats"):
         query, item = zip(*people.unknown_items, strict=True)
         lists.deny(np.array(query), inventory.ids.codes(item))
+    _deny_what_they_are_against(lists)
     _apply(lists, "items", "pairs")
     words = inventory.words if lists.most_alike else None
     return Selection(inventory.ranked.order, lists.allowed, lists.denied, words, lists.most_alike)
@@ -71,6 +72,19 @@ def chosen_users(events: Events, people: People, rules: Mapping[str, Any]) -> Ar
     users = Choice(events, people, rules, np.ones(people.size, bool))
     _apply(users, "users")
     return users.chosen
+
+
+def _deny_what_they_are_against(lists: Eligibility) -> None:
+    inventory, people = lists.inventory, lists.people
+    if (against := inventory.events.against) is not None:
+        own = against.of_user.take(people.logged)
+        if inventory.new is None:
+            lists.deny(own.keys, against.item[own.values])
+        else:
+            lists.deny(own.keys, inventory.ids.codes(against.name.gather(own.values)))
+    if people.rejected:
+        query, item = zip(*people.rejected, strict=True)
+        lists.deny(np.array(query), inventory.ids.codes(item))
 
 
 def _apply(subject: Eligibility | Choice, *scopes: Scope) -> None:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidewalk.data import newer as continuing
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.histories import Histories
 from tidewalk.data.ids import Id, Ids, as_list, id_text, stack_ids
 from tidewalk.data.log import Events
+from tidewalk.data.newer_visits import with_visits
 from tidewalk.runtime.jit import Array
 
 
@@ -23,7 +25,7 @@ class People:
         code: Each one's user in the log, or -1.
         ids: Their ids, unless they are anonymous.
         newer: Their events that the log lacks.
-        unknown_items: The (query, item) of each such event on an item that the log lacks too.
+        unknown_items: The (query, item) of each such goal event on an item that the log lacks too.
         in_visit: Whether the lists are for what comes next, and not for the horizon.
         rewritten: Marks those whose newer rows changed what counts of their logged ones. All that
             is left of their history is in ``newer``, and what they are against, in ``rejected``.
@@ -53,17 +55,8 @@ class People:
             code = known.codes(ids)
         else:
             ids, code = known.values, np.arange(len(known), dtype=np.int32)
-        if newer is None:
-            return cls(code, ids)
-        query = Ids(ids).codes(newer.users.values)[newer.user]
-        if (query < 0).all():
-            return cls(code, ids)
-        is_unknown = (query >= 0) & (events.items.codes(newer.items.values)[newer.item] < 0)
-        unknown = zip(
-            query[is_unknown], newer.items.text.gather(newer.item[is_unknown]), strict=True
-        )
-        rows = Histories.of_events(events, newer, query, len(code))
-        return cls(code, ids, rows, list(unknown), in_visit=True)
+        added = None if newer is None else continuing.of_log(events, code, Ids(ids), newer)
+        return cls(code, ids) if added is None else cls(code, ids, in_visit=True, **added._asdict())
 
     @classmethod
     def of_visit(
@@ -74,15 +67,13 @@ class People:
         tags: list[Id],
         times: Sequence[int] | None = None,
         strengths: Sequence[float] | None = None,
+        kinds: Sequence[str | None] | None = None,
     ) -> "People":
         """One person, who after any events of ``user`` chose these items, by default just now."""
         code = np.full(1, -1, np.int32) if user is None else events.users.codes([user])
-        now = events.now if code[0] < 0 else max(events.now, events.user_last_time[code[0]])
-        newer = Histories.of_visit(events, items, tags, now, times, strengths)
-        unknown = [
-            (0, item) for item, c in zip(items, events.items.codes(items), strict=True) if c < 0
-        ]
-        return cls(code, None if user is None else pl.Series([id_text(user)]), newer, unknown, True)
+        added = continuing.of_visit(events, code, items, tags, times, strengths, kinds)
+        ids = None if user is None else pl.Series([id_text(user)])
+        return cls(code, ids, in_visit=True, **added._asdict())
 
     @property
     def size(self) -> int:
@@ -115,10 +106,11 @@ class People:
         newer = self.newer.of_queries(queries)
         return People(self.code[queries], ids, newer, unknown, self.in_visit, rewritten, rejected)
 
-    def histories(self, events: Events, tags: bool = True) -> Histories:
-        """Their events that count."""
-        own = Histories.of_users(events, self.logged, tags)
-        return own if self.newer is None else own.plus(self.newer, events.median_strength)
+    def histories(self, events: Events, tags: bool = True, visits: bool = False) -> Histories:
+        """Their events that count; with ``visits``, numbered by visit."""
+        parts = [Histories.of_users(events, self.logged, tags), self.newer]
+        own, *newer = (with_visits(events, self.logged, p) if visits else p for p in parts if p)
+        return own.plus(newer[0], events.median_strength) if newer else own
 
     def seen(self, events: Events) -> Ragged:
         """The items that each has had, perhaps more than once."""

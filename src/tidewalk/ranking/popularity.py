@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tidewalk.data.grouping import distinct_pairs
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
@@ -22,13 +23,35 @@ class Popularity:
     @classmethod
     def of(cls, events: Events, half_life: timedelta | None) -> "Popularity":
         """For each item, the sum over its distinct users of 2^(-age / half_life)."""
-        item, size = events.pairs.right, len(events.items)
         if half_life is None:
             users = events.users_per_item.astype(np.float64)
             return cls(users, np.log2(users))
-        newest, length = np.minimum(events.item_last_time, events.now), micros(half_life)
-        ages = newest[item] - events.time[events.pairs.last_row]
-        total = np.bincount(item, fade(ages, length, 1000), size)
+        time = events.time[events.pairs.last_row]
+        return cls._faded(events, events.pairs.right, time, micros(half_life))
+
+    @classmethod
+    def of_goals(cls, events: Events, half_life: timedelta | None) -> "Popularity":
+        """The same of goal events alone. Items with none come last, by the interest in them."""
+        overall = cls.of(events, half_life)
+        if events.is_goal is None or not events.is_goal.any():
+            return overall
+        pairs = distinct_pairs(events.user[events.is_goal], events.item[events.is_goal])
+        time = events.time[events.is_goal][pairs.last_row]
+        with np.errstate(divide="ignore"):
+            goals = cls._faded(
+                events, pairs.right, time, micros(half_life) if half_life else np.inf
+            )
+        has_goals = np.isfinite(goals.log2)
+        below = overall.log2 - overall.log2.max() + goals.log2[has_goals].min() - 1
+        return cls(goals.score, np.where(has_goals, goals.log2, below))
+
+    @classmethod
+    def _faded(cls, events: Events, item: Array, time: Array, length: float) -> "Popularity":
+        """From each user's last time on each of their items."""
+        newest = np.full(len(events.items), events.time[0])
+        np.maximum.at(newest, item, time)
+        newest = np.minimum(newest, events.now)
+        total = np.bincount(item, fade(newest[item] - time, length, 1000), len(newest))
         since = (events.now - newest) / length
         # Rounded, so that the order of a sum cannot break a tie.
         return cls(total * np.exp2(-since), np.round(np.log2(total) - since, 11))

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.log import as_datetimes
+from tidewalk.data.kinds import deed
+from tidewalk.data.log import Events, as_datetimes
 from tidewalk.durations import DAY, UNITS, format_instant
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scorer import Scorer, Shares, Stop
@@ -24,7 +25,7 @@ def because(scorer: Scorer, who: People, wanted: Ragged, scores: Array) -> pl.Se
     shares = _shares(scorer, who, wanted, scores, only_largest=True)
     shares = shares.take(shares.rank == 0)
     reasons = _unshared(scorer, wanted, scores)
-    return reasons.scatter(shares.slot, _openings(scorer, shares)).alias("because")
+    return reasons.scatter(shares.slot, _openings(scorer, who, wanted, shares)).alias("because")
 
 
 def share_rows(
@@ -33,7 +34,7 @@ def share_rows(
     """Rows of shares for one query's slots, and the slot of each row."""
     shares = _shares(scorer, who, wanted, scores, only_largest=False)
     shares = shares if top is None else shares.take(shares.rank < top)
-    words = _openings(scorer, shares).to_list()
+    words = _openings(scorer, who, wanted, shares).to_list()
     strongest = np.flatnonzero((shares.rank < _PATHS_PER_ITEM) & (shares.thing >= 0))
     for slot in np.unique(shares.slot[strongest]):
         rows, item = strongest[shares.slot[strongest] == slot], int(wanted.values[slot])
@@ -77,23 +78,45 @@ def _unshared(scorer: Scorer, wanted: Ragged, scores: Array) -> pl.Series:
     return pl.Series([POPULAR, _NEW]).gather(is_new.astype(np.uint32))
 
 
-def _openings(scorer: Scorer, shares: Shares) -> pl.Series:
+def _openings(scorer: Scorer, who: People, wanted: Ragged, shares: Shares) -> pl.Series:
     end, items = scorer.events.now, len(scorer.events.items)
     impersonal = iter(scorer.impersonal_reasons(shares.take(shares.thing < 0)))
+    forms = np.where(shares.thing < items, "because of {}", "because of the tag {}").astype(object)
+    time = shares.time.copy()
+    if scorer.events.kinds and len(time):
+        rows, deeds, when = _deeds(scorer.events, who, wanted.keys[shares.slot], shares.thing)
+        forms[rows], time[rows] = deeds, when
     columns = (
-        shares.thing.tolist(),
+        forms.tolist(),
         scorer.inventory.things[1].gather(shares.thing).to_list(),
-        ((end - shares.time) // UNITS["min"] * UNITS["min"]).tolist(),
+        ((end - time) // UNITS["min"] * UNITS["min"]).tolist(),
     )
     return pl.Series(
         [
-            next(impersonal)
-            if thing < 0
-            else f"because of {'the tag ' * (thing >= items)}{name}, {_ago(age)}"
-            for thing, name, age in zip(*columns, strict=True)
+            next(impersonal) if name is None else f"{form.format(name)}, {_ago(age)}"
+            for form, name, age in zip(*columns, strict=True)
         ],
         dtype=pl.String,
     )
+
+
+def _deeds(events: Events, who: People, query: Array, thing: Array) -> tuple[Array, Array, Array]:
+    """Which things are the person's own items, what they last did with each, and when.
+
+    A goal event comes before any of mere interest.
+    """
+    own = who.histories(events, tags=False)
+    assert own.kind is not None
+    is_goal = np.ones(len(own.time), bool) if own.is_goal is None else own.is_goal
+    keys, wanted = (
+        (own.query.astype(np.int64) << 32) + own.item,
+        (query.astype(np.int64) << 32) + thing,
+    )
+    order = np.lexsort((is_goal, keys))
+    found = np.flatnonzero(np.isin(wanted, keys) & (thing >= 0))
+    rows = order[keys[order].searchsorted(wanted[found], "right") - 1]
+    forms = [[f"because you {deed(word, goal)}" for goal in (False, True)] for word in events.kinds]
+    return found, np.array(forms, object)[own.kind[rows], is_goal[rows].astype(int)], own.time[rows]
 
 
 def _path(scorer: Scorer, stops: list[Stop], first: int, item: int, who: People) -> list[str]:

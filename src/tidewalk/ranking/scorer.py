@@ -103,8 +103,8 @@ class Scorer:
         return SparseScoring.nothing(len(items), len(self.events.items))
 
     def affinity(self, item: int) -> Array:
-        """Every user's score for one item."""
-        return np.zeros(len(self.events.users))
+        """Every user's score for one item. Those of guests may follow."""
+        return np.zeros(self.events.people)
 
     def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
         """Shares of the ``scores`` that each query gave the items in its row of ``wanted``."""
@@ -136,3 +136,7 @@ class Scorer:
 
 class PopularityScorer(Scorer):
     shows_popularity = True
+
+    @cached_property
+    def popularity(self) -> Popularity:
+        return Popularity.of_goals(self.events, self._half_life)

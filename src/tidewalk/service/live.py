@@ -70,9 +70,9 @@ class Live:
 
     def erase(self, user: str) -> None:
         log = self.overlay.snapshot.fitted.events
-        rows = log.history.take(log.users.codes([user])).values
+        rows = log.rows_by_user.take(log.users.codes([user])).values
         moment = max(time.time_ns() // 1000, log.now)
-        erasure = Erasure(fingerprint(user), moment).covering(log.time[rows].tolist())
+        erasure = Erasure(fingerprint(user), moment).covering(log.rows.time[rows].tolist())
         self._write(lambda writer: writer.erase(erasure))
 
     def catch_up(self, patience: float | None = None) -> None:
@@ -204,7 +204,9 @@ class Live:
         ]
         if not undated:
             return contents
-        found = [e.covering(log.time[rows].tolist()) for e, rows in rows_of_erased(log, undated)]
+        found = [
+            e.covering(log.rows.time[rows].tolist()) for e, rows in rows_of_erased(log, undated)
+        ]
         with self.store.writing() as writer:
             for erasure in undated + found:
                 writer.remember(erasure)

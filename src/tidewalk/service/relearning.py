@@ -55,7 +55,7 @@ def relearn(fitted: Fitted, lesson: Lesson, erasures: int) -> tuple[Fitted, Less
         count = log.time.searchsorted(lesson.until, "right")
         if count < len(log) / 2:
             return fitted.relearn(), Lesson.of(log, erasures)
-        return fitted.model.fit(log.take(slice(count))), replace(lesson, erasures=erasures)
+        return fitted.model.fit(log.before(lesson.until + 1)), replace(lesson, erasures=erasures)
     if _is_better_as_it_is(fitted, lesson.until):
         return fitted, replace(Lesson.of(log, erasures), until=lesson.until)
     return fitted.relearn(), Lesson.of(log, erasures)

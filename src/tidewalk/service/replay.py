@@ -27,13 +27,13 @@ def rows_of_erased(log: Events, erasures: Iterable[Erasure]) -> Iterable[tuple[E
     by_print = {erasure.fingerprint: erasure for erasure in erasures}
     for code, user in enumerate(log.users.text if by_print else ()):
         if erasure := by_print.get(fingerprint(user)):
-            yield erasure, log.history.row(code)
+            yield erasure, log.rows_by_user.row(code)
 
 
 def erased_rows(log: Events, erasures: Iterable[Erasure]) -> Array:
-    gone = np.zeros(len(log), bool)
+    gone = np.zeros(len(log.rows), bool)
     for erasure, rows in rows_of_erased(log, erasures):
-        gone[rows] = [erasure.covers(time) for time in log.time[rows].tolist()]
+        gone[rows] = [erasure.covers(time) for time in log.rows.time[rows].tolist()]
     return gone
 
 
@@ -60,7 +60,7 @@ def changed_log(
     grain: int,
 ) -> Events:
     """The starting file ends at ``file_end``, and may have rounded its times down to ``grain``."""
-    changed = log.take(~gone) if gone.any() else log
+    changed = log.with_rows(log.rows.take(~gone)) if gone.any() else log
     if len(added := _not_in(changed, added, file_end, grain)):
         changed = changed.merged(_as_events(added, log))
     if not len(changed):

@@ -11,10 +11,10 @@ from tidewalk.runtime.jit import Array
 def below_user_mean(rating: Array, user: Coded, counted: Array) -> Array:
     """Mark ratings under their user's mean over the ``counted`` rows, and missing ones."""
     rated = counted & ~np.isnan(rating)
-    size = len(user.ids) + 1
-    totals = np.bincount(user.codes[rated], rating[rated], size)
-    means = totals / np.maximum(np.bincount(user.codes[rated], minlength=size), 1)
-    return ~(rating >= means[user.codes] - 1e-9)
+    size, key = len(user.ids) + 1, user.codes + 1  # guests share one mean
+    totals = np.bincount(key[rated], rating[rated], size)
+    means = totals / np.maximum(np.bincount(key[rated], minlength=size), 1)
+    return ~(rating >= means[key] - 1e-9)
 
 
 def too_rare(time: Array, user: Array, item: Array, least_user: int, least_item: int) -> Array:

@@ -53,6 +53,10 @@ _LOG: dict[str, Tiers] = {
     "title": [_TITLES - _names(_ITEMS, "description"), _names("description") | _TITLES],
     "group": [],
     "strength": [],
+    "kind": [],  # found by its values too
+    "session": [_names("session usersession", _ID + " -"), _names("visit gasession browsersession", _ID)
+                | {"sessiontoken"}],
+    "basket": [_names("basket order invoice transaction receipt cart", _ID + " -")],
 }  # fmt: skip
 # In a log, `name` and `id` may well be the customer's or the order's.
 _ITEM_TABLE: dict[str, Tiers] = {
@@ -61,7 +65,16 @@ _ITEM_TABLE: dict[str, Tiers] = {
     "tags": _LOG["tags"],
     "group": [],
 }
-_BASKETS = [_names("basket order invoice transaction receipt cart", _ID + " -")]
+_GROUPINGS = ("session", "basket")  # their columns may play another role as well
+_DEEDS = "event action interaction behavior behaviour feedback activity transaction"
+KIND_NAMES = [
+    stem + end for stem in _DEEDS.split() for end in ("type", "kind", "name", "action", "")
+] + ["kind", "type", "ordertype", "verb"]
+STATUS_NAMES = [
+    stem + end
+    for stem in ("financial", "order", "payment", "transaction", "invoice", "", "post", "item")
+    for end in ("status", "state")
+]
 
 
 def plain(name: str) -> str:
@@ -78,7 +91,7 @@ class Roles:
     given: Mapping[str, str]
     headless: Sequence[str] | None
     headless_flag: str
-    user_flag: str = "--user-col"
+    baskets: bool = False
     soft: frozenset[str] = frozenset()
     """Options that were remembered and not given, and so yield to what the table shows."""
 
@@ -86,14 +99,14 @@ class Roles:
     def of_log(
         cls, options: Mapping[str, Any], baskets: bool = False, soft: frozenset[str] = frozenset()
     ) -> "Roles":
-        """With ``baskets``, the basket takes the user's place."""
+        """With ``baskets``, any column of baskets takes the user's place."""
         return cls(
-            _LOG | {"user": _BASKETS} if baskets else _LOG,
+            _LOG,
             ("user", "item", "time"),
             _given(options, _LOG),
             _listed(options.get("columns")),
             "--columns user,item,_,time",
-            "--basket-col" if baskets else "--user-col",
+            baskets,
             soft,
         )
 
@@ -135,24 +148,33 @@ class Roles:
             for role, name in self.given.items()
             if (column := find_column(name, names)) is not None
         }
-        for role, tiers in self.usual.items():
-            if self.headless and role in names:
-                columns.setdefault(role, role)
+        groups = {role: columns.pop(role) for role in _GROUPINGS if role in columns}
+        for role in sorted(self.usual, key=lambda role: role not in _GROUPINGS):
+            tiers, found = self.usual[role], groups if role in _GROUPINGS else columns
+            if role == "user" and self.baskets and "basket" in groups:
+                columns["user"], groups = groups["basket"], {"basket": groups["basket"]}
+            if self.headless and role in names and self.given.get(role) != "none":
+                found.setdefault(role, role)
             # An item table may call its items something other than the log does.
             may_guess = (
                 role not in self.given
                 or self.required == (role,)
                 or (f"{role}_col" in self.soft and self.given[role] != "none")
             )
-            if role not in columns and may_guess:
+            if role not in found and may_guess:
                 # A rating or a quantity can be the strength too, and a category the group.
                 taken = [name for r, name in columns.items() if r not in ("strength", "group")]
                 free = [name for name in names if name not in taken]
                 if column := self._guess(role, tiers, free, source, spare):
-                    columns[role] = column
-            if role in self.required and role not in columns:
-                raise self.missing(role, names, source)
-        return columns
+                    found[role] = column
+            stands_in = role == "user" and "session" in groups
+            if role in self.required and role not in columns and not stands_in:
+                lacking = "basket" if role == "user" and self.baskets else role
+                raise self.missing(lacking, names, source)
+        return columns | groups
+
+    def word_for_user(self, columns: Mapping[str, str]) -> str:
+        return "basket" if self.baskets and "basket" in columns else "user"
 
     def missing(self, role: str, names: Sequence[str], source: str) -> DataError:
         listing = ", ".join(map(quoted, names[:30])) or "none"
@@ -171,7 +193,7 @@ class Roles:
         )
 
     def _flag(self, role: str) -> str:
-        return self.user_flag if role == "user" else f"--{role}-col"
+        return f"--{role}-col"
 
     def _guess(
         self, role: str, tiers: Tiers, names: Sequence[str], source: str, spare: Sequence[str]
@@ -184,13 +206,14 @@ class Roles:
             found = [name for name in among if plain(name) in tier]
             # Beside `user_id`, `user` is a display name.
             found = [name for name in found if plain(name) + "id" not in map(plain, found)]
-            if len(found) > 1:
+            # An order's id and its number, say, group the rows alike.
+            if len(found) > 1 and role not in ("session", None if self.baskets else "basket"):
                 raise DataError(
                     f"{source}: {' and '.join(map(quoted, found))} could each be the "
                     f"{self._flag(role)[2:-4]} column. Choose with {self._flag(role)}."
                 )
             if found:
-                return found[0]
+                return max(found, key=lambda name: plain(name).endswith("id"))
         return None
 
 

@@ -39,6 +39,16 @@ def parse_numbers(
     return column.replace_strict(cells, best, default=None, return_dtype=best.dtype)
 
 
+def either_way(column: pl.Series, decimal: str | None) -> pl.Series:
+    """As `parse_numbers`, for a column that nobody asked for: a doubtful mark is no error."""
+    readings = [parse_numbers(column, decimal or ".")]
+    if readings[0].null_count() > column.null_count():
+        readings.append(parse_numbers(column, "." if decimal == "," else ","))
+    if decimal is None:
+        readings.sort(key=pl.Series.null_count)
+    return readings[0].fill_null(readings[-1])
+
+
 def is_blank(column: pl.Series) -> pl.Series:
     """Cells that are empty, or hold one of the usual words for that."""
     if column.dtype.is_float():

@@ -1,7 +1,7 @@
 """The options of `read`. The command line's flags and their help are made from these."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Annotated, Any, TypedDict
 
 Names = str | Sequence[str]
@@ -12,14 +12,26 @@ class LayoutOptions(TypedDict, total=False):
     item_col: Annotated[str, "The column of items."]
     time_col: Annotated[str, "The column of times."]
     tags_col: Annotated[str, "The column of tags, in the log or the item table; `none` for none."]
-    rating_col: Annotated[str, "The column of ratings."]
-    quantity_col: Annotated[str, "The column of quantities. Rows of 0 or less are returns."]
+    rating_col: Annotated[
+        str, "The column of ratings. A low one is a dislike; `none` turns that off."
+    ]
+    quantity_col: Annotated[str, "The column of quantities. A negative one is a return."]
+    kind_col: Annotated[str, "The column of kinds of event, or of statuses; `none` for none."]
+    kinds: Annotated[
+        str | Mapping[str, str],
+        "Roles for kinds of event, such as view=interest,purchase=goal; or return, against, ignore.",
+    ]
+    session_col: Annotated[str, "The column of sessions or visits; `none` for none."]
+    session_gap: Annotated[
+        str | timedelta, "The longest pause within a visit, where no session says (default 30min)."
+    ]
+    basket_col: Annotated[str, "The column of baskets, orders or invoices; `none` for none."]
     title_col: Annotated[str, "The column of titles. An item gets its most frequent one."]
     group_col: Annotated[str, "The column of product families, for --max-alike."]
     strength_col: Annotated[str, "The column that says how much each event counts."]
     strengths: Annotated[
         str | Mapping[str, float],
-        "Strengths for the kinds of event in --strength-col, such as view=1,purchase=5.",
+        "Strengths for kinds of event, or for the words in --strength-col, such as view=1,purchase=5.",
     ]
     columns: Annotated[Names, "For a file with no header: user,item,_,time (_ skips a column)."]
     sep: Annotated[str, "The separator between cells, if it is not found unaided."]

@@ -9,19 +9,26 @@ import polars as pl
 
 from tidewalk.data.frames import library_of
 from tidewalk.data.ids import Coded, as_text
+from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
-from tidewalk.data.read.filters import below_user_mean, too_rare
+from tidewalk.data.read.filters import too_rare
 from tidewalk.data.read.item_table import count_matches, item_table, open_item_table
+from tidewalk.data.read.kinds import Kinds, read_kinds
 from tidewalk.data.read.names import Roles, find_column
-from tidewalk.data.read.numbers import is_blank, parse_numbers
+from tidewalk.data.read.notes import causes, layout, reading_notes
+from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.options import ReadOptions, each
+from tidewalk.data.read.people import read_people
+from tidewalk.data.read.ratings import filter_ratings
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
 from tidewalk.data.read.strengths import read_strengths
 from tidewalk.data.read.tags import split_tags
 from tidewalk.data.read.times import absurd_times, parse_instant, parse_times
 from tidewalk.data.read.where import rows_where
-from tidewalk.durations import format_instant
+from tidewalk.data.record import Record
+from tidewalk.data.visits import SESSION_GAP, owners, with_guests
+from tidewalk.durations import format_instant, micros, parse_duration
 from tidewalk.errors import DataError, SettingError, quoted, refuse_unknown
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.threads import in_parallel
@@ -37,6 +44,7 @@ _NOT_REMEMBERED = (
     "encoding",
     "sheet",
     "skip_bad_rows",
+    "session_gap",
 )
 
 
@@ -57,7 +65,7 @@ def read(source: Source, **options: Unpack[ReadOptions]) -> Events:
 def read_events(
     source: Source, options: ReadOptions, baskets: bool = False, earlier: Events | None = None
 ) -> Events:
-    """With ``baskets``, each basket stands as a user, so guests' rows are kept.
+    """With ``baskets``, a column of orders stands for that of users, so none of those is needed.
 
     With ``earlier``, the source continues that log: it is read the same way, and may be empty.
     """
@@ -83,20 +91,21 @@ def read_events(
         if not is_optional and not any(find_column(name, table.frame.columns) for table in tables):
             raise roles.missing(role, rows.tables[0].frame.columns, rows.tables[0].name)
 
-    events = _usable_events(rows, options, roles)
+    gap = SESSION_GAP if earlier is None else earlier.session_gap
+    if "session_gap" in options:
+        gap = micros(parse_duration(options["session_gap"], "--session-gap"))
+    record, kinds = _usable_rows(rows, options, roles, earlier)
+    record = _less_rare(record.in_time_order(), rows, options, gap)
+    events = Events(record.time, record.columns, session_gap=gap, roles=kinds.roles)
+    events = events.with_rows(record)
     if not events and earlier is None:
-        name, causes = rows.tables[0].name, _causes(rows)
-        raise DataError(
-            f"No events are left in {name}. Skipped: {causes}."
-            if causes
-            else f"There are no events in {name}: it is empty."
-        )
-    notes = _notes(rows, events, roles)
+        raise DataError(_why_empty(rows, kinds))
+    notes = reading_notes(rows, events, roles, kinds)
     if item_rows:
         table = item_table(item_rows, options)
-        known = events.items if earlier is None else earlier.merged(events).items
+        known = (events if earlier is None else earlier.merged(events)).rows.columns["item"].ids
         matches = count_matches(table, known, item_rows.tables[0].name)
-        notes.append(f"{_layout(item_rows, roles)} It has {matches:,} of the log's items.")
+        notes.append(f"{layout(item_rows, roles)} It has {matches:,} of the log's items.")
         events = replace(events, item_table=table)
     if options.get("title_tags") and earlier is None and events.catalogue.titles is None:
         raise SettingError("--title-tags needs titles: give --title-col or --items.")
@@ -114,13 +123,24 @@ def read_events(
     )
 
 
-def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
-    user, item = in_parallel(rows.coded, ("user", "item"), None if len(rows.kept) > 100_000 else 1)
+def _usable_rows(
+    rows: Rows, options: ReadOptions, roles: Roles, earlier: Events | None
+) -> tuple[Record, Kinds]:
+    parts = [lambda: read_people(rows, earlier is None), lambda: {"item": rows.coded("item")}]
+    people, items = in_parallel(lambda part: part(), parts, None if len(rows.kept) > 100_000 else 1)
+    columns = {"user": people["user"]} | items | people
+    user, item = columns["user"], columns["item"]
+    nobody = user.codes < 0
+    if "session" in columns:
+        nobody &= columns["session"].codes < 0
     time_cells = rows.cells("time")
-    if (unnamed := (user.codes < 0) & (item.codes < 0)).any():
+    if (unnamed := nobody & (item.codes < 0)).any():
         unnamed[unnamed] = is_blank(time_cells.filter(unnamed)).to_numpy()
         rows.kept &= ~unnamed  # empty rows are no loss, so they are not counted
-    rows.drop(user.codes < 0, f"no {roles.user_flag[2:-4]}")
+    rows.drop(nobody, f"no {roles.word_for_user(rows.columns[0])}")
+    if rows.has("basket"):
+        columns["basket"] = rows.coded("basket")
+        rows.aside = nobody & (columns["basket"].codes >= 0)
     rows.drop(item.codes < 0, "no item")
     times = parse_times(time_cells, options, rows.habits)
     if "time_format" in roles.soft and times.is_null().all():
@@ -135,44 +155,62 @@ def _usable_events(rows: Rows, options: ReadOptions, roles: Roles) -> Events:
         rows.drop(times.is_null().to_numpy(), "no time")
     time = times.fill_null(0).to_numpy(writable=True)
 
-    if rows.has("quantity"):
-        rows.drop(_returns(rows, options), "quantity of 0 or less")
-    strength = read_strengths(rows, options)
     if "at" in options:
         at = parse_instant(options["at"], "--at", {**options, "habits": rows.habits})
         rows.drop(time > at, "after --at")
     for condition in each(options.get("where", [])):
         rows.drop(~rows_where(condition, rows, times, options.get("decimal")), "--where")
+    kinds = read_kinds(rows, options, earlier)
+    strength = read_strengths(rows, options, kinds.role)
     if not options.get("keep_odd_times"):
         _refuse_absurd(rows, time, time_cells)
-    _filter_ratings(rows, user, options)
-    if rows.kept.any() and ("min_user_events" in options or "min_item_events" in options):
-        rare, kept = np.zeros(len(time), bool), rows.kept
-        least = options.get("min_user_events", 0), options.get("min_item_events", 0)
-        rare[kept] = too_rare(time[kept], user.codes[kept], item.codes[kept], *least)
-        rows.drop(rare, "too few events of their user or item")
+    filter_ratings(rows, user, options)
 
-    columns = {"user": user, "item": item}
+    if kinds.column is not None:
+        columns["kind"] = kinds.column
     if rows.has("tags"):
         columns["tags"] = split_tags(rows.coded("tags"), options)
     for role in filter(rows.has, ("title", "group")):
         coded = rows.coded(role)
         columns[role] = Coded.from_labels(coded.codes, as_text(coded.ids.values))
-    events = Events(time, columns, strength)
-    return (events if rows.kept.all() else events.take(rows.kept)).in_time_order()
+    record = Record(time, columns, strength, kinds.quantity, kinds.role)
+    return (record if rows.kept.all() else record.take(rows.used)), kinds
 
 
-def _returns(rows: Rows, options: ReadOptions) -> Array:
-    cells = rows.cells("quantity")
-    # Only the sign matters, and that is the same whichever mark is the decimal one.
-    quantity = parse_numbers(cells, ".").fill_null(parse_numbers(cells, ","))
-    rows.refuse_unread("quantity", cells, quantity, " To ignore it, pass --quantity-col none.")
-    return quantity.to_numpy() <= 0
+def _less_rare(record: Record, rows: Rows, options: ReadOptions, gap: int) -> Record:
+    """Only events that count make a user or an item common enough."""
+    least = options.get("min_user_events", 0), options.get("min_item_events", 0)
+    if not record or not ("min_user_events" in options or "min_item_events" in options):
+        return record
+    user, session = Coded(owners(record, gap), record.columns["user"].ids), record.column("session")
+    has_person = record.has_person
+    (person, people), item = with_guests(user, session), record.columns["item"].codes
+    counts = has_person if record.role is None else has_person & (record.role <= Role.INTEREST)
+    kept = counts.copy()
+    kept[counts] = ~too_rare(record.time[counts], person[counts], item[counts], *least)
+    is_common = np.bincount(person[kept], minlength=people + 1)[person] > 0
+    kept |= (
+        ~counts
+        & (is_common | ~has_person | (not least[0]))
+        & (np.isin(item, item[kept]) | (not least[1]))
+    )
+    if dropped := np.count_nonzero(~kept & has_person):
+        rows.dropped["too few events of their user or item"] += int(dropped)
+    return record.take(kept)
+
+
+def _why_empty(rows: Rows, kinds: Kinds) -> str:
+    name, skipped = rows.tables[0].name, causes(rows)
+    if rows.kept.any() and kinds.noted:
+        return f"No events count in {name}: {', '.join(kinds.noted)}. --kinds overrules a role."
+    if skipped:
+        return f"No events are left in {name}. Skipped: {skipped}."
+    return f"There are no events in {name}: it is empty."
 
 
 def _refuse_absurd(rows: Rows, time: Array, cells: pl.Series) -> None:
     absurd = np.zeros(len(time), bool)
-    kept = slice(None) if rows.kept.all() else rows.kept
+    kept = slice(None) if rows.kept.all() else rows.used
     absurd[kept] = absurd_times(time[kept])
 
     def complaint(row: int) -> str:
@@ -184,60 +222,3 @@ def _refuse_absurd(rows: Rows, time: Array, cells: pl.Series) -> None:
         )
 
     rows.refuse(absurd, "time decades away from the rest", complaint)
-
-
-def _filter_ratings(rows: Rows, user: Coded, options: ReadOptions) -> None:
-    if "min_rating" not in options and "above_user_mean" not in options:
-        return
-    if not rows.has("rating"):
-        raise DataError("The rating filters need a column of ratings. Name it with --rating-col.")
-    cells = rows.cells("rating")
-    parsed = parse_numbers(cells, options.get("decimal"), rows.habits)
-    rows.refuse_unread("rating", cells, parsed, "")
-    rating, before = parsed.to_numpy(), rows.kept.copy()
-    if "min_rating" in options:
-        rows.drop(~(rating >= options["min_rating"] - 1e-9), "below --min-rating")
-    if "above_user_mean" in options:
-        rows.drop(below_user_mean(rating, user, before), "below their user's mean rating")
-
-
-def _causes(rows: Rows) -> str:
-    overlong = sum(table.malformed_rows for table in rows.tables)
-    counts = {"malformed": overlong, **rows.dropped}
-    return ", ".join(f"{count:,} ({cause})" for cause, count in counts.items() if count)
-
-
-def _layout(rows: Rows, roles: Roles) -> str:
-    table, others = rows.tables[0], len(rows.tables) - 1
-    words = {"user": roles.user_flag[2:-4]}
-    columns = ", ".join(
-        f"{words.get(role, role)}={quoted(name)}" for role, name in rows.columns[0].items()
-    )
-    return (
-        f"Read {table.name}{f' and {others} more' if others else ''} ({table.format}): {columns}."
-    )
-
-
-def _notes(rows: Rows, events: Events, roles: Roles) -> list[str]:
-    span = " to ".join(map(format_instant, events.time[[0, -1]] if events else []))
-    used = f"Used {len(events):,} row{'s' * (len(events) != 1)}" + (
-        f", from {span} UTC." if span else "."
-    )
-    notes = [_layout(rows, roles), used + (f" Skipped {_causes(rows)}." if _causes(rows) else "")]
-    for role, ids in ("user", events.users), ("item", events.items):
-        if len(rounded := ids.text.filter(ids.text.str.contains(r"^\d([.,]\d+)?E\+\d\d$"))):
-            notes.append(
-                f"A spreadsheet seems to have rounded {role} ids such as {quoted(rounded[0])}, so "
-                "distinct ones may have merged. Export that column as text."
-            )
-        if len(ids) and ids.text[0].endswith(".0") and ids.text.str.ends_with(".0").all():
-            notes.append(
-                f"Every {role} id ends in .0, as {quoted(ids.text[0])} does, and matches only as "
-                "written. pandas does that to integers with gaps; export the column as Int64."
-            )
-    if events and events.time[-1] > events.now:
-        notes.append(
-            f"The log ends at {format_instant(events.now)}, but for {(events.time > events.now).sum():,} "
-            "stray events long after. They count as happening then."
-        )
-    return notes

@@ -29,7 +29,13 @@ class Rows:
         self.columns = [assign_columns(table, roles) for table in tables]
         self.ends = np.cumsum([len(table.frame) for table in tables])
         self.kept = np.ones(self.ends[-1], bool)
+        self.aside: Array = np.zeros((), bool)
+        """Marks the lines of guests' orders, which are not `kept`, and yet are no fault."""
         self.dropped: Counter[str] = Counter()
+
+    @property
+    def used(self) -> Array:
+        return self.kept | self.aside
 
     def has(self, role: str) -> bool:
         return any(role in columns for columns in self.columns)
@@ -57,15 +63,17 @@ class Rows:
         return table.place(int(row - self.ends[index] + len(table.frame)))
 
     def drop(self, unwanted: Array, cause: str) -> None:
+        if self.aside.ndim:
+            self.aside &= ~unwanted
         if count := int(np.count_nonzero(unwanted & self.kept)):
             self.dropped[cause] += count
             self.kept &= ~unwanted
 
     def refuse(self, bad: Array, cause: str, complaint: Callable[[int], str]) -> None:
         """Stop at the first bad row, unless bad rows are to be skipped."""
-        bad = bad & self.kept
-        if bad.any() and not self.skip_bad:
-            row, others = int(bad.argmax()), int(bad.sum()) - 1
+        faulty = bad & self.kept
+        if faulty.any() and not self.skip_bad:
+            row, others = int(faulty.argmax()), int(faulty.sum()) - 1
             raise DataError(
                 f"{self.place(row)}: {complaint(row)} To go on without this row"
                 f"{f' and {others:,} more like it' if others else ''}, pass --skip-bad-rows."
@@ -74,7 +82,7 @@ class Rows:
 
     def refuse_unread(self, role: str, cells: pl.Series, parsed: pl.Series, advice: str) -> None:
         """Refuse the rows whose cell holds something that did not parse."""
-        if parsed.null_count() == cells.null_count():
+        if not parsed.has_nulls() or (parsed.is_null() == cells.is_null()).all():
             return
         unread = parsed.is_null().to_numpy(writable=True)
         unread[unread] = ~is_blank(cells.filter(unread)).to_numpy()

@@ -1,12 +1,14 @@
 """How much each event counts: a number in the log, or one for each kind of event."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from tidewalk.data.ids import id_text
+from tidewalk.data.kinds import Role
+from tidewalk.data.log import Events
 from tidewalk.data.read.numbers import parse_numbers
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
@@ -16,20 +18,25 @@ from tidewalk.runtime.jit import Array
 STRENGTH_RANGE = (1e-50, 1e50)  # their ratios, times any weight, stay within a float
 
 
-def read_strengths(rows: Rows, options: ReadOptions) -> Array | None:
-    if not rows.has("strength"):
-        if "strengths" in options:
+def read_strengths(rows: Rows, options: ReadOptions, role: Array | None) -> Array | None:
+    """Returns and dislikes need none."""
+    column = "strength"
+    if not rows.has(column):
+        if "strengths" not in options:
+            return None
+        if not rows.has(column := "kind"):
             raise SettingError("--strengths needs --strength-col, the column of event kinds.")
-        return None
-    cells = rows.cells("strength")
+    cells = rows.cells(column)
     if "strengths" in options:
-        by_kind, kinds = _parse_map(options["strengths"]), rows.coded("strength")
+        by_kind, kinds = parse_strengths(options["strengths"]), rows.coded(column)
         values = [by_kind.get(kind.casefold()) for kind in kinds.ids.text]
         numbers = pl.Series([*values, None], dtype=pl.Float64).gather(kinds.codes)
         advice = " Give that kind a strength in --strengths; 0 leaves it out."
     else:
         numbers = parse_numbers(cells, options.get("decimal"), rows.habits)
         advice = " For kinds of event, add --strengths, as in view=1,purchase=5."
+    if role is not None:
+        numbers = numbers.set(pl.Series(role > Role.INTEREST), 1)
     rows.refuse_unread("strength", cells, numbers, advice)
     strength = numbers.to_numpy()
     rows.drop(np.isnan(strength), "no strength")
@@ -43,7 +50,15 @@ def read_strengths(rows: Rows, options: ReadOptions) -> Array | None:
     return strength
 
 
-def _parse_map(given: str | Mapping[str, float]) -> dict[str, float]:
+def strengths_of(events: Events, kinds: Sequence[str | None]) -> list[float] | None:
+    """What the log's ``--strengths``, if it had any, gives these kinds."""
+    if "strengths" not in events.read_with:
+        return None
+    by_kind = parse_strengths(events.read_with["strengths"])
+    return [by_kind.get((kind or "").casefold()) or events.median_strength for kind in kinds]
+
+
+def parse_strengths(given: str | Mapping[str, float]) -> dict[str, float]:
     entries = (
         [entry.rpartition("=")[::2] for entry in given.split(",")]
         if isinstance(given, str)

@@ -26,7 +26,13 @@ def assign_columns(table: Table, roles: Roles) -> dict[str, str]:
         if parts or any("date" in plain(name) for name in names):
             clock = _clock_column(table)
             names = [name for name in names if name != clock]
-    return roles.assign(names, table.name, table.partitions)
+    columns = roles.assign(names, table.name, table.partitions)
+    # In JSON, "cart" or "session" may well be a record, which is nobody's id.
+    return {
+        role: name
+        for role, name in columns.items()
+        if role not in ("session", "basket") or not table.frame[name].dtype.is_nested()
+    }
 
 
 def time_cells(table: Table, name: str) -> pl.Series:

@@ -1,0 +1,190 @@
+"""Events that a fitted log lacks, as a continuation of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.histories import Histories
+from tidewalk.data.ids import Coded, Id, Ids, id_text, recode
+from tidewalk.data.kinds import Role, role_of
+from tidewalk.data.log import Events
+from tidewalk.data.newer_visits import joined_rows, openings, opens_by_session, with_visits
+from tidewalk.data.record import Record, joined_column
+from tidewalk.data.undoing import standing
+from tidewalk.runtime.jit import Array
+
+_AFTER_ALL = 2**62
+
+
+class Continued(NamedTuple):
+    """The fields of `People` that newer events set."""
+
+    newer: Histories
+    unknown_items: Sequence[tuple[int, Id]]
+    rewritten: Array | None = None
+    rejected: Sequence[tuple[int, Id]] = ()
+
+
+def adopted(events: Events, rows: Record) -> Events:
+    """Rows that did not come through the reader, as more of this log, for `Events.merged`."""
+    if "session" in rows.columns and events.sessions_are_users:
+        user = rows.column("user").decoded().cast(pl.String)
+        user = user.fill_null(rows.columns["session"].decoded().cast(pl.String))
+        rows = replace(rows, columns=rows.columns | {"user": Coded.of(user)})
+    if "kind" in rows.columns:
+        kind = rows.columns["kind"]
+        role = _roles(events, [*kind.ids.text, None])[kind.codes]
+        rows = replace(rows, role=role).take(role != Role.IGNORE)
+    return replace(events, item_table=None).with_rows(rows.in_time_order())
+
+
+def of_log(events: Events, code: Array, ids: Ids, newer: Events) -> Continued | None:
+    """What another log adds for the users ``ids``, whose codes in ``events`` are ``code``."""
+    rows = joined_rows(events, newer.rows)
+    query = recode(rows.columns["user"].codes, ids.codes(rows.columns["user"].ids.values))
+    if (query < 0).all():
+        return None
+    if (query < 0).any():
+        rows, query = rows.take(query >= 0), query[query >= 0]
+    as_given = replace(newer, **vars(rows), record=None, against=None)
+    added = Histories.of_events(events, as_given, query, len(code))
+    if "session" in rows.columns:
+        opens = opens_by_session(events, code, added, rows.columns["session"])
+        added = replace(added, opens_visit=opens)
+    names = as_given.items.text.gather(as_given.item[added.item < 0]).to_list()
+    kind = None
+    if events.kinds and as_given.kind is not None:
+        kind = _kind_codes(events, as_given.kinds)[as_given.kind]
+    return _continued(events, code, added, names, kind, rows.role, rows.quantity)
+
+
+def of_visit(
+    events: Events,
+    code: Array,
+    items: list[Id],
+    tags: list[Id],
+    times: Sequence[int] | None,
+    strengths: Sequence[float] | None,
+    kinds: Sequence[str | None] | None,
+) -> Continued:
+    """One person's items, by default goals, chosen in this order at the log's end."""
+    now = events.now if code[0] < 0 else max(events.now, events.user_last_time[code[0]])
+    role = None if kinds is None else _roles(events, [*kinds, None])
+    order = [k for k in range(len(items)) if role is None or role[k] != Role.IGNORE]
+    if times is not None:
+        order.sort(key=times.__getitem__)
+        times = [times[k] for k in order]
+    items, strengths = [items[k] for k in order], strengths and [strengths[k] for k in order]
+    added = Histories.of_visit(events, items, tags, now, times, strengths)
+    names = [id_text(item) for item, known in zip(items, added.item, strict=False) if known < 0]
+    kind = None
+    if kinds is not None and role is not None:
+        kind, role = _kind_codes(events, [*(kinds[k] for k in order), None]), role[[*order, -1]]
+    return _continued(events, code, added, [*names, None], kind, role, None)
+
+
+def _roles(events: Events, kinds: Sequence[str | None]) -> Array:
+    roles = [Role.GOAL if kind is None else role_of(kind, events.roles) for kind in kinds]
+    return np.array(roles, np.int8)
+
+
+def _kind_codes(events: Events, kinds: Sequence[str | None]) -> Array:
+    code = {word.casefold(): position for position, word in enumerate(events.kinds)}
+    return np.array([code.get((kind or "?").strip().casefold(), -1) for kind in kinds], np.int32)
+
+
+def _continued(
+    events: Events,
+    code: Array,
+    added: Histories,
+    names: list[str | None],
+    kind: Array | None,
+    role: Array | None,
+    quantity: Array | None,
+) -> Continued:
+    """``names`` has the item of each row whose item the log lacks."""
+    goal = np.ones(len(added.time), bool)
+    if role is not None:
+        goal = role <= (Role.GOAL if events.has_goals else Role.INTEREST)
+        role = np.where(goal, np.int8(Role.GOAL), role)
+        added = replace(added, is_goal=None if goal.all() else goal)
+    if events.kinds:  # a kind that the log lacks stands as the usual one of its role
+        usual = events.usual_kinds[goal.astype(np.int8)]
+        added = replace(added, kind=usual if kind is None else np.where(kind < 0, usual, kind))
+    rewritten = _rewritten(events, code, added, role)
+    if rewritten.any():
+        return _undone(events, code, added, names, role, quantity, rewritten)
+    return Continued(added, _unknown(added, names, goal))
+
+
+def _unknown(added: Histories, names: list[str | None], had: Array) -> list[tuple[int, Id]]:
+    rows = np.flatnonzero(added.item < 0)
+    named = zip(added.query[rows].tolist(), names, had[rows], strict=True)
+    return [(query, name) for query, name, is_had in named if is_had and name is not None]
+
+
+def _rewritten(events: Events, code: Array, added: Histories, role: Array | None) -> Array:
+    """Marks who undoes something, or may be choosing again what they were against."""
+    rewritten = np.zeros(len(code), bool)
+    if role is not None:
+        rewritten[added.query[role > Role.INTEREST]] = True
+    if events.against is not None and len((own := events.against.of_user.take(code)).values):
+        barred = (own.keys.astype(np.int64) << 32) + events.against.item[own.values]
+        is_barred = np.isin((added.query.astype(np.int64) << 32) + added.item, barred)
+        rewritten[added.query[is_barred]] = True
+    return rewritten
+
+
+def _undone(
+    events: Events,
+    code: Array,
+    added: Histories,
+    names: list[str | None],
+    role: Array | None,
+    quantity: Array | None,
+    rewritten: Array,
+) -> Continued:
+    """Replay the rewritten people's logged events and dislikes together with the newer rows."""
+    replayed = np.where(rewritten, code, -1)
+    own = Histories.of_users(events, replayed)
+    assert own.rows is not None
+    others: dict[str | None, int] = {}
+
+    def numbered(item: Array, unknown: Sequence[str | None]) -> Array:
+        item = item.copy()
+        item[item < 0] = [len(events.items) + others.setdefault(n, len(others)) for n in unknown]
+        return item
+
+    time = _AFTER_ALL + np.arange(len(added.time)) if added.is_sequence else added.time
+    parts = [(time, added.query, numbered(added.item, names)), (own.time, own.query, own.item)]
+    roles = [role, None if own.is_goal is None else (~own.is_goal).astype(np.int8)]
+    units = [quantity, None if events.quantity is None else events.quantity[own.rows]]
+    if (against := events.against) is not None:
+        barred = against.of_user.take(replayed)
+        item = against.item[barred.values]
+        item = numbered(item, against.name.gather(barred.values[item < 0]).to_list())
+        parts.append((against.time[barred.values], barred.keys, item))
+        roles, units = [*roles, np.full(len(item), Role.AGAINST, np.int8)], [*units, None]
+    sizes = [len(part[0]) for part in parts]
+    time, query, item = map(np.concatenate, zip(*parts, strict=True))
+    role = joined_column(roles, sizes, Role.GOAL)
+    assert role is not None
+    counts, bars, _ = standing(time, query, item, role, joined_column(units, sizes, np.nan), None)
+
+    new, old = counts[: sizes[0]], counts[sizes[0] : sizes[0] + sizes[1]]
+    unknown = _unknown(added, names, new & (role[: sizes[0]] == Role.GOAL))
+    if by_session := "session" in events.columns or added.opens_visit is not None:
+        own, added = with_visits(events, code, own), with_visits(events, code, added)
+    left = own.take(np.flatnonzero(old))
+    left = left.plus(added.take(np.flatnonzero(new)), events.median_strength)
+    if by_session:
+        left = replace(left, opens_visit=openings(events, np.where(rewritten, -1, code), left))
+    lacking, known = list(others), len(events.items)
+    rejected = [
+        (person, events.items.text[one] if one < known else lacking[one - known])
+        for person, one in zip(query[bars].tolist(), item[bars].tolist(), strict=True)
+    ]
+    return Continued(replace(left, visit=None), unknown, rewritten, rejected)

@@ -1,0 +1,67 @@
+"""Ratings: which are low, and the filters on them."""
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded
+from tidewalk.data.read.filters import below_user_mean
+from tidewalk.data.read.names import plain
+from tidewalk.data.read.numbers import either_way, parse_numbers
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.rows import Rows
+from tidewalk.errors import DataError
+from tidewalk.runtime.jit import Array
+
+_LOW = 0.4  # of the scale's top
+_HABIT = "low ratings"
+
+
+def low_ratings(rows: Rows, options: ReadOptions, is_first: bool) -> Array | None:
+    """Later batches go by the scale that the first showed, since a few rows show none."""
+    if not rows.has("rating") or _is_filtered(options):
+        return None
+    cells = rows.cells("rating")
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        return None
+    ratings = either_way(cells, options.get("decimal"))
+    if is_first and (low := _low_range(ratings.filter(rows.kept).drop_nulls(), plain(cells.name))):
+        rows.habits[_HABIT] = low
+    if _HABIT not in rows.habits:
+        return None
+    least, most = map(float, rows.habits[_HABIT].split(" to "))
+    return ratings.is_between(least, most).fill_null(False).to_numpy()
+
+
+def filter_ratings(rows: Rows, user: Coded, options: ReadOptions) -> None:
+    if not _is_filtered(options):
+        return
+    if not rows.has("rating"):
+        raise DataError("The rating filters need a column of ratings. Name it with --rating-col.")
+    cells = rows.cells("rating")
+    parsed = parse_numbers(cells, options.get("decimal"), rows.habits)
+    rows.refuse_unread("rating", cells, parsed, "")
+    rating, before = parsed.to_numpy(), rows.kept.copy()
+    if "min_rating" in options:
+        rows.drop(~(rating >= options["min_rating"] - 1e-9), "below --min-rating")
+    if "above_user_mean" in options:
+        rows.drop(below_user_mean(rating, user, before), "below their user's mean rating")
+
+
+def _is_filtered(options: ReadOptions) -> bool:
+    return "min_rating" in options or "above_user_mean" in options
+
+
+def _low_range(ratings: pl.Series, name: str) -> str | None:
+    """Such as "0.5 to 2", if these are marks out of 5, 10 or 100 and most are not low."""
+    tally = ratings.alias("rating").value_counts().sort("rating")
+    value, count = tally["rating"].to_numpy(), tally["count"].to_numpy()
+    tops = (5, 10) if name == "score" else (5, 10, 100)  # a score may be anything
+    top = next((top for top in tops if 0.8 * top < value.max(initial=0) <= top), None)
+    # -1 stands for "not rated". Finer steps than halves are averages, and nobody's own rating.
+    if top is None or value[0] < -1 or count[value % 0.5 != 0].sum() > 0.1 * count.sum():
+        return None
+    # Few people give a real 0, so one that is commoner than the next marks means "not rated".
+    next_marks = count[(value > 0) & (value <= top / 10)].sum()
+    least = 0 if top > 5 and 0 < count[value == 0].sum() < next_marks else 0.5
+    low, high = count[(value >= least) & (value <= _LOW * top)], count[value > _LOW * top]
+    return f"{least:g} to {_LOW * top:g}" if low.sum() < np.sum(high) else None
