@@ -12,7 +12,7 @@ from tidewalk.models.base import Model
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import Scoring, SparseScoring
-from tidewalk.ranking.selection import Scored
+from tidewalk.ranking.selection import Scored, Selection
 from tidewalk.runtime.jit import Array
 from tidewalk.specs import model
 
@@ -95,14 +95,27 @@ class _OutsideScorer(Scorer):
             who.code >= 0 if histories is None else np.array([len(h.item) > 0 for h in histories])
         )
 
-        def rows(queries: Array) -> Scored:
+        def dense(queries: Array) -> Array:
             scores = np.zeros((len(queries), items))
             if len(known := queries[is_known[queries]]):
                 asked = who.code[known] if histories is None else [histories[k] for k in known]
                 scores[is_known[queries]] = self._above_zero(asked)
-            return Scored.of_dense(scores)
+            return scores
 
-        return SparseScoring(who.size, items, rows, block_size=_USERS_AT_ONCE, most_threads=1)
+        def best(queries: Array, selection: Selection, depth: int) -> Scored:
+            scores = dense(queries) * selection.allowed
+            scores[selection.denied.keys, selection.denied.values] = 0
+            least = np.partition(scores, -depth, axis=1)[:, [-depth]] * (1 - 1e-9)  # keeps ties
+            return Scored.of_dense(scores * (scores >= least))
+
+        return SparseScoring(
+            who.size,
+            items,
+            lambda queries: Scored.of_dense(dense(queries)),
+            best,
+            _USERS_AT_ONCE,
+            1,
+        )
 
     def _histories(self, who: People) -> list[History]:
         own = who.histories(self.events).usable(tags=False)
