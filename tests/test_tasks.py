@@ -9,7 +9,6 @@ from hypothesis import given, settings, strategies as st
 from support import DAY, SHOP, START, frame, log, logs, read
 
 import tidewalk as tw
-from tidewalk.data.ids import Coded
 from tidewalk.evaluation import event_cases
 from tidewalk.evaluation.backtest import Backtest, RecentPopular
 from tidewalk.evaluation.journal import Journal
@@ -30,17 +29,9 @@ def table(*rows, columns="day user item"):
     return found.with_columns(time=time).drop("day")
 
 
-def events_of(rows):
-    """Straight from the columns, so that no guess of the reader's depends on later rows."""
-    if isinstance(rows, tw.Events):
-        return rows
-    columns = {name: Coded.of(rows[name]) for name in rows.columns if name != "time"}
-    return tw.Events(rows["time"].to_numpy() * 10**6, columns).in_time_order()
-
-
 def cases_of(events, task, start, **options):
     """Each case as (day, user, item, the sorted items of its history that the past has)."""
-    cut = Backtest(events_of(events), 5, {"task": task, "test_from": day(start)} | options).split(2)
+    cut = Backtest(tw.read(events), 5, {"task": task, "test_from": day(start)} | options).split(2)
     found = []
     for cases, people in cut.batches():
         assert people.take(np.arange(1)).in_visit
@@ -90,7 +81,7 @@ def test_a_visit_is_its_users_only_from_the_log_in():
         (8, "ann", "e", ["a", "a", "b", "c", "d"]),
         (9, None, "b", ["a"]),
     ]
-    cut = Backtest(events_of(events), 5, {"task": "next", "test_from": day(5)}).split(2)
+    cut = Backtest(tw.read(events), 5, {"task": "next", "test_from": day(5)}).split(2)
     assert len(set(cut.user)) == 2, "intervals resample people, not cases"
     held_out = cases_of(events, "next", 5, holdout="99.9%")
     assert [user for _, user, *_ in held_out] == [None] * 3
@@ -107,9 +98,41 @@ def test_an_order_is_one_basket_however_long_it_took():
             "6.5 ann 2 a",
             "7 ann 3 c",
         ],
-        columns="day user basket item",
+        columns="day user order_id item",
     )
     assert cases_of(events, "basket", 5) == [(5, "ann", "a", ["b"]), (6, "ann", "b", ["a", "a"])]
+
+
+KINDS = table(
+    *["0 bob a purchase", "0 bob b purchase", "0 bob c purchase", "0 bob d purchase"],
+    *["1 ann a purchase", "5 ann b view", "6 ann b purchase", "7 ann c purchase"],
+    *["8 ann a refund", "8 ann b refund", "9 ann d purchase"],
+    columns="day user item event_type",
+)
+
+
+def test_only_goals_are_cases_and_a_return_counts_from_its_time():
+    assert cases_of(KINDS, "next", 5) == [
+        (6, "ann", "b", ["a", "b"]),
+        (7, "ann", "c", ["a", "b", "b"]),
+        (9, "ann", "d", ["c"]),
+    ]
+
+
+@pytest.mark.parametrize("task", ["window", "next"])
+def test_a_log_with_interest_gets_its_baseline(task):
+    rows = ["0 bob a purchase", "0 bob b purchase", "0 cy a purchase", "1 ann b view"]
+    events = table(*rows, "6 ann b purchase", columns="day user item event_type")
+    result = tw.evaluate([], events, 1, task=task, test_from=day(5))
+    assert (result.value("looked_at"), result.value("popular")) == (1, 0)
+
+
+def test_looked_at_takes_the_root_of_each_day_and_fades_it():
+    rows = [f"0.{k} ann a view" for k in range(4)] + ["7 ann a cart", "14 ann b view"]
+    events = table(*rows, "14 ann c purchase", columns="day user item event_type")
+    scores = tw.LookedAt(half_life="14d").fit(events).recommend("ann", repeats=True)
+    assert scores["item"].to_list() == ["a", "b", "c"]
+    assert scores["score"].to_list() == pytest.approx([2 / 2 + 0.5**0.5, 1, 0])
 
 
 def clicks(seed, first, last, items=12):
@@ -158,7 +181,7 @@ def test_nothing_after_a_case_reaches_it(task, entrant):
     lists = []
     for rest in ([later], [other, future]):
         whole = pl.concat([ends, events.filter(pl.col("time") <= moment), *rest])
-        backtest = Backtest(events_of(whole), 5, options | {"without_pairs": {"u3": ["i1", "j2"]}})
+        backtest = Backtest(tw.read(whole), 5, options | {"without_pairs": {"u3": ["i1", "j2"]}})
         outcome, is_early = backtest.outcome((entrant, 4)), backtest.split(4).time <= moment * 10**6
         lists.append(np.hstack([outcome.item, outcome.hit])[is_early])
     assert len(lists[0]) > 20
@@ -167,7 +190,7 @@ def test_nothing_after_a_case_reaches_it(task, entrant):
 
 @pytest.mark.parametrize(("task", "baseline"), [("next", "chosen_next"), ("basket", "chosen_with")])
 def test_baselines_follow_the_task(task, baseline):
-    result = tw.evaluate([], events_of(clicks(0, 0, 20)), 2, task=task, last=2, repeats=True)
+    result = tw.evaluate([], clicks(0, 0, 20), 2, task=task, last=2, repeats=True)
     assert set(result.ranking["model"]) == {baseline, "popular", "recent_popular", "buy_again"}
     assert result.best == baseline
     assert result.value(baseline, "hit_ratio") > 0.8
@@ -225,9 +248,7 @@ def test_an_outside_model_gets_histories_or_a_note():
     class Static:
         name, fit = "static", Spy.fit
 
-    result = tw.evaluate(
-        [Successor(), Static()], events_of(clicks(0, 0, 20)), 2, task="next", repeats=True
-    )
+    result = tw.evaluate([Successor(), Static()], clicks(0, 0, 20), 2, task="next", repeats=True)
     assert result.value("successor", "hit_ratio") > 0.9 > 0.3 > result.value("static", "hit_ratio")
     assert "With no fit_next(), static could not use any event of the window." in result.notes
 

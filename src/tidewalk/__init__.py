@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         BuyAgain as BuyAgain,
         ChosenNext as ChosenNext,
         ChosenWith as ChosenWith,
+        LookedAt as LookedAt,
         Popular as Popular,
     )
     from tidewalk.models.fitted import Fitted as Fitted
@@ -53,7 +54,7 @@ _NAMES = {
     "models.base": "Model",
     "graphs.model": "GraphModel",
     "auto.model": "Auto",
-    "models.baselines": "BuyAgain ChosenNext ChosenWith Popular",
+    "models.baselines": "BuyAgain ChosenNext ChosenWith LookedAt Popular",
     "graphs.bip": "BIP",
     "graphs.stg": "CSTG STG TCSTG",
     "graphs.lsg": "LSG",

@@ -49,6 +49,11 @@ def of_log(events: Events, code: Array, ids: Ids, newer: Events) -> Continued | 
         return None
     if (query < 0).any():
         rows, query = rows.take(query >= 0), query[query >= 0]
+    return of_rows(events, code, query, rows, newer)
+
+
+def of_rows(events: Events, code: Array, query: Array, rows: Record, newer: Events) -> Continued:
+    """Rows in time order, each for its ``query``. ``newer`` has their item table."""
     as_given = replace(newer, **vars(rows), record=None, against=None)
     added = Histories.of_events(events, as_given, query, len(code))
     if "session" in rows.columns:

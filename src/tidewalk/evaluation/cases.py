@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Ids
 from tidewalk.data.log import Events
 from tidewalk.data.split import Split, split
 from tidewalk.ranking.eligibility import chosen_users
@@ -20,12 +19,10 @@ class Cases(Split):
     """As they stand, these are the cases of the task ``window``: one for each user.
 
     Attributes:
-        items: The ids that ``relevant`` has codes of.
         names: Each case's user id; null for a guest.
         unsampled: How many more cases there were, before any rules about users.
     """
 
-    items: Ids
     names: pl.Series
     unsampled: int
 
@@ -63,6 +60,4 @@ class Cases(Split):
 
 def window_cases(events: Events, start: int, end: int, repeats: bool, cold: bool) -> Cases:
     cut = split(events, start, end, repeats, cold)
-    return Cases(
-        **vars(cut), items=events.items, names=events.users.values.gather(cut.user), unsampled=0
-    )
+    return Cases(**vars(cut), names=events.users.values.gather(cut.user), unsampled=0)

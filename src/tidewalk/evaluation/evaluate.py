@@ -12,7 +12,7 @@ from tidewalk.evaluation.metrics import Outcome, checked_metric
 from tidewalk.evaluation.options import EvaluationOptions
 from tidewalk.evaluation.outside import Contender, contender, label, takes_histories
 from tidewalk.evaluation.results import Evaluation
-from tidewalk.models.baselines import BuyAgain, Popular
+from tidewalk.models.baselines import BuyAgain, LookedAt, Popular
 
 
 def evaluate(
@@ -63,6 +63,7 @@ def compare(
             Popular(),
             RecentPopular(),
             *backtest.task.baselines,
+            *[LookedAt()] * (backtest.events.is_goal is not None),
             *[BuyAgain()] * bool(backtest.options.get("repeats")),
         ]
         entrants |= {one.name: one for one in usual if one.name not in entrants}

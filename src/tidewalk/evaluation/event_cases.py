@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
-from tidewalk.data.histories import Histories
 from tidewalk.data.ids import Coded, Ids, recode
 from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
+from tidewalk.data.newer import of_rows
 from tidewalk.data.visits import number_baskets
 from tidewalk.evaluation.cases import Cases
 from tidewalk.evaluation.knowledge import Knowledge
@@ -56,24 +55,15 @@ class EventCases(Cases):
                     yield cases[some], replace(part, newer=newer, in_visit=True)
 
     def _people(self) -> People:
-        """Each case is a user of a small log of newer rows."""
         record, (case, rows, time) = self.knowledge.record, self._newer_rows()
         if not len(rows):
             return People(self.past_user, self.names)
         order = np.lexsort((rows, time))
         # An item's title is its commonest in a log, and this one has rows from later cases too.
-        columns = {
-            name: one for name, one in record.columns.items() if name not in ("title", "user")
-        }
-        own = replace(record, columns=columns).take(rows[order])
-        own.columns["user"] = Coded(case[order], Ids(pl.Series(np.arange(len(self.row)))))
-        newer = self.past.with_rows(replace(own, time=time[order]))
-        is_unknown = self.past.items.codes(newer.items.values)[newer.item] < 0
-        unknown = zip(
-            newer.user[is_unknown], newer.items.text.gather(newer.item[is_unknown]), strict=True
-        )
-        histories = Histories.of_events(self.past, newer, newer.user, len(self.row))
-        return People(self.past_user, self.names, histories, list(unknown))
+        columns = {name: one for name, one in record.columns.items() if name != "title"}
+        own = replace(replace(record, columns=columns).take(rows[order]), time=time[order])
+        added = of_rows(self.past, self.past_user, case[order], own, self.past)
+        return People(self.past_user, self.names, **added._asdict())
 
     def _newer_rows(self) -> tuple[Array, Array, Array]:
         """The case, the row and the time of all that the past lacks."""

@@ -23,6 +23,7 @@ _BUILT_IN = (
     "lsg",
     "popular",
     "buy_again",
+    "looked_at",
     "chosen_next",
     "chosen_with",
 )

@@ -34,6 +34,18 @@ class BuyAgain(Model):
         return OwnItemsScorer(events, self.half_life)
 
 
+class LookedAt(Model):
+    """What each user looked at most and latest. For logs with events of interest."""
+
+    name = "looked_at"
+    half_life: settings.OptionalSpan = settings.half_life("7d")
+
+    def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
+        from tidewalk.models.own_items import LookedAtScorer
+
+        return LookedAtScorer(events, self.half_life)
+
+
 class ChosenNext(Model):
     """What people chose right after the user's last item."""
 

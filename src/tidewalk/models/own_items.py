@@ -1,4 +1,4 @@
-"""Scores for what a user has chosen before."""
+"""Scores for what a user has chosen, or looked at, before."""
 
 from datetime import timedelta
 
@@ -8,7 +8,7 @@ from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
-from tidewalk.durations import micros
+from tidewalk.durations import DAY, micros
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scorer import Scorer, Shares
 from tidewalk.ranking.scoring import Scoring, SparseScoring
@@ -58,3 +58,19 @@ class OwnItemsScorer(Scorer):
         age = (latest[who.query] - who.time)[moments.last_row]
         score = np.bincount(moments.left, fade(age, self._ticks, _MOST_HALVINGS))
         return Ragged.from_keys(pairs.left, pairs.right, who.size), score, who.time[pairs.last_row]
+
+
+class LookedAtScorer(OwnItemsScorer):
+    """The sum, over days, of the root of that day's interest events times 2^(-age / half_life)."""
+
+    def _own(self, who: Histories) -> tuple[Ragged, Array, Array]:
+        who = who.usable(tags=False)
+        who = who.take(np.empty(0, int) if who.is_goal is None else np.flatnonzero(~who.is_goal))
+        pairs, day = distinct_pairs(who.query, who.item), who.time // DAY
+        latest = np.full(who.size, np.iinfo(np.int64).min)
+        np.maximum.at(latest, who.query, day)
+        days = distinct_pairs(pairs.of_row, dense_ranks(day))
+        age = (latest[who.query] - day)[days.last_row] * DAY
+        weight = np.sqrt(np.bincount(days.of_row)) * fade(age, self._ticks, _MOST_HALVINGS)
+        items = Ragged.from_keys(pairs.left, pairs.right, who.size)
+        return items, np.bincount(days.left, weight), who.time[pairs.last_row]
