@@ -75,6 +75,7 @@ def logs(draw, most=24):
         st.integers(1, items).map("i{}".format),
         st.sets(st.sampled_from("abc"), max_size=2).map(lambda tags: tuple(sorted(tags))),
         st.sampled_from([1.0, 1.0, 0.5, 7.0] if draw(st.booleans()) else [1.0]),
+        st.none(),
     )
     events = draw(st.lists(event, min_size=1, max_size=most))
     return [events[0]._replace(tags=events[0].tags or ("a",)), *events[1:]]
