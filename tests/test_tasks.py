@@ -167,20 +167,30 @@ class Spy:
 @pytest.mark.parametrize("task", ["next", "basket"])
 @pytest.mark.parametrize("entrant", [*BUILT_IN, RecentPopular(), Spy()], ids=lambda one: one.name)
 def test_nothing_after_a_case_reaches_it(task, entrant):
-    """Two logs agree up to a moment in the tested window, which cuts visits short."""
+    """Two logs agree up to a moment in the tested window, which cuts visits short.
+
+    Then one has other items, tags and log-ins, and returns a third of all that came before.
+    """
     events, moment = clicks(0, 0, 20), START + int(17.3 * DAY)
     if entrant.name == "auto":  # it does not learn from guests yet
         events = events.with_columns(pl.col("user").fill_null(pl.col("session")))
+    kinds = np.random.default_rng(0).choice(
+        ["purchase", "view", "refund"], len(events), p=[0.8, 0.15, 0.05]
+    )
+    events = events.with_columns(event_type=kinds)
     ends = table("0 u0 s i0 t", "20 u0 s i0 t", columns="day user session item tags")
     later = events.filter(pl.col("time") > moment)
     other = later.with_columns(
         user=pl.lit("u1"), item=pl.col("item").reverse(), tags=pl.lit("later")
     )
     future = clicks(1, 18, 20, items=30)
+    returns = events.with_columns(
+        time=pl.lit(START + 19 * DAY, pl.Int64), event_type=pl.lit("refund")
+    )
     options = {"task": task, "windows": 4, "sold_within": "1d", "active_within": "1d"}
     lists = []
-    for rest in ([later], [other, future]):
-        whole = pl.concat([ends, events.filter(pl.col("time") <= moment), *rest])
+    for rest in ([later], [other, future, returns.gather_every(3)]):
+        whole = pl.concat([ends, events.filter(pl.col("time") <= moment), *rest], how="diagonal")
         backtest = Backtest(tw.read(whole), 5, options | {"without_pairs": {"u3": ["i1", "j2"]}})
         outcome, is_early = backtest.outcome((entrant, 4)), backtest.split(4).time <= moment * 10**6
         lists.append(np.hstack([outcome.item, outcome.hit])[is_early])
