@@ -154,7 +154,7 @@ def test_new_items_come_only_on_request(fitted):
     assert "fresh" not in fitted.recommend("u6", n=99)["item"]
     row = fitted.recommend("u6", n=99, new_items=True, because=True).filter(item="fresh")
     assert row["title"].to_list() == ["Fresh"]
-    assert row["score"][0] > 0
+    assert (row["score"][0] > 0) == (fitted.model.name != "looked_at"), "this log has no views"
 
 
 def test_a_new_item_scores_higher_for_fans_of_its_tag(personal):
