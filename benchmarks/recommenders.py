@@ -1,13 +1,13 @@
 """Other recommenders, behind Tidewalk's `Recommender` protocol, and the ranges they are tuned over.
 
-All but ALS and SASRec are a few lines of SciPy, with time decay on both training data and history.
+Those named for no library are a few lines of SciPy. All have time decay among their settings.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import inv
-from scipy.sparse import csr_array, csr_matrix, diags_array
+from scipy.sparse import csr_array, csr_matrix, diags_array, vstack
 
 
 def choices(events, half_life=None, from_users_last=False):
@@ -35,8 +35,6 @@ def strongest(matrix, k):
 
 def neighbours(left, right, k, adjust):
     """The k strongest in each row of ``adjust(rows, left @ right)``, some rows at a time."""
-    from scipy.sparse import vstack
-
     blocks = (slice(start, start + 2000) for start in range(0, left.shape[0], 2000))
     return vstack(
         [strongest(adjust(rows, (left[rows] @ right).toarray()), k) for rows in blocks]
@@ -148,6 +146,70 @@ class EASE(Peer):
         return scores
 
 
+class IrspackKNN(Peer):
+    @classmethod
+    def suggest(cls, trial):
+        weighting = trial.suggest_categorical("weighting", ["NONE", "TF_IDF", "BM_25"])
+        return cls(ItemKNN.suggest(trial).settings | {"weighting": weighting})
+
+    def fit(self, events):
+        from irspack import CosineKNNRecommender
+
+        settings, matrix = self.settings, csr_matrix(choices(events, self.settings["training"]))
+        model = CosineKNNRecommender(
+            matrix, settings["shrink"], True, settings["k"], settings["weighting"]
+        )
+        return self.from_similarities(events, model.learn().W.tocsr())
+
+
+class IrspackRP3beta(RP3beta):
+    def fit(self, events):
+        from irspack import RP3betaRecommender
+
+        settings, matrix = self.settings, csr_matrix(self.training(events))
+        model = RP3betaRecommender(matrix, settings["alpha"], settings["beta"], settings["k"])
+        return self.from_similarities(events, model.learn().W.tocsr())
+
+    def training(self, events):
+        return choices(events, self.settings["training"])
+
+
+class IrspackRP3betaTags(IrspackRP3beta):
+    """Each tag is one more user, who has its items as strongly as they are chosen."""
+
+    @classmethod
+    def suggest(cls, trial):
+        own = {
+            "tag_weight": trial.suggest_float("tag_weight", 0.001, 10, log=True),
+            "tag_power": trial.suggest_float("tag_power", 0, 1),
+        }
+        return cls(RP3beta.suggest(trial).settings | own)
+
+    def training(self, events):
+        matrix, tags = super().training(events), events.catalogue.item_tags
+        weight = self.settings["tag_weight"] * matrix.sum(axis=0) ** self.settings["tag_power"]
+        return vstack(
+            [
+                matrix,
+                csr_array(
+                    (weight[tags.keys], (tags.values, tags.keys)),
+                    (tags.values.max() + 1, tags.size),
+                ),
+            ]
+        )
+
+
+class IrspackEASE(EASE):
+    """The same formula as `EASE`, whose tuned settings it takes."""
+
+    def fit(self, events):
+        from irspack import DenseSLIMRecommender
+
+        matrix = csr_matrix(choices(events, self.settings["training"]))
+        model = DenseSLIMRecommender(matrix, self.settings["penalty"])
+        return self.from_similarities(events, np.asarray(model.learn().W))
+
+
 class ALS(Peer):
     @classmethod
     def suggest(cls, trial):
@@ -222,4 +284,18 @@ class SASRec(Peer):
         return lambda users: ranks[users]
 
 
-PEERS = {peer.__name__: peer for peer in (RecentPopularity, ItemKNN, RP3beta, EASE, ALS, SASRec)}
+PEERS = {
+    peer.__name__: peer
+    for peer in (
+        RecentPopularity,
+        ItemKNN,
+        RP3beta,
+        EASE,
+        IrspackKNN,
+        IrspackRP3beta,
+        IrspackRP3betaTags,
+        IrspackEASE,
+        ALS,
+        SASRec,
+    )
+}

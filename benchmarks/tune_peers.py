@@ -45,7 +45,11 @@ def search(peer, events, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", default=data.ALL)
-    parser.add_argument("--peers", nargs="+", default=[name for name in PEERS if name != "SASRec"])
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        default=[name for name in PEERS if name not in ("SASRec", "IrspackEASE")],
+    )
     parser.add_argument("--trials", type=int, default=25)
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,14 @@ from tidewalk.auto.signal import SIGNALS
 from tidewalk.durations import MICROSECOND, format_duration
 from tidewalk.runtime.jit import Array
 
-_OWN_PRIOR = {"own/seen": 0.5, "own/1/2": 0.4, "own/4": 0.5}
+_OWN_PRIOR = {"own/seen": 0.2, "own/1/2": 0.4, "own/4": 0.5, "own/latest": 0.2}
+
+
+class Job(NamedTuple):
+    """Whether lists may hold what the user has had, and whether they are for the next choice."""
+
+    repeats: bool
+    is_next: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,30 +32,44 @@ class Blend:
     cases: int
     importance: dict[str, float]
     ranker: Ranker
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Blend | None":
-        """None if it was learnt on signals that this Tidewalk lacks."""
-        if "inputs" not in saved["ranker"]:
-            return None
-        blend = replace(cls(**saved), ranker=Ranker.from_json(saved["ranker"]))
-        return blend if blend.signals <= SIGNALS.keys() else None
+    is_next: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"ranker": self.ranker.to_json()}
+
+    @property
+    def job(self) -> Job:
+        return Job(self.repeats, self.is_next)
 
     @property
     def signals(self) -> set[str]:
         return part_masks(self.ranker.names).keys() - {"own"}
 
     def __str__(self) -> str:
-        job = f"{'any' if self.repeats else 'new'} items over the next {format_duration(self.horizon * MICROSECOND)}"
+        when = (
+            "as the next choice"
+            if self.is_next
+            else f"over the next {format_duration(self.horizon * MICROSECOND)}"
+        )
+        job = f"{'any' if self.repeats else 'new'} items {when}"
         if not self.importance:
             return f"auto ranks {job} with fixed weights: {self.cases} cases are too few to learn from."
         shares = ", ".join(
             f"{name} {share:.0%}" for name, share in self.importance.items() if share >= 0.005
         )
         return f"auto learnt to rank {job} from {self.cases:,} cases. What counts: {shares}."
+
+
+def saved_form(first: Blend, others: list[Blend]) -> dict[str, Any]:
+    return first.to_json() | {"others": [blend.to_json() for blend in others]}
+
+
+def usable_blends(saved: dict[str, Any]) -> list[Blend]:
+    """Of a `saved_form`, less those that were learnt on signals that this Tidewalk lacks."""
+    first = dict(saved)
+    named = [one for one in (first, *first.pop("others", ())) if "inputs" in one["ranker"]]
+    blends = [replace(Blend(**one), ranker=Ranker.from_json(one["ranker"])) for one in named]
+    return [blend for blend in blends if blend.signals <= SIGNALS.keys()]
 
 
 def part_masks(names: Sequence[str]) -> dict[str, Array]:

@@ -5,35 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.auto.choices import step
-from tidewalk.auto.history import (
-    AGE,
-    HAD,
-    REACHED,
-    STRENGTH,
-    Histories,
-    Scratch,
-    clear,
-    gather,
-    walk,
-)
-from tidewalk.auto.index import OWN, TRAITS, VIEWS, Index, Tables
+from tidewalk.auto.features import describe
+from tidewalk.auto.history import COUNT, HAD, LAST, LATELY, SEEN, Person, Setting, read_history
+from tidewalk.auto.index import Index, Tables
 from tidewalk.auto.ordering import place_largest
+from tidewalk.auto.queries import Queries
+from tidewalk.auto.walking import Reach, clear, walk
 from tidewalk.data.grouping import Ragged
 from tidewalk.ranking.selection import Scored
-from tidewalk.runtime.jit import Array, Number, helper, kernel, subroutine
-from tidewalk.runtime.vectors import Lanes, filled, larger, rows_of, square_root, total
+from tidewalk.runtime.jit import Array, Number, kernel, subroutine
+from tidewalk.runtime.vectors import Lanes, filled, larger, rows_of, total
 
 CANDIDATES = 200
-LARGEST_ROUGH = 64
-_VIEWS, _TRAITS, _OWN = len(VIEWS), len(TRAITS), len(OWN)
-_LATELY, _SHARE, _BORN, _CENTRE = range(4)
+_REACHED, _EXCLUDED, _DENIED = 1, 2, 4
 
 
 class Candidates(NamedTuple):
     """``item`` is queries by places, padded with -1, and ``features`` has a last axis of `Index.names`.
 
-    ``rough`` is the first stage's score, and ``rest`` has it for other items.
+    ``rough`` is the first stage's score, from 0 to 1, and ``rest`` has it for other items.
     """
 
     item: Array
@@ -53,35 +43,52 @@ class Wanted(NamedTuple):
     depth: int
     extra: Ragged
 
+    @classmethod
+    def only(cls, extra: Ragged) -> "Wanted":
+        return cls(np.empty(0, bool), extra, 0, extra)
+
 
 class Finder:
     """Safe to call from many threads at once."""
 
     def __init__(self, index: Index) -> None:
         self.index, self._threads = index, threading.local()
-        self._lanes = (0,) * index.tables.views.shape[1]
+        self._lanes = (0,) * index.tables.lanes_of_view.shape[1]
 
-    def find(self, histories: Histories, wanted: Wanted | None = None) -> Candidates:
-        index, size = self.index, len(histories.user)
-        wanted = wanted or Wanted(np.empty(0, bool), Ragged.empty(size), 0, Ragged.empty(size))
-        # Taken out while in use, so that one left dirty by an error is never used again.
-        scratch = vars(self._threads).pop("scratch", None) or Scratch.of(index.tables)
+    def find(self, queries: Queries, wanted: Wanted | None = None) -> Candidates:
+        index, size = self.index, len(queries.end)
+        wanted = wanted or Wanted.only(Ragged.empty(size))
+        # Taken out while in use, so that arrays left dirty by an error are never used again.
+        person, reach = vars(self._threads).pop("scratch", None) or (
+            Person.of(index.log.items, len(index.log.choices.kinds)),
+            Reach.of(index.tables, index.log.items),
+        )
         places = CANDIDATES + (int(wanted.extra.lengths.max()) if len(wanted.extra.values) else 0)
         features = np.empty((size, places, len(index.names)), np.float32)
         item, rough, *rest = _find(
-            index.tables, histories, index.log.repeats, wanted, scratch, features, self._lanes
+            index.setting,
+            index.tables,
+            queries,
+            index.log.repeats,
+            wanted,
+            person,
+            reach,
+            features,
+            self._lanes,
         )
-        self._threads.scratch = scratch
+        self._threads.scratch = person, reach
         return Candidates(item, rough, features, Scored(*rest))
 
 
 @kernel
 def _find(
+    setting: Setting,
     tables: Tables,
-    histories: Histories,
+    queries: Queries,
     repeats: bool,
     wanted: Wanted,
-    scratch: Scratch,
+    person: Person,
+    reach: Reach,
     features: Array,
     lanes: Lanes,
 ) -> tuple[Array, Array, Array, Array, Array]:
@@ -89,187 +96,142 @@ def _find(
     item, rough = np.full((size, places), -1, np.int32), np.zeros((size, CANDIDATES), np.float32)
     starts, rest_item, rest_score = np.zeros(size + 1, np.int64), np.empty(0, np.int32), np.empty(0)
     for query in range(size):
-        items, choices, idle = gather(histories, query, tables.own, scratch)
-        starts[query + 1] = starts[query]
-        if not items:
-            features[query] = 0
-            continue
-        reached, groups = walk(tables, items, scratch, lanes)
-        reached = _first_stage(tables, items, reached, repeats, scratch, lanes)
-        count = place_largest(scratch.rough[:reached], CANDIDATES, 0.0, scratch.places)
+        items, idle = read_history(setting, queries, query, person)
+        reached, groups = walk(tables, person, items, reach, lanes)
+        count = 0
+        if items:
+            reached = _first_stage(
+                setting.profile, tables.popular, person, items, repeats, reach, reached, lanes
+            )
+            count = place_largest(reach.rough[:reached], CANDIDATES, 0.0, reach.places)
         for place in range(count):
-            at = scratch.places[place]
-            item[query, place], rough[query, place], scratch.rough[at] = (
-                scratch.reached[at],
-                scratch.rough[at],
+            at = reach.places[place]
+            item[query, place], rough[query, place], reach.rough[at] = (
+                reach.items[at],
+                reach.rough[at],
                 0,
             )
-        extra = wanted.extra.values[wanted.extra.starts[query] : wanted.extra.starts[query + 1]]
-        for place, one in enumerate(extra):
-            item[query, CANDIDATES + place] = one
-        _describe(
-            tables, (items, choices, idle, repeats), item[query], scratch, features[query], lanes
+        for place in range(wanted.extra.starts[query + 1] - wanted.extra.starts[query]):
+            item[query, CANDIDATES + place] = wanted.extra.values[
+                wanted.extra.starts[query] + place
+            ]
+        describe(
+            setting.profile, tables, person, idle, reach, item[query], count, features[query], lanes
         )
-        if wanted.depth:
-            room = starts[query] + reached + min(wanted.depth, len(tables.popular))
+        starts[query + 1] = start = starts[query]
+        if wanted.depth and items:
+            room = start + reached + min(wanted.depth, len(tables.popular))
             if room > len(rest_item):
-                rest_item = np.concatenate((rest_item, np.empty(room, np.int32)))
-                rest_score = np.concatenate((rest_score, np.empty(room)))
-            found = rest_item[starts[query] :], rest_score[starts[query] :]
+                rest_item, rest_score = _grown(rest_item, 2 * room), _grown(rest_score, 2 * room)
+            found, scale = (rest_item[start:], rest_score[start:]), 2 / (len(lanes) + 8)
             starts[query + 1] += _rest(
-                tables, wanted, query, item[query, :count], reached, scratch, found
+                setting.profile,
+                tables.popular,
+                scale,
+                wanted,
+                query,
+                item[query, :count],
+                reach,
+                reached,
+                found,
             )
-        clear(items, reached, groups, scratch, lanes)
+        clear(person, items, reach, reached, groups, lanes)
     return item, rough, starts, rest_item[: starts[-1]], rest_score[: starts[-1]]
 
 
 @subroutine
+def _grown(values: Array, size: int) -> Array:
+    larger_one = np.empty(size, values.dtype)
+    for at in range(len(values)):
+        larger_one[at] = values[at]
+    return larger_one
+
+
+@subroutine
 def _first_stage(
-    tables: Tables, items: int, reached: int, repeats: bool, scratch: Scratch, lanes: Lanes
-) -> int:
-    """Score what is reached, had or popular: each walk over its largest, plus recent popularity.
+    profile: Array,
+    popular: Array,
+    person: Person,
+    items: int,
+    repeats: bool,
+    reach: Reach,
+    reached: Number,
+    lanes: Lanes,
+) -> Number:
+    """Score what is reached, met or popular: each walk over its largest, plus recent popularity.
 
     An item that may be no candidate gets a negative score. Gives how many items are scored.
     """
     totals, state, found, rough = (
-        rows_of(scratch.totals, lanes),
-        scratch.state,
-        scratch.reached,
-        scratch.rough,
+        rows_of(reach.totals, lanes),
+        reach.state,
+        reach.items,
+        reach.rough,
     )
-    profile, own, slot = tables.profile, scratch.own, scratch.slot
-    for item in scratch.items[: items * repeats]:
-        found[reached] = item
-        reached += not state[item] & REACHED
-        state[item] |= REACHED
+    own, slot = person.own, person.slot
+    for mine in range(items):
+        found[reached] = item = person.items[mine]
+        reached += not state[item]
+        state[item] = _REACHED | _EXCLUDED * (own[mine, HAD] > 0 and not repeats)
     missing = CANDIDATES
-    for item in tables.popular:
+    for item in popular:
         found[reached] = item
-        reached += not state[item] & REACHED
-        state[item] |= REACHED
-        missing -= not state[item] & HAD
+        reached += not state[item]
+        state[item] |= _REACHED
+        missing -= state[item] == _REACHED
         if not missing:
             break
     zero = filled(totals[0], 0)
-    largest = zero + 1e-15
+    largest, unit = zero + 1e-15, np.float32(1 / (len(lanes) + 8))
     for at in range(reached):
-        largest = larger(largest, totals[found[at]] * (repeats | (state[found[at]] < HAD)))
+        largest = larger(largest, totals[found[at]] * (state[found[at]] == _REACHED))
     scale = (zero + 1) / largest
     for at in range(reached):
         item = found[at]
-        rough[at] = total(larger(totals[item] * scale, zero)) + 2 * profile[item, _LATELY]
-        if state[item] & HAD:
+        score = total(larger(totals[item] * scale, zero)) + np.float32(2) * profile[item, LATELY]
+        if slot[item]:
             mine = slot[item] - 1
-            rough[at] = (
-                rough[at] + 1 + min((own[mine, 1] + own[mine, 2]) / 2, 4)
-                if repeats
-                else -profile[item, _LATELY]
+            score += own[mine, SEEN] * np.float32(
+                1 + min((own[mine, COUNT + 1] + own[mine, COUNT + 2]) / 2 + own[mine, LAST], 4)
             )
+            score = -profile[item, LATELY] if state[item] & _EXCLUDED else score
+        rough[at] = score * unit
     return reached
-
-
-@helper
-def _squashed(value: Number) -> float:
-    """Like log(1 + value), and quicker."""
-    return np.float32(4) * (np.sqrt(np.sqrt(np.float32(1) + value)) - np.float32(1))
-
-
-@subroutine
-def _describe(
-    tables: Tables,
-    person: tuple[int, int, float, bool],
-    item: Array,
-    scratch: Scratch,
-    features: Array,
-    lanes: Lanes,
-) -> None:
-    items, choices, idle, repeats = person
-    profile, facts, own, slot = tables.profile, tables.facts, scratch.own, scratch.slot
-    lasting = recent = mainstream = early = 0.0
-    for mine in range(items):
-        one, row = scratch.items[mine], step(own[mine, AGE])
-        weight, born = tables.views[row, 0] * own[mine, STRENGTH] + 1e-9, profile[one, _BORN]
-        lasting, recent = lasting + weight, recent + tables.views[row, 1] * own[mine, STRENGTH]
-        mainstream += weight * profile[one, _SHARE]
-        early += weight * min(max((born - idle - own[mine, AGE]) / (born + 1 / 32), 0), 1)
-    traits = (
-        np.log1p(items), np.log1p(recent), min(np.log(idle + 1 / 32), 5.0), mainstream / lasting,
-        early / lasting, np.log((choices + 1) / (items + 1)),
-    )  # fmt: skip
-
-    # A group's total reached only its likeliest members, so it is worked out again for these.
-    totals, group_totals = rows_of(scratch.totals, lanes), rows_of(scratch.group_totals, lanes)
-    (starts, group_of), leaving = tables.groups, tables.leaving
-    walked = np.zeros((len(item), len(lanes)), np.float32)
-    scores, is_link = rows_of(walked, lanes), rows_of(tables.is_link_lane, lanes)[0]
-    zero = squares = filled(is_link, 0)
-    for place, one in enumerate(item):
-        if one >= 0:
-            score = totals[one] * is_link
-            for entry in range(starts[one], starts[one + 1]):
-                score += group_totals[group_of[entry]] * leaving[entry]
-            scores[place] = score
-            squares += score * score * (place < CANDIDATES)
-    scale = (zero + 4) / square_root(squares * (1 / CANDIDATES) + 1e-24)
-    walks = len(tables.lanes_of_walk) * _VIEWS
-    for place in range(len(item)):
-        score = scores[place] * scale
-        above, below = larger(score, zero) + 1, larger(zero - score, zero) + 1
-        scores[place] = (square_root(square_root(above)) - square_root(square_root(below))) * 4
-    for place, one in enumerate(item):
-        if one < 0:
-            for column in range(features.shape[1]):
-                features[place, column] = 0
-            continue
-        for lane in range(walks):
-            features[place, lane] = walked[place, lane]
-        for column in range(facts.shape[1]):
-            features[place, walks + column] = facts[one, column]
-        at = walks + facts.shape[1]
-        for column in range(_TRAITS - 1):
-            features[place, at + column] = traits[column]
-        missed = np.float32(4 * (idle - profile[one, _CENTRE]))
-        features[place, at + _TRAITS - 1] = np.copysign(_squashed(abs(missed)), missed)
-        if repeats:
-            at, mine, is_had = at + _TRAITS, slot[one] - 1, scratch.state[one] >= HAD
-            features[place, at] = is_had
-            features[place, at + 1] = np.log(own[mine, AGE] + np.float32(1 / 32)) if is_had else 0
-            for column in range(_OWN - 2):
-                features[place, at + 2 + column] = _squashed(8 * own[mine, column]) if is_had else 0
 
 
 @subroutine
 def _rest(
-    tables: Tables,
+    profile: Array,
+    popular: Array,
+    scale: float,
     wanted: Wanted,
     query: int,
     candidates: Array,
+    reach: Reach,
     reached: int,
-    scratch: Scratch,
     found: tuple[Array, Array],
 ) -> int:
     """If too few candidates are eligible: the eligible items that were reached, and enough popular ones."""
-    allowed, state, (items, scores), denied_mark = wanted.allowed, scratch.state, found, 4
+    allowed, state, (items, scores) = wanted.allowed, reach.state, found
     denied = wanted.denied.values[wanted.denied.starts[query] : wanted.denied.starts[query + 1]]
     for item in denied:
-        state[item] |= denied_mark
+        if item < len(state):  # new items lie past these
+            state[item] |= _DENIED
     eligible = count = 0
     for item in candidates:
-        eligible += allowed[item] and state[item] < denied_mark
+        eligible += allowed[item] and state[item] < _DENIED
     if eligible < wanted.depth:
         for at in range(reached):
-            item = scratch.reached[at]
-            if scratch.rough[at] and allowed[item] and state[item] < denied_mark:
-                items[count], scores[count], count = item, abs(scratch.rough[at]), count + 1
-        for item in tables.popular:
-            if allowed[item] and state[item] < denied_mark and not state[item] & REACHED:
-                items[count], scores[count] = (
-                    item,
-                    (1 if state[item] else 2) * tables.profile[item, _LATELY],
-                )
-                count, eligible = count + 1, eligible + (not state[item])
+            item = reach.items[at]
+            if reach.rough[at] and allowed[item] and state[item] < _DENIED:
+                items[count], scores[count], count = item, abs(reach.rough[at]), count + 1
+        for item in popular:
+            if allowed[item] and not state[item]:
+                items[count], scores[count] = item, scale * profile[item, LATELY]
+                count, eligible = count + 1, eligible + 1
                 if eligible == wanted.depth:
                     break
     for item in denied:
-        state[item] &= HAD | REACHED
+        if item < len(state):
+            state[item] &= _REACHED | _EXCLUDED
     return count

@@ -1,11 +1,12 @@
 """The log as it stood at some moment, which is all that a signal sees."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidewalk.auto.choices import Choices, Trails, fading, step
-from tidewalk.runtime.jit import Array, Number, kernel
+from tidewalk.auto.choices import Choices, fading, step
+from tidewalk.auto.trails import FIRST, Trails
+from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.vectors import Lanes, rows_of, zeros
 
 TRENDS = {"1/64": 1 / 64, "1/16": 1 / 16, "1/4": 1 / 4, "1": 1, "4": 4, "all": np.inf}
@@ -29,6 +30,7 @@ class Cutoff:
         lately: Recent popularity, from 0 to 1. It is 0 only for items that do not exist yet.
         users, choices_made: Plain counts.
         born, centre, idle: The age of the first choice, the mean of users' first, and the last.
+        made: The signals that have been worked out, by name.
         saturation: The share of active users who have the item.
     """
 
@@ -36,9 +38,10 @@ class Cutoff:
         self.choices, self.events, self.age, self.repeats = (
             choices,
             choices.events,
-            np.float32(age),
+            float(age),
             repeats,
         )
+        self.made: dict[str, Any] = {}
         self.items = len(choices.born)
         users, made, first_ages, active_users = np.zeros((4, self.items))
         totals = _Totals(
@@ -51,7 +54,6 @@ class Cutoff:
         )
         active = _add_up(
             choices.trails,
-            choices.is_first,
             self.age,
             repeats,
             _FADING.astype(float),
@@ -76,15 +78,14 @@ class Cutoff:
 @kernel
 def _add_up(
     trails: Trails,
-    is_first: Array,
-    cut: Number,
+    cut: float,
     repeats: bool,
     table: Array,
     totals: _Totals,
     lanes: Lanes,
 ) -> float:
     """Gives the number of active users."""
-    starts, items, ages, _ = trails
+    starts, items, ages, marks, _ = trails
     _, users, choices, first_ages, active_users, idle = totals
     faded, left, active = rows_of(totals.faded, lanes), rows_of(table, lanes), 0.0
     for user in range(len(starts) - 1):
@@ -96,7 +97,7 @@ def _add_up(
         activity = table[step(ages[end - 1] - cut), 3] + 1e-12
         active += activity
         for at in range(starts[user], end):
-            item, age, first = items[at], ages[at] - cut, is_first[at]
+            item, age, first = items[at], ages[at] - cut, (marks[at] & FIRST) > 0
             if first or repeats:
                 faded[item] += left[step(age)]
             choices[item], idle[item] = choices[item] + 1, min(idle[item], age)

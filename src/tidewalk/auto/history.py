@@ -1,204 +1,169 @@
-"""What one person's choices say: their distinct items, where those lead, and their traits."""
+"""What one person's choices say: their distinct items, how much each counts, and their traits."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.auto.choices import Choices, Trails, step
-from tidewalk.auto.index import OWN_HALF_LIVES, Tables
-from tidewalk.data.grouping import Ragged
-from tidewalk.ranking.people import People
-from tidewalk.runtime.jit import Array, Number, helper, subroutine
-from tidewalk.runtime.vectors import Lanes, filled, rows_of, zeros
+from tidewalk.auto.choices import fading, step
+from tidewalk.auto.queries import Queries
+from tidewalk.auto.trails import GOAL, KIND, OPENS_AFTER_GAP, OPENS_VISIT, STAND_IN, Trails
+from tidewalk.runtime.jit import Array, subroutine
 
-REACHED, HAD = 1, 2
-_COUNTS = len(OWN_HALF_LIVES)
-AGE, STRENGTH, _OLDEST = _COUNTS, _COUNTS + 1, _COUNTS + 2
-"""Columns of `Scratch.own`, after its faded counts."""
+VIEWS = ("lasting", "recent", "goals", "visit", "latest", "last")
+"""Ways to weigh a history: by age, slowly and quickly; goals only; this visit; by steps back; one step."""
+COUNTS = {"1/16": 1 / 16, "1/2": 1 / 2, "4": 4}
+OWN = (*VIEWS, "seen", "had", "idle", *COUNTS)
+"""What is known of each of a person's items. The counts come again for each kind of event."""
+TRAITS = ("items", "recent_items", "idle", "mainstream", "early", "repeat_rate")
+VISIT_TRAITS = ("visit_length", "basket_size", "pause", "absence", "last_share", "last_centre")
+LASTING, RECENT, GOALS, VISIT, LATEST, LAST, SEEN, HAD, IDLE, COUNT = range(10)
+LATELY, SHARE, BORN, CENTRE = range(4)
+"""The columns of a `Setting`'s ``profile``."""
+
+FADING = fading(*COUNTS.values(), 1 / 8)
+_COUNTS = len(COUNTS)
+_PER_STEP, _PER_STEP_IN_VISIT = 0.6, 0.9
 
 
-class Histories(NamedTuple):
-    """Query q is ``user[q]`` of ``log``, or -1, and then row q of ``newer``.
+class Setting(NamedTuple):
+    """The log at a cut-off, as far as reading a history needs it.
 
-    In ``newer``, a negative strength marks an item that only stands in for a tag.
+    Attributes:
+        profile: For each item, `Cutoff`'s lately, log share, born and centre.
+        steps_are_visits: In a log of baskets, things put in one by one are a basket too.
     """
 
     log: Trails
-    cut: Number
-    user: Array
-    newer: Trails
-
-    @classmethod
-    def of_log(cls, log: Trails, cut: Number, user: Array) -> "Histories":
-        return cls(
-            log, np.float32(cut), user, Trails(*Ragged.empty(len(user)), log.age[:0], log.age[:0])
-        )
-
-    @classmethod
-    def of_people(cls, choices: Choices, who: People) -> "Histories":
-        own = cls.of_log(choices.trails, 0, who.code)
-        if who.newer is None:
-            return own
-        if choices not in who.memo:
-            newer = who.newer.with_tags_as_items(choices.events)
-            rows = np.lexsort((newer.item, newer.time, newer.query))
-            rows = rows[newer.item[rows] >= 0]
-            strength = (
-                np.ones(len(rows), np.float32)
-                if newer.strength is None
-                else choices.weigh(newer.strength[rows])
-            )
-            if newer.for_tag is not None:
-                strength[newer.for_tag[rows] >= 0] *= -1
-            starts = newer.query[rows].searchsorted(np.arange(who.size + 1))
-            who.memo[choices] = Trails(
-                starts, newer.item[rows], choices.age_of(newer.time[rows]), strength
-            )
-        return own._replace(newer=who.memo[choices])
-
-    def take(self, queries: Array) -> "Histories":
-        """``queries`` are consecutive."""
-        first, end = queries[0], queries[-1] + 1
-        newer = Trails(self.newer.starts[first : end + 1], *self.newer[1:])
-        return Histories(self.log, self.cut, self.user[first:end], newer)
+    cut: float
+    gap: float
+    steps_are_visits: bool
+    profile: Array
+    fading: Array
 
 
-class Scratch(NamedTuple):
-    """A thread's working arrays. Between queries, the first four are 0."""
+class Person(NamedTuple):
+    """Working arrays. Item i is in row ``slot[i] - 1`` of the others, and slots are 0 between queries."""
 
-    totals: Array
-    state: Array
-    group_totals: Array
     slot: Array
-    reached: Array
-    groups: Array
     items: Array
     own: Array
-    rough: Array
-    places: Array
+    last_met: Array
+    traits: Array
 
     @classmethod
-    def of(cls, tables: Tables) -> "Scratch":
-        items, groups, width = len(tables.facts), len(tables.walk_of_group), tables.views.shape[1]
+    def of(cls, items: int, kinds: int) -> "Person":
+        own = np.empty((items, len(OWN) + _COUNTS * (kinds + 1)), np.float32)
+        traits = np.zeros(len(TRAITS) + len(VISIT_TRAITS), np.float32)
         return cls(
-            zeros(items, width, np.float32),
-            np.zeros(items, np.uint8),
-            zeros(groups + 1, width, np.float32),
-            np.zeros(items, np.int32),
-            np.empty(items + 1, np.uint32),
-            np.empty(groups + 1, np.int32),
-            np.empty(items, np.int32),
-            np.empty((items, _OLDEST + 1), np.float32),
-            np.empty(items, np.float32),
-            np.empty(items + 1, np.int32),
+            np.zeros(items, np.int32), np.empty(items, np.int32), own, np.empty((items, 2)), traits
         )
 
 
 @subroutine
-def gather(
-    histories: Histories, query: int, table: Array, scratch: Scratch
-) -> tuple[int, int, float]:
-    """Fill in ``items``, ``own`` and ``slot``. Gives the numbers of items and of choices, and the idle time.
+def read_history(
+    setting: Setting, queries: Queries, query: int, person: Person
+) -> tuple[int, float]:
+    """Fill in ``person``. Gives the number of their items, and the age of their latest choice.
 
-    Ages count from the person's latest choice, so that someone who has been away keeps their taste.
+    Ages count from that choice, so that someone who has been away keeps their taste.
     """
-    log, cut, newer, user = histories.log, histories.cut, histories.newer, histories.user[query]
-    first, end = (log.starts[user], log.starts[user + 1]) if user >= 0 else (0, 0)
-    while end > first and log.age[end - 1] < cut:
-        end -= 1
-    new_first, new_end = newer.starts[query], newer.starts[query + 1]
-    idle = min(
-        log.age[end - 1] if end > first else np.inf,
-        newer.age[new_end - 1] if new_end > new_first else np.inf,
+    _, log_item, log_age, log_mark, log_strength = setting.log
+    new_starts, new_item, new_age, new_mark, new_strength = queries.newer
+    slot_of, items, own, last_met, traits = person
+    profile, table, hidden = setting.profile, setting.fading, queries.hidden[query]
+    first, end, new_first, new_end = (
+        queries.first[query],
+        queries.end[query],
+        new_starts[query],
+        new_starts[query + 1],
     )
-    slot_of, items, own, state = scratch.slot, scratch.items, scratch.own, scratch.state
-    count = choices = 0
-    while end > first or new_end > new_first:  # the two sets of rows, merged, newest first
-        if end == first or (new_end > new_first and newer.age[new_end - 1] <= log.age[end - 1]):
+    hidden_age = log_age[end - 1] if hidden >= 0 else -1.0
+    count, choices, in_visit, in_step, later_mark = 0, 0, 0, 0, np.int64(0)
+    latest, later, pause, absence = 0.0, np.inf, 0.0, 0.0
+    visit_weight, step_weight = 1.0, 1.0
+    while end > first or new_end > new_first:  # the two sets of choices, merged, newest first
+        if end == first or (new_end > new_first and new_age[new_end - 1] <= log_age[end - 1]):
             new_end -= 1
-            item, age, strength = newer.item[new_end], newer.age[new_end], newer.strength[new_end]
+            item, age, mark = new_item[new_end], new_age[new_end], np.int64(new_mark[new_end])
+            strength = new_strength[new_end] if len(new_strength) else np.float32(1)
         else:
             end -= 1
-            item, age, strength = (
-                log.item[end],
-                log.age[end],
-                log.strength[end] if len(log.strength) else np.float32(1),
+            item, age, mark = log_item[end], log_age[end], np.int64(log_mark[end])
+            strength = log_strength[end] if len(log_strength) else np.float32(1)
+        if (
+            item < 0
+            or not profile[item, LATELY]
+            or (age == hidden_age and (item == hidden or not mark & GOAL))
+        ):
+            later_mark |= mark
+            continue
+        if not count:
+            latest, later_mark = age, np.int64(0)
+        elif age != later:
+            is_other = later_mark & OPENS_VISIT or (
+                later_mark & OPENS_AFTER_GAP and age - later > setting.gap
             )
-        age = np.float32(age - idle)
+            if is_other and visit_weight:
+                visit_weight, absence = 0.0, age - later
+            if is_other or not setting.steps_are_visits:
+                pause = pause or age - later
+                visit_weight = max(visit_weight * _PER_STEP_IN_VISIT, 0.01 * (visit_weight > 0))
+                step_weight = step_weight * _PER_STEP * (step_weight > 0.002)
+            later_mark = np.int64(0)
+        later, later_mark = age, later_mark | mark
         if not slot_of[item]:
-            items[count], slot_of[item] = item, count + 1
-            for column in range(_COUNTS):
+            items[count], slot_of[item], last_met[count, 0] = item, count + 1, np.nan
+            for column in range(own.shape[1]):
                 own[count, column] = 0
-            own[count, AGE], own[count, STRENGTH], own[count, _OLDEST] = age, 0, -1
+            own[count, IDLE] = age - latest
             count += 1
-        slot = slot_of[item] - 1
-        own[slot, STRENGTH] = max(own[slot, STRENGTH], abs(strength))
-        if strength > 0 and age != own[slot, _OLDEST]:
-            state[item], own[slot, _OLDEST], choices, row = HAD, age, choices + 1, step(age)
-            for column in range(_COUNTS):
-                own[slot, column] += table[row, column]
-    return count, choices, max(idle - cut, 0.0)
-
-
-@helper
-def _spread(starts, targets, weight, row, amount, totals, state, reached, count):  # type: ignore[no-untyped-def]
-    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-        target = targets[entry]
-        totals[target] += amount * weight[entry]
-        reached[count], before = target, state[target]
-        count += np.uint64(~before & REACHED)
-        state[target] = before | REACHED
-    return count
-
-
-@subroutine
-def walk(tables: Tables, items: int, scratch: Scratch, lanes: Lanes) -> tuple[Number, int]:
-    """Follow every link and group from the gathered items. Gives how many items and groups are reached."""
-    totals, group_totals = rows_of(scratch.totals, lanes), rows_of(scratch.group_totals, lanes)
-    views, of_walk = rows_of(tables.views, lanes), rows_of(tables.lanes_of_walk, lanes)
-    state, reached, own, size = scratch.state, scratch.reached, scratch.own, len(scratch.state)
-    (starts, targets), weight = tables.links, tables.link_weight
-    (group_starts, group_of), entering, walk_of_group = (
-        tables.groups,
-        tables.entering,
-        tables.walk_of_group,
-    )
-    count, groups, met, first_lane = np.uint64(0), 0, scratch.groups, scratch.group_totals
-    for slot in range(items):
-        item = scratch.items[slot]
-        amount = (views[step(own[slot, AGE])] + 1e-6) * own[slot, STRENGTH]
-        for way in range((len(starts) - 1) // size):
-            count = _spread(
-                starts,
-                targets,
-                weight,
-                way * size + item,
-                amount * of_walk[way],
-                totals,
-                state,
-                reached,
-                count,
-            )
-        for entry in range(group_starts[item], group_starts[item + 1]):
-            met[groups] = group = group_of[entry]
-            way = walk_of_group[group]
-            groups += entering[entry] > 0 and first_lane[group, 2 * way] == 0
-            group_totals[group] += amount * of_walk[way] * entering[entry]
-    (starts, targets), weight = tables.members, tables.member_weight
-    for group in met[:groups]:
-        count = _spread(
-            starts, targets, weight, group, group_totals[group], totals, state, reached, count
+        at, row, kind = slot_of[item] - 1, step(age - latest), mark >> KIND
+        lasting, recent = table[row, _COUNTS - 1] + 1e-6, float(table[row, _COUNTS]) + 0.0
+        weights = (
+            lasting,
+            recent,
+            lasting * (mark & GOAL),
+            visit_weight,
+            step_weight,
+            1.0 * (step_weight == 1),
         )
-    return np.int64(count), groups
+        for view, weight in enumerate(weights):
+            own[at, view] = max(own[at, view], weight * strength)
+        if not mark & STAND_IN and (last_met[at, 0] != age or last_met[at, 1] != kind):
+            own[at, SEEN], own[at, HAD] = 1, max(own[at, HAD], mark & GOAL)
+            last_met[at, 0], last_met[at, 1] = age, kind
+            choices, in_visit, in_step = (
+                choices + 1,
+                in_visit + (visit_weight > 0),
+                in_step + (step_weight == 1),
+            )
+            for column in range(_COUNTS):
+                own[at, COUNT + column] += table[row, column]
+                own[at, COUNT + _COUNTS * (kind + 1) + column] += table[row, column]
 
-
-@subroutine
-def clear(items: int, reached: int, groups: int, scratch: Scratch, lanes: Lanes) -> None:
-    totals, group_totals = rows_of(scratch.totals, lanes), rows_of(scratch.group_totals, lanes)
-    zero, state, slot = filled(totals[0], 0), scratch.state, scratch.slot
-    for item in scratch.reached[:reached]:
-        totals[item], state[item] = zero, 0
-    for item in scratch.items[:items]:
-        slot[item] = state[item] = 0
-    for group in scratch.groups[:groups]:
-        group_totals[group] = zero
+    idle, lasting, recent, mainstream, early = latest - setting.cut, 1e-12, 0.0, 0.0, 0.0
+    last, last_share, last_centre = 1e-12, 0.0, 0.0
+    for at in range(count):
+        item, weight, born = items[at], own[at, LASTING], profile[items[at], BORN]
+        lasting, recent, last = lasting + weight, recent + own[at, RECENT], last + own[at, LAST]
+        mainstream += weight * profile[item, SHARE]
+        early += weight * min(max((born - idle - own[at, IDLE]) / (born + 1 / 32), 0), 1)
+        last_share += own[at, LAST] * profile[item, SHARE]
+        last_centre += own[at, LAST] * profile[item, CENTRE]
+    traits[0], traits[1], traits[2] = (
+        np.log1p(count),
+        np.log1p(recent),
+        min(np.log(max(idle, 0) + 1 / 32), 5),
+    )
+    traits[3], traits[4], traits[5] = (
+        mainstream / lasting,
+        early / lasting,
+        np.log((choices + 1) / (count + 1)),
+    )
+    traits[6], traits[7] = np.log1p(in_visit), np.log1p(in_step)
+    traits[8], traits[9] = (
+        np.log1p(min(pause / setting.gap * 300, 1e6)),
+        np.log1p(min(absence / setting.gap, 1e4)),
+    )
+    traits[10], traits[11] = last_share / last, np.log(last_centre / last + 1 / 32)
+    return count, max(idle, 0.0)

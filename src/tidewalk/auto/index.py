@@ -1,12 +1,12 @@
 """Every signal at one cut-off, laid out so that a list costs only what its history touches."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidewalk.auto.choices import fading
 from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.history import COUNTS, FADING, LATELY, OWN, TRAITS, VIEWS, VISIT_TRAITS, Setting
 from tidewalk.auto.signal import SIGNALS, Groups, Links
 from tidewalk.data.grouping import Ragged
 from tidewalk.runtime.jit import Array
@@ -14,25 +14,21 @@ from tidewalk.runtime.threads import in_parallel
 from tidewalk.runtime.vectors import zeros
 
 _MEMBERS = 32
-VIEWS = {"lasting": 4, "recent": 1 / 8}
-"""The half-lives at which a history is weighed. Each walk starts once from each."""
-TRAITS = ("items", "recent_items", "idle", "mainstream", "early", "repeat_rate", "missed")
-"""Of the user. Only the last depends on the item: how much newer it is than their last visit."""
-OWN_HALF_LIVES = {"1/16": 1 / 16, "1/2": 1 / 2, "4": 4}
-OWN = ("seen", "idle", *OWN_HALF_LIVES)
-"""Of the user's own choices of the item."""
+_VIEWS_OF_JOB = {
+    False: ("lasting", "recent", "goals"),
+    True: ("lasting", "goals", "visit", "latest", "last"),
+}
 
 
 class Tables(NamedTuple):
-    """What kernels read. A *lane* is one walk from one view; rows of links are walk by walk.
+    """What kernels read. A *lane* is one walk from one view. Rows of links are walk by walk.
 
     Attributes:
-        lanes_of_walk: Marks each walk's lanes.
-        views: By step of age, each lane's weight of a choice; and ``own``, the same for `OWN`.
         members: Each group's likeliest items, which are the ones that it proposes.
+        lanes_of_walk, lanes_of_view, is_link_lane: Masks over the lanes.
         facts: A row an item.
-        profile: The same of `Cutoff`'s lately, log share, born and centre.
-        popular: The items that exist, by lately.
+        popular: The items that exist, by `Cutoff.lately`.
+        own_columns, lanes, traits: Which of `history.OWN` are features, and how many lanes and traits.
     """
 
     links: Ragged
@@ -44,46 +40,50 @@ class Tables(NamedTuple):
     members: Ragged
     member_weight: Array
     lanes_of_walk: Array
+    lanes_of_view: Array
     is_link_lane: Array
-    views: Array
-    own: Array
     facts: Array
-    profile: Array
     popular: Array
+    own_columns: Array
+    lanes: int
+    traits: int
 
 
 class Index:
     """``names`` are the features, each ``part/detail``, and ``walks`` the links and groups by name."""
 
-    def __init__(self, log: Cutoff, wanted: Iterable[str]) -> None:
-        self.log, wanted = log, sorted(wanted)
-        threads = None if len(log.events) > 50_000 else 1
-        made = dict(
-            zip(
-                wanted,
-                in_parallel(lambda name: SIGNALS[name].make(log), wanted, threads),
-                strict=True,
-            )
-        )
+    def __init__(self, log: Cutoff, is_next: bool, wanted: Iterable[str]) -> None:
+        self.log, choices = log, log.choices
+        views = [
+            v for v in _VIEWS_OF_JOB[is_next] if v != "goals" or log.events.is_goal is not None
+        ]
+        views_of = {
+            name: [v for v in views if v in (SIGNALS[name].views or views)]
+            for name in sorted(wanted)
+        }
+        made = _made(log, [name for name in views_of if views_of[name]])
         links = {name: one for name, one in made.items() if isinstance(one, Links)}
         groups = {name: one for name, one in made.items() if isinstance(one, Groups)}
         self.walks: dict[str, Links | Groups] = {**links, **groups}
+        self.lanes = [(name, view) for name in self.walks for view in views_of[name]]
         facts = {
             f"{name}/{detail}": values
             for name, one in made.items()
-            if not isinstance(one, Links | Groups)
+            if name not in self.walks
             for detail, values in one.items()
         }
+        traits, own = TRAITS + VISIT_TRAITS * is_next, _own_features(log, is_next)
         self.names = [
-            *(f"{name}/{view}" for name in self.walks for view in VIEWS),
+            *map("/".join, self.lanes),
             *facts,
-            *(f"user/{trait}" for trait in TRAITS),
-            *(f"own/{name}" for name in OWN * log.repeats),
+            *(f"user/{trait}" for trait in (*traits, "missed")),
+            *(f"own/{name}" for name in own),
         ]
-        width = max(8, 1 << (len(self.walks) * len(VIEWS) - 1).bit_length())
-        lanes_of_walk = zeros(len(self.walks), width, np.float32)
-        lanes_of_walk[:] = np.arange(width) // len(VIEWS) == np.arange(len(self.walks))[:, None]
+        profile = _by_item([log.lately, log.log_share("all"), log.born, log.centre], log.items)
+        is_baskets = is_next and not choices.usual_pause
+        self.setting = Setting(choices.trails, log.age, choices.gap, is_baskets, profile, FADING)
         of_item, entering, leaving, walk_of_group = _joined(list(groups.values()), log.items)
+        lanes_of_walk = self._lane_masks(self.walks, 0)
         self.tables = Tables(
             Ragged.from_lengths(
                 _stacked([one.targets.lengths for one in links.values()], np.int64),
@@ -98,15 +98,42 @@ class Index:
                 of_item, leaving * np.sqrt(log.lately)[of_item.keys], len(walk_of_group)
             ),
             lanes_of_walk,
+            self._lane_masks(VIEWS, 1),
             lanes_of_walk[: len(links)].sum(axis=0),
-            np.ascontiguousarray(fading(*VIEWS.values())[:, np.arange(width) % len(VIEWS)]),
-            fading(*OWN_HALF_LIVES.values()),
             _by_item(list(facts.values()), log.items),
-            _by_item([log.lately, log.log_share("all"), log.born, log.centre], log.items),
-            np.argsort(-log.lately.astype(np.float32), kind="stable")[
-                : np.count_nonzero(log.users)
-            ].astype(np.int32),
+            np.argsort(-profile[:, LATELY], kind="stable")[: np.count_nonzero(log.users)].astype(
+                np.int32
+            ),
+            np.array(list(own.values()), np.int64),
+            len(self.lanes),
+            len(traits),
         )
+
+    def _lane_masks(self, names: Collection[str], side: int) -> Array:
+        masks = zeros(len(names), max(8, 1 << (len(self.lanes) - 1).bit_length()), np.float32)
+        for row, name in enumerate(names):
+            masks[row, : len(self.lanes)] = [lane[side] == name for lane in self.lanes]
+        return masks
+
+
+def _made(log: Cutoff, names: list[str]) -> dict[str, Any]:
+    missing, threads = (
+        [name for name in names if name not in log.made],
+        None if len(log.events) > 50_000 else 1,
+    )
+    log.made |= zip(
+        missing, in_parallel(lambda name: SIGNALS[name].make(log), missing, threads), strict=True
+    )
+    return {name: log.made[name] for name in names}
+
+
+def _own_features(log: Cutoff, is_next: bool) -> dict[str, int]:
+    """Their columns. They count only if an item that the person has met can be listed."""
+    if not log.repeats and log.events.is_goal is None:
+        return {}
+    by_kind = [f"kind {word}/{count}" for word in log.choices.kinds for count in COUNTS]
+    wanted = {"seen", "idle", *COUNTS, *by_kind, *["visit", "latest", "last"] * is_next}
+    return {name: column for column, name in enumerate([*OWN, *by_kind]) if name in wanted}
 
 
 def _joined(parts: list[Groups], items: int) -> tuple[Ragged, Array, Array, Array]:

@@ -1,46 +1,45 @@
 """Learn from cut-offs inside the log: the past's candidates, labelled by what followed."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from tidewalk.auto.blend import Blend, part_masks, prior_ranker
+from tidewalk.auto.blend import Blend, Job, part_masks, prior_ranker
 from tidewalk.auto.candidates import CANDIDATES, Finder
-from tidewalk.auto.choices import Choices, Trails
+from tidewalk.auto.cases import Cases, horizon_cases, next_cases
+from tidewalk.auto.choices import Choices
 from tidewalk.auto.cutoff import Cutoff
-from tidewalk.auto.history import Histories
 from tidewalk.auto.index import Index
+from tidewalk.auto.ordering import place_largest
 from tidewalk.auto.ranker import Ranker
+from tidewalk.auto.signal import SIGNALS
 from tidewalk.auto.training import Examples, train
 from tidewalk.data.grouping import Ragged
 from tidewalk.ranking.scoring import in_blocks
-from tidewalk.runtime.jit import Array, Number, kernel
+from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.progress import progress
 from tidewalk.runtime.threads import checkpoint, in_parallel
 
 _FEWEST_CASES = 50
-_CASES = 6000
+_CASES, _NEXT_CASES = 6000, 12_000
 _NEWEST_CUT, _OLDEST_CUT = 0.5, 3.5
 _ALL_KEPT, _ONE_IN = 32, 4  # the best candidates are all learnt from, and the others sampled
 _LIST_LENGTH = 10
 
 
-def learn(
-    choices: Choices, repeats: bool, seed: int, signals: Iterable[str]
-) -> tuple[Blend, Index]:
+def learn(now: Cutoff, job: Job, seed: int) -> tuple[Blend, Index]:
     """The blend, and the whole log's index, which is made alongside."""
-    cuts, signals = cut_offs(choices), list(signals)
+    choices, signals = now.choices, list(SIGNALS)
+    cuts = cut_offs(choices)
+    draw, most = (next_cases, _NEXT_CASES) if job.is_next else (horizon_cases, _CASES)
 
     def at(number: int) -> Index | list[Examples]:
         if number < 0:
-            return Index(Cutoff(choices, 0, repeats), signals)
+            return Index(now, job.is_next, signals)
+        random = np.random.default_rng([seed, number])
+        cases = draw(choices, cuts[number], job.repeats, most // len(cuts), random)
+        if not cases.relevant.size:
+            return []
         return _examples(
-            choices,
-            cuts[number],
-            repeats,
-            [seed, number],
-            _CASES // len(cuts),
-            signals,
+            Finder(Index(Cutoff(choices, cuts[number], job.repeats), job.is_next, signals)), cases
         )
 
     parts: list[Examples] = []
@@ -51,63 +50,36 @@ def learn(
             else:
                 parts += found
             advance(1)
-    cases, ranker = sum(len(part.starts) - 1 for part in parts), prior_ranker(index.names)
-    if cases < _FEWEST_CASES:
-        return Blend(choices.horizon, repeats, seed, cases, {}, ranker), index
-    starts = Ragged.from_lengths(
-        np.concatenate([np.diff(part.starts) for part in parts]), np.empty(0)
-    ).starts
-    examples = Examples(starts, *(np.concatenate([part[k] for part in parts]) for k in (1, 2, 3)))
-    ranker = train(examples, ranker, seed)
-    return Blend(
-        choices.horizon, repeats, seed, cases, _importance(ranker, examples), ranker
-    ), index
+    cases, ranker, importance = (
+        sum(len(part.starts) - 1 for part in parts),
+        prior_ranker(index.names),
+        {},
+    )
+    if cases >= _FEWEST_CASES:
+        examples = Examples.joined(parts)
+        ranker = train(examples, ranker, seed)
+        importance = _importance(ranker, examples)
+    return Blend(choices.horizon, job.repeats, seed, cases, importance, ranker, job.is_next), index
 
 
 def cut_offs(choices: Choices) -> list[float]:
     """Ages, newest first. Small logs get more, since each gives few cases and costs little."""
-    count = int(np.clip(3e5 / len(choices.is_first), 3, 12))
-    newest, oldest = (
-        min(_NEWEST_CUT, choices.span / 4),
-        min(_OLDEST_CUT, 0.7 * choices.span),
-    )
-    return sorted({float(np.float32(age)) for age in np.linspace(newest, oldest, count)} - {0.0})
+    count = int(np.clip(3e5 / len(choices.trails.item), 3, 12))
+    newest, oldest = min(_NEWEST_CUT, choices.span / 4), min(_OLDEST_CUT, 0.7 * choices.span)
+    return sorted(set(_SPACING(newest, oldest, count).tolist())) if newest else []
 
 
-def _examples(
-    choices: Choices, cut: float, repeats: bool, seed: list[int], most: int, signals: list[str]
-) -> list[Examples]:
-    relevant = _relevant_counts(
-        choices.trails, choices.is_first, choices.born, np.float32(cut), repeats
-    )
-    users = (
-        np.random.default_rng(seed).permutation(np.flatnonzero(relevant))[:most].astype(np.int32)
-    )
-    if not len(users):
-        return []
-    finder, found = Finder(Index(Cutoff(choices, cut, repeats), signals)), []
-    for block in in_blocks(users, 64):
+_SPACING = np.linspace
+
+
+def _examples(finder: Finder, cases: Cases) -> list[Examples]:
+    found = []
+    for block in in_blocks(np.arange(cases.relevant.size), 64):
         checkpoint()
-        histories = Histories.of_log(choices.trails, cut, block)
-        item, rough, features, _ = finder.find(histories)
-        place = np.argsort(np.argsort(-rough, axis=1, kind="stable"), axis=1)
-        hit = _hits(histories, item)
-        # A hit is worth what it would add to the case's NDCG.
-        worth = 1 / np.sqrt(
-            np.minimum(relevant[block], _LIST_LENGTH) * np.maximum(hit.sum(axis=1), 1)
-        )
-        sampled, every = _ALL_KEPT, _ONE_IN
-        is_sampled = (place >= sampled) & ~hit
-        kept = (
-            (item >= 0)
-            & hit.any(axis=1, keepdims=True)
-            & (~is_sampled | ((item + block[:, None]) % every == 0))
-        )
-        starts = Ragged.from_lengths(kept.sum(axis=1)[hit.any(axis=1)], item).starts
-        target, stands_for = (hit * worth[:, None])[kept], np.where(is_sampled, every, 1)[kept]
+        item, rough, features, _ = finder.find(cases.queries.take(block))
         found.append(
             Examples(
-                starts, features[kept], target.astype(np.float32), stands_for.astype(np.float32)
+                *_labelled(item, rough, features, cases.relevant.take(block), _ALL_KEPT, _ONE_IN)
             )
         )
     return found
@@ -132,31 +104,35 @@ def _importance(ranker: Ranker, examples: Examples) -> dict[str, float]:
 
 
 @kernel
-def _relevant_counts(
-    trails: Trails, is_first: Array, born: Array, cut: Number, repeats: bool
-) -> Array:
-    """For users with earlier choices, how many known items they chose in the horizon after ``cut``.
-
-    Choices of age 0 are passed over, since strays have that age.
-    """
-    starts, items, ages, _ = trails
-    counts, met_by = np.zeros(len(starts) - 1, np.int32), np.full(len(born), -1, np.int32)
-    for user in range(len(counts)):
-        if ages[starts[user]] >= cut:
-            for at in range(starts[user], starts[user + 1]):
-                item = items[at]
-                if max(cut - 1, 0) < ages[at] < cut <= born[item] and (repeats or is_first[at]):
-                    counts[user], met_by[item] = counts[user] + (met_by[item] != user), user
-    return counts
-
-
-@kernel
-def _hits(histories: Histories, candidates: Array) -> Array:
-    (starts, items, ages, _), cut = histories.log, histories.cut
-    hit = np.zeros(candidates.shape, np.bool_)
-    for query, user in enumerate(histories.user):
-        for at in range(starts[user], starts[user + 1]):
-            if max(cut - 1, 0) < ages[at] < cut:
-                for place in range(CANDIDATES):
-                    hit[query, place] |= candidates[query, place] == items[at]
-    return hit
+def _labelled(
+    item: Array, rough: Array, features: Array, relevant: Ragged, all_kept: int, one_in: int
+) -> tuple[Array, Array, Array, Array]:
+    """The fields of `Examples`, for the cases with a relevant candidate."""
+    starts, kept = np.zeros(len(item) + 1, np.int64), np.empty(item.size, np.int64)
+    target, stands_for = np.zeros(item.size, np.float32), np.ones(item.size, np.float32)
+    best, cases, count = np.empty(CANDIDATES + 1, np.int32), 0, 0
+    for case in range(len(item)):
+        is_hit, is_best = np.zeros(CANDIDATES, np.bool_), np.zeros(CANDIDATES, np.bool_)
+        wanted = relevant.values[relevant.starts[case] : relevant.starts[case + 1]]
+        for chosen in wanted:
+            for place in range(CANDIDATES):
+                is_hit[place] |= item[case, place] == chosen
+        hits = np.count_nonzero(is_hit)
+        if not hits:
+            continue
+        for place in best[: place_largest(rough[case], all_kept, 0.0, best)]:
+            is_best[place] = True
+        for place in range(CANDIDATES):
+            is_sure = is_hit[place] or is_best[place]
+            if item[case, place] >= 0 and (is_sure or (item[case, place] + case) % one_in == 0):
+                # A hit is worth what it would add to the case's NDCG.
+                target[count] = is_hit[place] / np.sqrt(min(len(wanted), _LIST_LENGTH) * hits)
+                kept[count], stands_for[count] = case * CANDIDATES + place, 1 if is_sure else one_in
+                count += 1
+        cases += 1
+        starts[cases] = count
+    rows = np.empty((count, features.shape[2]), np.float32)
+    for row in range(count):
+        for column in range(rows.shape[1]):
+            rows[row, column] = features[kept[row] // CANDIDATES, kept[row] % CANDIDATES, column]
+    return starts[: cases + 1], rows, target[:count], stands_for[:count]

@@ -36,25 +36,21 @@ class Auto(Model):
         )
 
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
-        from tidewalk.auto.blend import Blend
-        from tidewalk.auto.choices import Choices
-        from tidewalk.auto.cutoff import Cutoff
-        from tidewalk.auto.index import Index
-        from tidewalk.auto.learning import learn
+        from tidewalk.auto.blend import usable_blends
+        from tidewalk.auto.jobs import Jobs
         from tidewalk.auto.scorer import BlendScorer
-        from tidewalk.auto.signal import SIGNALS
 
         horizon = (
             learnt["horizon"]
             if learnt
             else micros(self.horizon or rounded_duration(events.span / 8))
         )
-        choices = Choices(events, horizon)
-        if blend := learnt and Blend.from_json(learnt):
-            return BlendScorer(blend, Index(Cutoff(choices, 0, blend.repeats), blend.signals))
-        return BlendScorer(*learn(choices, self.repeats, int(self.seed), SIGNALS))
+        return BlendScorer(
+            Jobs(events, horizon, int(self.seed), usable_blends(learnt) if learnt else []),
+            self.repeats,
+        )
 
     def can_use(self, learnt: Any) -> bool:
-        from tidewalk.auto.blend import Blend
+        from tidewalk.auto.blend import usable_blends
 
-        return Blend.from_json(learnt) is not None
+        return bool(usable_blends(learnt))

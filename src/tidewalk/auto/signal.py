@@ -1,8 +1,8 @@
 """What a signal is: a function from a `Cutoff` to facts about items, or to ways between them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.data.grouping import Ragged
@@ -32,6 +32,7 @@ class Groups(NamedTuple):
 
 
 Make = Callable[[Cutoff], Facts | Links | Groups]
+Function = TypeVar("Function", bound=Make)
 
 
 @dataclass(frozen=True)
@@ -40,25 +41,33 @@ class Signal:
     about: str
     reason: str
     prior: Mapping[str, float]
+    views: Sequence[str] | None
 
 
 SIGNALS: dict[str, Signal] = {}
 
 
 def signal(
-    about: str, reason: str = "", prior: Mapping[str, float] | None = None
-) -> Callable[[Make], Make]:
+    about: str,
+    reason: str = "",
+    prior: Mapping[str, float] | None = None,
+    views: Sequence[str] | None = None,
+) -> Callable[[Function], Function]:
     """Add a signal under its function's name.
 
     Args:
         about: What explanations call it.
         reason: For facts, what to say when they counted most.
         prior: Weights that learning starts from, and that a log too small to learn from keeps: by
-            the name of a fact, or of a view of the history (``lasting`` or ``recent``).
+            the name of a fact, or of a view of the history in `history.VIEWS`.
+        views: For links and groups, the only views that they start from. A job with none of them
+            does without the signal.
     """
 
-    def add(make: Make) -> Make:
-        SIGNALS[make.__name__] = Signal(make, about, reason or f"because of {about}", prior or {})
+    def add(make: Function) -> Function:
+        SIGNALS[make.__name__] = Signal(
+            make, about, reason or f"because of {about}", prior or {}, views
+        )
         return make
 
     return add

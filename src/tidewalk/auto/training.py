@@ -27,6 +27,11 @@ class Examples(NamedTuple):
     target: Array
     stands_for: Array
 
+    @classmethod
+    def joined(cls, parts: list["Examples"]) -> "Examples":
+        starts = np.cumsum([0, *np.concatenate([np.diff(part.starts) for part in parts])])
+        return cls(starts, *(np.concatenate([part[k] for part in parts]) for k in (1, 2, 3)))
+
 
 def train(examples: Examples, prior: Ranker, seed: int) -> Ranker:
     """The mean of a few networks. With few cases, penalties keep them near ``prior``."""

@@ -81,11 +81,14 @@ class Scorer:
     """Whether rows carry their popularity as their score."""
     could_be_approximate = False
     """Whether the approximate solver would be quicker on a large log."""
-    learnt: Any = None
-    """What fitting learnt beyond the events and settings, as plain JSON data."""
 
     def __init__(self, events: Events, half_life: timedelta | None) -> None:
         self.events, self._half_life = events, half_life
+
+    @cached_property
+    def learnt(self) -> Any:
+        """What fitting learnt beyond the events and settings, as plain JSON data."""
+        return None
 
     @cached_property
     def popularity(self) -> Popularity:

@@ -6,24 +6,24 @@ its users get their own kind of item and not the bestsellers.
 
 import numpy as np
 
-from tidewalk.auto.choices import Trails
+from tidewalk.auto.choices import Places
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.signal import Links, signal
-from tidewalk.auto.signals.neighbours import neighbours_of
-from tidewalk.runtime.jit import Array, Number, kernel
+from tidewalk.auto.signals.neighbours import neighbours
+from tidewalk.runtime.jit import Array, kernel
 
 _MOST_MAINSTREAM = 0.1  # of its users' other choices, where half or more is usual
 _FEWEST_USERS = 4
 
 
-@signal("the walk within the user's niche", prior={"lasting": 2})
+@signal("the walk within the user's niche", prior={"lasting": 2}, views=("lasting",))
 def niche(log: Cutoff) -> Links:
     is_mainstream = _top_half(log.users) | _top_half(log.lately)
     users, mainstream = _mainstream_shares(log.choices.firsts, log.age, is_mainstream)
     is_niche = (
         ~is_mainstream & (users >= _FEWEST_USERS) & (mainstream + 0.3 < _MOST_MAINSTREAM * users)
     )
-    return neighbours_of(log, is_niche)
+    return neighbours(log, is_niche)
 
 
 def _top_half(popularity: Array) -> Array:
@@ -32,9 +32,9 @@ def _top_half(popularity: Array) -> Array:
 
 
 @kernel
-def _mainstream_shares(firsts: Trails, cut: Number, is_mainstream: Array) -> Array:
+def _mainstream_shares(firsts: Places, cut: float, is_mainstream: Array) -> Array:
     """For each item: its users who have others too, and the sum of their shares of mainstream ones."""
-    starts, items, ages, _ = firsts
+    starts, items, ages = firsts.starts, firsts.item, firsts.age
     totals = np.zeros((len(is_mainstream), 2))
     for user in range(len(starts) - 1):
         end, mainstream = starts[user], 0

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from tidewalk.auto.choices import Trails, fading, step
+from tidewalk.auto.choices import fading, step
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.ordering import place_largest, sort_few
 from tidewalk.auto.signal import Links, signal
+from tidewalk.auto.trails import Trails
 from tidewalk.data.grouping import Ragged
 from tidewalk.runtime.blas import invert
-from tidewalk.runtime.jit import Array, Number, kernel
+from tidewalk.runtime.jit import Array, kernel
 
 _FEWEST_ITEMS, _MOST_ITEMS, _PAIRS_PER_ITEM = 1000, 2048, 40
 _LINKS = 256
@@ -16,8 +17,10 @@ _PENALTY = 1.5
 _FADING = fading(3)
 
 
-@signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1})
-def regression(log: Cutoff) -> Links:
+@signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1, "latest": 0.1})
+def regression(log: Cutoff, starts: Array | None = None) -> Links:
+    """``starts`` cuts the trails into other stretches than people's."""
+    trails = log.choices.trails if starts is None else log.choices.trails._replace(starts=starts)
     # The rarest items would cost the most, and there is little to learn of them.
     count = int(np.clip(log.users.sum() // _PAIRS_PER_ITEM, _FEWEST_ITEMS, _MOST_ITEMS))
     merit = log.counts["4"] / (log.counts["4"].max() + 1e-30) + log.lately
@@ -27,7 +30,7 @@ def regression(log: Cutoff) -> Links:
     place = np.full(log.items, -1, np.int32)
     place[items] = np.arange(len(items))
     gram = np.full((len(items), len(items)), 1e-12, np.float32)  # 0 would fade into slow denormals
-    total = _add_products(log.choices.trails, log.age, place, _FADING, gram)
+    total = _add_products(trails, log.age, place, _FADING, gram)
     gram[np.diag_indices(len(gram))] += _PENALTY * max(
         10.0, np.sqrt(total), gram.diagonal().max() / 1000
     )
@@ -37,9 +40,9 @@ def regression(log: Cutoff) -> Links:
 
 
 @kernel
-def _add_products(trails: Trails, cut: Number, place: Array, table: Array, gram: Array) -> float:
+def _add_products(trails: Trails, cut: float, place: Array, table: Array, gram: Array) -> float:
     """Fill the lower triangle with the products of faded choices, and give the sum of all their squares."""
-    starts, items, ages, _ = trails
+    starts, items, ages, _, _ = trails
     latest, met_by = np.zeros(len(gram), np.float32), np.full(len(place), -1, np.int32)
     own, weights, total = np.empty(len(gram), np.uint32), np.empty(len(gram), np.float32), 0.0
     for user in range(len(starts) - 1):

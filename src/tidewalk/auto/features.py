@@ -1,0 +1,69 @@
+"""What the ranker is told of each candidate, in the order of `Index.names`."""
+
+import numpy as np
+
+from tidewalk.auto.history import CENTRE, Person
+from tidewalk.auto.index import Tables
+from tidewalk.auto.walking import Reach
+from tidewalk.runtime.jit import Array, Number, helper, subroutine
+from tidewalk.runtime.vectors import Lanes, filled, larger, rows_of, square_root
+
+
+@helper
+def _squashed(value: Number) -> Number:
+    """Like log(1 + value), and quicker."""
+    return np.float32(4) * (np.sqrt(np.sqrt(np.float32(1) + np.float32(value))) - np.float32(1))
+
+
+@subroutine
+def describe(
+    profile: Array,
+    tables: Tables,
+    person: Person,
+    idle: float,
+    reach: Reach,
+    item: Array,
+    candidates: int,
+    features: Array,
+    lanes: Lanes,
+) -> None:
+    """Each walk's scores are taken relative to those of the first ``candidates`` items."""
+    totals, group_totals = rows_of(reach.totals, lanes), rows_of(reach.group_totals, lanes)
+    (starts, group_of), leaving = tables.groups, tables.leaving
+    walked = np.zeros((len(item), len(lanes)), np.float32)
+    scores, is_link = rows_of(walked, lanes), rows_of(tables.is_link_lane, lanes)[0]
+    zero = squares = filled(is_link, 0)
+    for place, one in enumerate(item):
+        if one >= 0:
+            # A group's total reached only its likeliest members, so it is worked out again.
+            score = totals[one] * is_link
+            for entry in range(starts[one], starts[one + 1]):
+                score += group_totals[group_of[entry]] * leaving[entry]
+            scores[place] = score
+            squares += score * score * (place < candidates)
+    scale = (zero + 4) / square_root(squares * (1 / max(candidates, 1)) + 1e-24)
+    for place in range(len(item)):
+        score = scores[place] * scale
+        above, below = larger(score, zero) + 1, larger(zero - score, zero) + 1
+        scores[place] = (square_root(square_root(above)) - square_root(square_root(below))) * 4
+
+    facts, own_columns, (slot, _, own, _, traits) = tables.facts, tables.own_columns, person
+    first_fact = np.uint64(tables.lanes)
+    first_trait = first_fact + np.uint64(facts.shape[1])
+    first_own = np.uint64(features.shape[1] - len(own_columns))
+    for place, one in enumerate(item):
+        row = features[place]
+        for column in range(np.uint64(len(row))):
+            row[column] = 0
+        if one < 0:
+            continue
+        for lane in range(first_fact):
+            row[lane] = walked[place, lane]
+        for column in range(first_trait - first_fact):
+            row[first_fact + column] = facts[one, column]
+        for column in range(np.uint64(tables.traits)):
+            row[first_trait + column] = traits[column]
+        missed = 4 * (idle - profile[one, CENTRE])
+        row[first_own - np.uint64(1)] = np.copysign(_squashed(abs(missed)), missed)
+        for column in range(np.uint64(len(own_columns) * (slot[one] > 0))):
+            row[first_own + column] = _squashed(8 * own[slot[one] - 1, own_columns[column]])

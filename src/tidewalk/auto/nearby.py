@@ -1,0 +1,95 @@
+"""Links from each item to what its latest users chose just before or after it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidewalk.auto.choices import Places, fading, step
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.ordering import place_largest
+from tidewalk.auto.signal import Links
+from tidewalk.data.grouping import Ragged
+from tidewalk.runtime.jit import Array, kernel
+
+_USERS, _REACH, _LINKS = 256, 16, 64
+_DISCOUNT = 0.3  # of popular targets, which would otherwise fill every row
+_FADING = fading(3)[:, 0].copy()
+
+
+class Nearness(NamedTuple):
+    """A choice at ``distance`` along ``position`` counts ``before[step(distance)]`` or the same of ``after``."""
+
+    position: Array
+    before: Array
+    after: Array
+
+
+def nearby(
+    log: Cutoff, places: Places, nearness: Nearness, is_source: Array | None = None
+) -> Links:
+    """Its cost for an item is bounded, and a rare item is linked through all its users."""
+    discount = ((log.users + 1) ** -_DISCOUNT).astype(np.float32)
+    users = _USERS * (log.users > 0 if is_source is None else is_source)
+    starts, targets, weight = _strongest(
+        places, nearness, log.age, _FADING, discount, users, _REACH, _LINKS
+    )
+    return Links(Ragged(starts, targets), weight)
+
+
+@kernel
+def _strongest(
+    places: Places,
+    nearness: Nearness,
+    cut: float,
+    table: Array,
+    discount: Array,
+    most_users: Array,
+    reach: int,
+    most: int,
+) -> tuple[Array, Array, Array]:
+    trail_starts, items, ages, person_at, (item_starts, at_of) = places
+    position, before, after = nearness
+    back, ahead = reach * (before.max() > 0), reach * (after.max() > 0)
+    size, room = len(discount), (2 * reach + 1) * most_users.max() + 1
+    total, met, sizes = (
+        np.zeros(size, np.float32),
+        np.empty(room, np.int32),
+        np.empty(room, np.float32),
+    )
+    starts, kept = np.zeros(size + 1, np.int64), np.empty(room, np.int32)
+    targets, weight, count = np.empty(size * most, np.int32), np.empty(size * most, np.float32), 0
+    for item in range(size):
+        reached, users, evidence = 0, 0, np.float32(1)
+        for entry in range(item_starts[item], item_starts[item + 1]):
+            at = at_of[entry]
+            if users == most_users[item]:
+                break
+            if ages[at] < cut:
+                continue
+            person = person_at[at]
+            first, end = (
+                max(trail_starts[person], at - back),
+                min(trail_starts[person + 1], at + ahead + 1),
+            )
+            while ages[end - 1] < cut:
+                end -= 1
+            recency = table[step(ages[at] - cut)] + np.float32(1e-3)
+            share, here = recency / np.sqrt(np.float32(end - first)), position[at]
+            for other in range(np.uint64(first), np.uint64(end)):
+                row, target = step(abs(position[other] - here)), np.uint32(items[other])
+                amount = share * (before[row] if other < at else after[row])
+                met[reached] = target
+                reached += (total[target] == 0) & (amount > 0)
+                total[target] += amount
+            evidence, users = evidence + recency, users + 1
+        total[item] = 0
+        for index in range(reached):
+            sizes[index], total[met[index]] = total[met[index]] * discount[met[index]], 0
+        for index in kept[: place_largest(sizes[:reached], most, 0.0, kept)]:
+            targets[count], weight[count], count = (
+                met[index],
+                sizes[index] / np.sqrt(evidence),
+                count + 1,
+            )
+        starts[item + 1] = count
+    return starts, targets[:count], weight[:count]

@@ -1,0 +1,74 @@
+"""Histories as ``auto``'s kernels take them: a stretch of the log's trails, and newer choices."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidewalk.auto.choices import Choices
+from tidewalk.auto.trails import GOAL, OPENS_AFTER_GAP, OPENS_VISIT, STAND_IN, Trails
+from tidewalk.data.histories import Histories
+from tidewalk.ranking.people import People
+from tidewalk.runtime.jit import Array
+
+
+class Queries(NamedTuple):
+    """Query q has the choices ``first[q]:end[q]`` of the log, and row q of ``newer``.
+
+    Where ``hidden[q]`` is an item, the last instant is a basket that lacks it.
+    """
+
+    first: Array
+    end: Array
+    hidden: Array
+    newer: Trails
+
+    @classmethod
+    def of_log(cls, first: Array, end: Array, hidden: Array | None = None) -> "Queries":
+        hidden = np.full(len(end), -1, np.int32) if hidden is None else hidden
+        return cls(first, end, hidden, Trails.empty(len(end)))
+
+    @classmethod
+    def of_people(cls, choices: Choices, who: People) -> "Queries":
+        if choices not in who.memo:
+            starts, code = choices.trails.starts, who.logged
+            own = cls.of_log(starts[np.maximum(code, 0)], starts[code + 1])
+            who.memo[choices] = (
+                own if who.newer is None else own._replace(newer=_trails(choices, who.newer))
+            )
+        return who.memo[choices]
+
+    def take(self, queries: Array) -> "Queries":
+        """``queries`` are consecutive."""
+        if len(queries) == len(self.end):
+            return self
+        first, end = queries[0], queries[-1] + 1
+        newer = self.newer._replace(starts=self.newer.starts[first : end + 1])
+        return Queries(self.first[first:end], self.end[first:end], self.hidden[first:end], newer)
+
+
+def _trails(choices: Choices, given: Histories) -> Trails:
+    newer = given.with_tags_as_items(choices.events)
+    age = (choices.events.now - newer.time) / choices.horizon
+    if newer.is_sequence:  # they are taken to be as far apart as a visit's choices usually are
+        is_chosen = (
+            newer.item >= 0 if newer.for_tag is None else (newer.item >= 0) & (newer.for_tag < 0)
+        )
+        age -= choices.usual_pause * is_chosen.cumsum()
+    mark, strength = choices.marks(newer.kind, newer.is_goal), choices.weigh(newer.strength)
+    mark = mark if len(mark) else np.full(len(age), GOAL, np.uint16)
+    mark |= (
+        np.uint16(OPENS_AFTER_GAP)
+        if newer.opens_visit is None
+        else newer.opens_visit * np.uint16(OPENS_VISIT)
+    )
+    if newer.for_tag is not None:
+        mark[newer.for_tag >= 0] |= STAND_IN
+    rows = np.lexsort((newer.item, -age, newer.query))
+    starts = newer.query[rows].searchsorted(np.arange(newer.size + 1))
+    return Trails(
+        starts,
+        newer.item[rows],
+        age[rows],
+        mark[rows],
+        strength[rows] if len(strength) else strength,
+    )

@@ -1,0 +1,32 @@
+"""Sequential rules: what came just after an item, and just before it, by 1 / the steps between."""
+
+import numpy as np
+
+from tidewalk.auto.choices import STEP_AGES
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.nearby import Nearness, nearby
+from tidewalk.auto.signal import Links, signal
+from tidewalk.runtime.jit import Array
+
+_BETWEEN_VISITS = 4  # steps
+_BY_STEPS = np.where((STEP_AGES > 0.5) & (STEP_AGES < 20), 1 / STEP_AGES, 0).astype(np.float32)
+_NEVER = np.zeros_like(_BY_STEPS)
+
+
+@signal("what people chose next", prior={"last": 0.4, "latest": 0.2}, views=("latest", "last"))
+def follows(log: Cutoff) -> Links:
+    return nearby(log, log.choices.places, Nearness(_steps(log), _NEVER, _BY_STEPS))
+
+
+@signal(
+    "what people chose just before", prior={"last": 0.1, "latest": 0.1}, views=("latest", "last")
+)
+def precedes(log: Cutoff) -> Links:
+    return nearby(log, log.choices.places, Nearness(_steps(log), _BY_STEPS, _NEVER))
+
+
+def _steps(log: Cutoff) -> Array:
+    age, opens = log.choices.trails.age, log.choices.opens_visit
+    return np.cumsum(
+        np.where(opens, _BETWEEN_VISITS, np.diff(age, prepend=0) != 0), dtype=np.float64
+    )

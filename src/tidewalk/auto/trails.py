@@ -1,0 +1,124 @@
+"""Each person's distinct choices in order, which neither the order of rows nor repeated rows change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidewalk.auto.ordering import sort_few
+from tidewalk.data.grouping import Ragged
+from tidewalk.runtime.jit import Array, kernel
+
+GOAL, FIRST, FIRST_GOAL, OPENS_VISIT, OPENS_AFTER_GAP, STAND_IN = (1 << bit for bit in range(6))
+"""A choice's marks. The firsts are its person's of that item. A stand-in is for a tag."""
+KIND = 8
+"""A choice's kind is its mark shifted down by this."""
+
+
+class Trails(NamedTuple):
+    """Row p is person p's choices, oldest first. An empty ``strength`` means that all count alike."""
+
+    starts: Array
+    item: Array
+    age: Array
+    mark: Array
+    strength: Array
+
+    @classmethod
+    def empty(cls, size: int) -> "Trails":
+        return cls(
+            *Ragged.empty(size), np.empty(0), np.empty(0, np.uint16), np.empty(0, np.float32)
+        )
+
+    @property
+    def person(self) -> Array:
+        return Ragged(self.starts, self.item).keys
+
+
+class Rows(NamedTuple):
+    """Events. The last three may be empty: then all are goals, count alike, and go by gaps."""
+
+    item: Array
+    age: Array
+    mark: Array
+    strength: Array
+    visit: Array
+
+
+def trails_of(person: Array, rows: Rows, people: int, items: int, gap: float) -> Trails:
+    """``rows`` are in time order."""
+    ends, key, own = _by_person(person, rows, people)
+    starts = _distinct(ends, key, own, items, gap)
+    return Trails(starts, *(column[: starts[-1]] for column in own[:4]))
+
+
+@kernel
+def _by_person(person: Array, rows: Rows, people: int) -> tuple[Array, Array, Rows]:
+    """Items and marks come as one key to sort by."""
+    item, age, mark, strength, visit = rows
+    ends, key = np.zeros(people + 1, np.int64), np.empty(len(item), np.int64)
+    for code in person:
+        ends[code + 1] += 1
+    for code in range(people):
+        ends[code + 1] += ends[code]
+    own_age, own_strength, own_visit = (
+        np.empty_like(age),
+        np.empty_like(strength),
+        np.empty_like(visit),
+    )
+    for row, code in enumerate(person):
+        at, ends[code] = ends[code], ends[code] + 1
+        key[at], own_age[at] = (
+            np.int64(item[row]) << 16 | (mark[row] if len(mark) else GOAL),
+            age[row],
+        )
+        if len(strength):
+            own_strength[at] = strength[row]
+        if len(visit):
+            own_visit[at] = visit[row]
+    return (
+        ends[:-1],
+        key,
+        Rows(np.empty_like(item), own_age, np.empty(len(item), np.uint16), own_strength, own_visit),
+    )
+
+
+@kernel
+def _distinct(ends: Array, key: Array, rows: Rows, items: int, gap: float) -> Array:
+    """Compact in place, and give each person's start."""
+    item, age, mark, strength, visit = rows
+    starts, strongest = np.zeros(len(ends) + 1, np.int64), np.zeros(items, np.float32)
+    met_by, had_by = np.full(items, -1, np.int32), np.full(items, -1, np.int32)
+    count, start = np.int64(0), np.int64(0)
+    for person, end in enumerate(ends):
+        before, visit_before = np.inf, -1
+        while start < end:
+            stop, moment = start, age[start]
+            while stop < end and age[stop] == moment:
+                if len(strength):
+                    strongest[key[stop] >> 16] = max(strongest[key[stop] >> 16], strength[stop])
+                stop += 1
+            opens = visit[start] != visit_before if len(visit) else before - moment > gap
+            before, visit_before = moment, visit[start] if len(visit) else -1
+            sort_few(key, start, stop)
+            for at in range(start, stop):
+                if at == start or key[at] != key[at - 1]:
+                    chosen, given = key[at] >> 16, key[at] & 0xFFFF
+                    given |= FIRST * (met_by[chosen] != person) | OPENS_VISIT * (
+                        opens and at == start
+                    )
+                    if given & GOAL and had_by[chosen] != person:
+                        given, had_by[chosen] = given | FIRST_GOAL, person
+                    item[count], age[count], mark[count], met_by[chosen] = (
+                        chosen,
+                        moment,
+                        given,
+                        person,
+                    )
+                    if len(strength):
+                        strength[count] = strongest[chosen]
+                    count += 1
+            for at in range(start, stop * (len(strength) > 0)):
+                strongest[key[at] >> 16] = 0
+            start = stop
+        starts[person + 1] = count
+    return starts

@@ -1,0 +1,118 @@
+"""auto's second job: what comes next in a visit, and the rest of a basket."""
+
+import numpy as np
+import polars as pl
+import pytest
+from support import START
+
+import tidewalk as tw
+from tidewalk.auto import jobs
+
+ITEMS = 300
+
+
+def clicks(visits=2500):
+    """Each click leads on to the next item, mostly. Users' visits have nothing to do with each other."""
+    rng = np.random.default_rng(0)
+    visit = np.arange(visits).repeat(5)
+    step = np.tile(np.arange(5), visits)
+    item = (rng.integers(ITEMS, size=visits)[visit] + step) % ITEMS
+    item = np.where(rng.random(len(item)) < 0.1, rng.integers(ITEMS, size=len(item)), item)
+    user = rng.integers(400, size=visits)[visit]
+    return pl.DataFrame({"user": user, "item": item, "time": START + 3600 * visit + 40 * step})
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return tw.Auto().fit(clicks())
+
+
+def first(visitor, **rules):
+    return visitor.recommend(1, **rules)["item"][0]
+
+
+def test_order_counts(fitted):
+    for one, other in (10, 200), (77, 140):
+        assert first(fitted.visitor([one, other])) == other + 1
+        assert first(fitted.visitor([other, one])) == one + 1
+        assert (
+            first(fitted.visitor([one, other], times=[START + 10**7 + 50, START + 10**7]))
+            == one + 1
+        )
+
+
+def test_a_known_users_visit_is_not_swamped_by_their_history(fitted):
+    lists = [fitted.visitor([50], user=user).recommend(1, repeats=True) for user in range(30)]
+    assert np.mean([table["item"][0] == 51 for table in lists]) > 0.9
+
+
+def test_newer_events_get_the_next_job_and_others_the_horizon(fitted):
+    newer = pl.DataFrame({"user": ["new"], "item": [120], "time": [START + 10**7]})
+    table = fitted.recommend(["new", 3], 1, newer=newer, because=True)
+    assert table.row(0)[1] == 121
+    assert table["because"][0] == "because of 120, just now"
+    assert table["item"][1] == fitted.recommend(3, 1)["item"][0]
+
+
+def test_a_basket_is_completed_from_all_of_its_items():
+    rng = np.random.default_rng(0)
+    order = np.arange(3000).repeat(4)
+    kit = rng.integers(40, size=3000)[order] * 5
+    item = kit + np.concatenate([rng.permutation(5)[:4] for _ in range(3000)])
+    user = rng.integers(150, size=3000)[order]
+    fitted = tw.Auto().fit(pl.DataFrame({"user": user, "item": item, "time": START + 7200 * order}))
+    one_by_one = [START + 10**8 + 60 * k for k in range(4)]
+    for times in None, [START + 10**8] * 4, one_by_one:
+        assert set(fitted.visitor([10, 11, 62, 63], times=times).recommend(6)["item"]) == {
+            12,
+            13,
+            14,
+            60,
+            61,
+            64,
+        }
+
+
+def test_only_what_is_asked_for_is_learnt_and_only_what_is_prepared_is_kept(monkeypatch, tmp_path):
+    learnt, learn = [], jobs.learn
+    monkeypatch.setattr(
+        jobs, "learn", lambda now, job, seed: learnt.append(job.is_next) or learn(now, job, seed)
+    )
+    table = clicks(600)
+    fitted = tw.Auto().fit(table.head(2500))
+    fitted.recommend()
+    fitted.save(tmp_path / "before")
+    assert learnt == [False]
+    expected = fitted.visitor([5]).recommend()
+    fitted.save(tmp_path / "after")
+    assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+    fitted.prepare().save(tmp_path / "prepared")
+    loaded = tw.load(tmp_path / "prepared")
+    assert loaded.visitor([5]).recommend().equals(expected)
+    assert first(loaded.update(table.slice(2500)).visitor([5])) == 6
+    assert learnt == [False, True]
+
+
+def test_it_learns_what_each_kind_of_event_is_worth():
+    rng = np.random.default_rng(0)
+    size = 9000
+    kind = np.where(rng.random(size) < 0.3, "wishlist", "view")
+    looks = pl.DataFrame(
+        {
+            "user": rng.integers(300, size=size),
+            "item": rng.integers(ITEMS, size=size),
+            "time": START + 3000 * np.arange(size),
+            "event_type": kind,
+        }
+    )
+    bought = looks.filter(rng.random(size) < np.where(kind == "wishlist", 0.6, 0.03))
+    bought = bought.with_columns(pl.col("time") + 400_000, event_type=pl.lit("purchase"))
+    end = looks["time"].max()
+    latest = pl.DataFrame(
+        {"user": 999, "item": [1, 2], "time": end, "event_type": ["view", "wishlist"]}
+    )
+    fitted = tw.Auto().fit(
+        pl.concat([looks, bought.filter(pl.col("time") < end), latest.cast(looks.schema)])
+    )
+    assert fitted.recommend(999, 2)["item"].to_list() == [2, 1]
+    assert first(fitted.visitor([7, 8], kinds=["wishlist", "view"])) == 7
