@@ -110,7 +110,7 @@ def test_the_regression_is_ease():
     targets, weight = regression(Cutoff(Choices(events, 1), 0, False))
     found = np.zeros((10, 10))
     found[targets.keys, targets.values] = weight
-    inverse = np.linalg.inv(chosen.T @ (chosen * 1.0) + 1.5 * np.sqrt(chosen.sum()) * np.eye(10))
+    inverse = np.linalg.inv(chosen.T @ (chosen * 1.0) + 2 * np.sqrt(chosen.sum()) * np.eye(10))
     assert found == pytest.approx(np.eye(10) - inverse / inverse.diagonal(), abs=1e-4)
 
 

@@ -66,10 +66,7 @@ def cut_offs(choices: Choices) -> list[float]:
     """Ages, newest first. Small logs get more, since each gives few cases and costs little."""
     count = int(np.clip(3e5 / len(choices.trails.item), 3, 12))
     newest, oldest = min(_NEWEST_CUT, choices.span / 4), min(_OLDEST_CUT, 0.7 * choices.span)
-    return sorted(set(_SPACING(newest, oldest, count).tolist())) if newest else []
-
-
-_SPACING = np.linspace
+    return sorted(set(np.linspace(newest, oldest, count).tolist())) if newest else []
 
 
 def _examples(finder: Finder, cases: Cases) -> list[Examples]:

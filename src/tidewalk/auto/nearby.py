@@ -13,7 +13,7 @@ from tidewalk.runtime.jit import Array, kernel
 
 _USERS, _REACH, _LINKS = 256, 16, 64
 _DISCOUNT = 0.3  # of popular targets, which would otherwise fill every row
-_FADING = fading(3)[:, 0].copy()
+_FADING = fading(1.5)[:, 0].copy()
 
 
 class Nearness(NamedTuple):

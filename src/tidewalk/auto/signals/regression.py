@@ -13,8 +13,8 @@ from tidewalk.runtime.jit import Array, kernel
 
 _FEWEST_ITEMS, _MOST_ITEMS, _PAIRS_PER_ITEM = 1000, 2048, 40
 _LINKS = 256
-_PENALTY = 1.5
-_FADING = fading(3)
+_PENALTY = 2
+_FADING = fading(2)
 
 
 @signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1, "latest": 0.1})
