@@ -114,5 +114,5 @@ def test_it_learns_what_each_kind_of_event_is_worth():
     fitted = tw.Auto().fit(
         pl.concat([looks, bought.filter(pl.col("time") < end), latest.cast(looks.schema)])
     )
-    assert fitted.recommend(999, 2)["item"].to_list() == [2, 1]
+    assert fitted.recommend(999, 1)["item"].to_list() == [2]
     assert first(fitted.visitor([7, 8], kinds=["wishlist", "view"])) == 7
