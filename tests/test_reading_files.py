@@ -231,7 +231,7 @@ REFUSALS = {
         "user,item,time\n" + "a,x,1700000000\n" * 3 + "b,y,1700000000000\n" * 7,
         "line 2",
     ),
-    "lists of items": ('{"user":1,"item":["x","y"],"time":"2024-01-01"}', "each event a row"),
+    "lists of users": ('{"user":[1,2],"item":"x","time":"2024-01-01"}', "each event a row"),
     "one date of each order": ("user,item,time\na,x,13/01/2024\nb,x,01/14/2024\n", "mixes"),
     "week numbers": ("user,item,week\na,x,1\nb,y,2\n", "--time-unit"),
     "rounded times": ("user,item,time\na,x,1.7E+12\n", "rounded"),
@@ -333,6 +333,16 @@ def test_large_files_are_mapped_and_read_alike(saved, monkeypatch, kind):
 def test_windows_1252_needs_no_option(saved, item):
     path = saved(f"user,item,time\na,{item},2024-01-01\n".encode("cp1252"))
     assert tw.read(path).items.values.to_list() == [item]
+
+
+def test_sheets_with_the_same_columns_are_one_log_unless_one_is_of_returns(saved):
+    book = openpyxl.load_workbook(io.BytesIO(workbook([HEADER, *DATED[:2]], [HEADER, *DATED[2:]])))
+    book.save("log.xlsx")
+    assert rows_of(tw.read("log.xlsx")) == EXPECTED
+    book.worksheets[-1].title = "Returns"
+    book.save("log.xlsx")
+    with pytest.raises(tw.DataError, match="--sheet"):
+        tw.read("log.xlsx")
 
 
 def test_several_sheets_are_one_log_and_hidden_ones_yield(saved, cli):

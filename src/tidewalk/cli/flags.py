@@ -40,7 +40,7 @@ _SCOPES: dict[Any, tuple[Scope, ...]] = {
     UserRules: ("users",),
 }
 _GROUPS = (ReadOptions, WindowOptions, *_SCOPES)
-_REPEATABLE = ("sheet", "items", "where")
+_REPEATABLE = ("sheet", "items", "where", "item_col", "missing")
 _ALSO_FROM_FILES = ("only", "without")
 _INPUTS = (
     "source",

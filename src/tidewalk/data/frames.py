@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from importlib.util import find_spec
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ Library = Literal["polars", "pandas", "pyarrow"]
 Frame = Any
 """A Polars or pandas data frame, or an Arrow table."""
 
+_MOST_FIELDS = 1000  # with more, the keys are data
 _LISTS = (list, tuple, set, np.ndarray)
 # Not datetime: each cell may have its own zone, which its text keeps.
 _SCALARS = {str, int, float, bool, bytes, Decimal, date, time, timedelta}
@@ -65,8 +67,14 @@ def to_library(frame: pl.DataFrame, library: Library) -> Frame:
 def column_of(cells: list[Any]) -> pl.Series:
     """Python values as a column. Mixed ones, such as 85123 and "85123A", share only their text."""
     kinds = set(map(type, cells)) - {type(None)}
+    if dict in kinds and (records := _records(cells)) is not None:
+        return records
     if any(issubclass(kind, _LISTS) for kind in kinds):
         rows = [cell if cell is None or isinstance(cell, _LISTS) else [cell] for cell in cells]
+        elements = [one for row in rows if row is not None for one in row]
+        if (records := _records(elements)) is not None:
+            ends = accumulate(0 if row is None else len(row) for row in rows)
+            return pl.Series([records[start:end] for start, end in pairwise([0, *ends])])
         texts = [None if row is None else _texts(row) for row in rows]
         return pl.Series(texts, dtype=pl.List(pl.String))
     if any(issubclass(kind, np.number) for kind in kinds):
@@ -78,6 +86,16 @@ def column_of(cells: list[Any]) -> pl.Series:
         with suppress(OverflowError, TypeError, RuntimeError, pl.exceptions.PolarsError):
             return pl.Series(cells)
     return pl.Series(_texts(cells), dtype=pl.String)
+
+
+def _records(cells: list[Any]) -> pl.Series | None:
+    """Dicts as a column of records, if that is what the cells hold."""
+    dicts = [cell if isinstance(cell, dict) else {} for cell in cells]
+    fields = dict.fromkeys(field for cell in dicts for field in cell)
+    if not 0 < len(fields) <= _MOST_FIELDS:
+        return None
+    columns = {str(field): column_of([cell.get(field) for cell in dicts]) for field in fields}
+    return pl.DataFrame(columns).to_struct()
 
 
 def _texts(cells: Any) -> list[str | None]:

@@ -28,26 +28,34 @@ NEGATIVE_QUANTITY, LOW_RATING = "negative quantity", "low rating"
 _USUAL = [
     (Role.GOAL, "bought {}", "partiallyrefunded partialrefund partlyrefunded partiallyreturned"),
     (Role.AGAINST, "", "against dislike disliked thumbsdown thumbdown downvote downvoted "
-     "notrecommended notinterested"),
+     "notrecommended notinterested hate hated hide"),
     (Role.IGNORE, "", "ignore cancel cancelled canceled cancellation fail failed failure void voided "
-     "declined rejected remove removed removal removefromcart removedfromcart delete deleted"),
+     "declined rejected remove removed removal removefromcart removedfromcart delete deleted "
+     "unlike unliked unfavorite unfavourite unsave skip skipped impression"),
     (Role.RETURN, "", "return returned refund refunded chargeback"),
     (Role.INTEREST, "saved {}", "wishlist wishlisted addtowishlist favourite favorite fav favourited "
      "favorited bookmark bookmarked save saved"),
     (Role.INTEREST, "looked at {}", "view viewed pageview pv click clicked detail browse"),
-    (Role.INTEREST, "put {} in your cart", "cart basket addtocart addcart addtobasket added"),
+    (Role.INTEREST, "put {} in your cart", "cart basket addtocart addcart addtobasket added "
+     "addition bag abandonedcart"),
     (Role.INTEREST, "showed interest in {}", "interest"),
     (Role.GOAL, "liked {}", "like liked thumbsup thumbup upvote upvoted recommended"),
-    (Role.GOAL, "played {}", "play played"),
+    (Role.GOAL, "played {}", "play played listen listened stream streamed scrobble"),
+    (Role.GOAL, "watched {}", "watch watched"),
     (Role.GOAL, "bought {}", "purchase purchased transaction order ordered buy bought sale sold "
-     "paid shipped delivered fulfilled"),
-    (Role.GOAL, "chose {}", "goal complete completed"),
+     "paid shipped delivered fulfilled payment checkoutcompleted completedcheckout "
+     "checkoutcomplete completepayment"),
+    (Role.GOAL, "chose {}", "goal complete completed conversion"),
 ]  # fmt: skip
 _RANK = {word: rank for rank, (*_, words) in enumerate(_USUAL) for word in words.split()}
 _FILLERS = re.compile(
     r"add|to|from|product|item|page|content|list|line|payment|placed|created|fully|success(ful)?"
-    r"|song|track|video|movie|post|event|wc"
+    r"|song|track|video|movie|post|event|wc|ecommerce"
 )
+_UNSOLD = re.compile(
+    r"\b(error|fraud|incomplete|abandoned|expired|unavailable|trash|draft|denied|reversed)\b"
+)
+_UNSETTLED = re.compile(r"\b(not?|non|partial(ly)?|partly|request(ed)?|reversal)\b")
 
 
 def usual_role(word: str) -> Role | None:
@@ -58,6 +66,22 @@ def usual_role(word: str) -> Role | None:
     """
     rank = _rank(word)
     return None if rank is None else _USUAL[rank][0]
+
+
+def status_role(status: str) -> Role | None:
+    """As `usual_role`, but in a status one word that undoes the sale decides.
+
+    >>> [str(status_role(s)) for s in ("Cancelled by buyer", "Payment error", "Refunded (partly)")]
+    ['ignore', 'ignore', 'goal']
+    """
+    parts = _parts(status)
+    roles = [role for role in map(usual_role, parts) if role in (Role.RETURN, Role.IGNORE)]
+    if roles and (len(set(roles)) > 1 or _UNSETTLED.search(" ".join(parts))):
+        is_called_off = parts[0].startswith("cancel") and Role.RETURN in roles
+        return Role.IGNORE if is_called_off else Role.GOAL
+    if roles or _UNSOLD.search(" ".join(parts)):
+        return roles[0] if roles else Role.IGNORE
+    return usual_role(status)
 
 
 def role_of(word: str, roles: Mapping[str, str]) -> Role:
@@ -80,9 +104,13 @@ def deed(word: str, is_goal: bool) -> str:
 
 @lru_cache(1024)
 def _rank(word: str) -> int | None:
-    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", word).casefold())
+    parts = _parts(word)
     if (whole := "".join(parts)) in _RANK:
         return _RANK[whole]
     ranks = [_RANK.get(part.removesuffix("s")) for part in parts if not _FILLERS.fullmatch(part)]
     known = [rank for rank in ranks if rank is not None]
     return min(known) if known and len(known) == len(ranks) else None
+
+
+def _parts(word: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", word).casefold())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidewalk.data.aliases import Aliases
 from tidewalk.data.catalogue import TAG_JOINER, Catalogue
 from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
@@ -40,6 +41,7 @@ class Events:
         read_with: The reading options that later events of the same log will need too.
         session_gap: The longest pause within a visit, in microseconds, where no session says.
         roles: The role of each kind of event that was read, by its word in lower case.
+        aliases: Other names of users and items, such as e-mails, by which later rows are matched.
         record: The rows as given, unless they are just these events.
     """
 
@@ -54,6 +56,7 @@ class Events:
     read_with: dict[str, Any] = field(default_factory=dict)
     session_gap: int = SESSION_GAP
     roles: dict[str, str] = field(default_factory=dict)
+    aliases: Aliases = field(default_factory=Aliases)
     quantity: Array | None = None
     role: Array | None = None
     record: Record | None = None
@@ -287,6 +290,8 @@ class Events:
             both, title_tags=self.title_tags or other.title_tags, roles=self.roles | other.roles
         )
         rows = self.rows.followed_by(other.rows, self.median_strength)
+        rows = replace(rows, columns=self.aliases.brought_up_to(other.aliases, rows.columns))
+        both = replace(both, aliases=self.aliases.followed_by(other.aliases))
         return both.with_rows(rows.in_time_order())
 
     def with_item_table(self, newer: pl.DataFrame) -> "Events":

@@ -24,7 +24,18 @@ logger = logging.getLogger("tidewalk")
 
 
 def read_more(events: Events, source: Source, options: ReadOptions) -> Events:
-    """More events of the same log. Filters that need the whole log do not apply."""
+    """More events of the same log, with its users and items under the ids that it knows."""
+    newer = _read_more(events, source, options)
+    columns = events.aliases.taken_back(newer.aliases, newer.rows.columns)
+    return (
+        newer
+        if columns == newer.rows.columns
+        else newer.with_rows(replace(newer.rows, columns=columns))
+    )
+
+
+def _read_more(events: Events, source: Source, options: ReadOptions) -> Events:
+    """Filters that need the whole log do not apply."""
     if any(options.get(name) for name in WHOLE_LOG_FILTERS):
         logger.info("Filters that look at the whole log are not applied to added events.")
     rest = {name: value for name, value in options.items() if name not in WHOLE_LOG_FILTERS}
@@ -32,7 +43,7 @@ def read_more(events: Events, source: Source, options: ReadOptions) -> Events:
 
 
 def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
-    newer = read_more(events, source, options)
+    newer = _read_more(events, source, options)
     time = newer.rows.time
     # Judged beside the log, since a batch can be absurd as a whole.
     if not (events.read_with | newer.read_with).get("keep_odd_times") and not isinstance(
@@ -47,7 +58,9 @@ def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
         if absurd.any():
             logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
             newer = newer.with_rows(newer.rows.take(~absurd))
-    habits = {name: value for name, value in newer.read_with.items() if name == "habits"}
+    habits = {
+        name: value for name, value in newer.read_with.items() if name in ("habits", "missing")
+    }
     if options.get("session_gap"):
         events = replace(events, session_gap=newer.session_gap)
     return replace(events.merged(newer), read_with=events.read_with | habits)
@@ -66,7 +79,7 @@ def without(events: Events, users: Iterable[Id] | None, source: Source | None) -
     if not left:
         raise DataError("That would remove every event, and a model needs at least one.")
     logger.info("Removed %d events.", gone.sum())
-    return left
+    return replace(left, aliases=left.aliases.among(left.rows.columns))
 
 
 def _matches(record: Record, owner: Array, named: Record) -> Array:

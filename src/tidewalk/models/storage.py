@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidewalk.data.aliases import Aliases
 from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.kinds import NEGATIVE_QUANTITY, Role
 from tidewalk.data.log import Events
@@ -66,6 +67,8 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
     tables |= {f"ids/{name}": c.ids.values.to_frame("id") for name, c in rows.columns.items()}
     if events.item_table is not None:
         tables["items"] = events.item_table
+    if aliases := events.aliases.among(rows.columns):
+        tables["aliases"] = aliases.table
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, default=_plain))
         for name, table in tables.items():
@@ -131,6 +134,7 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
         read_with=manifest["read_with"] | (_FORMAT_1_READING if manifest["format"] == 1 else {}),
         session_gap=int(manifest.get("session_gap", SESSION_GAP)),
         roles=manifest.get("roles", {}),
+        aliases=Aliases(table("aliases")) if "aliases.parquet" in archive.namelist() else Aliases(),
     ).with_rows(record)
     if not events:
         raise ValueError("none of its events count")

@@ -136,7 +136,8 @@ def _opened(path: Path) -> AbstractContextManager[Store]:
 def _log_beside(store: Path, like: Events) -> Events | None:
     """Schema 1 remembers no log, but its default store is named after one."""
     source = store.with_name(store.name.removesuffix(SUFFIX))
-    for options in (like.read_with, {}) if source.is_file() else ():
+    given = {name: value for name, value in like.read_with.items() if name != "habits"}
+    for options in (given, {}) if source.is_file() else ():
         with suppress(TidewalkError):
             if storage.is_saved_model(source):
                 return storage.read(source)[1]

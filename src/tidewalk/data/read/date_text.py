@@ -22,6 +22,24 @@ _SHAPE = re.compile(
     (?P<zone>\ ?(?: Z | UTC | GMT | [-+]\d\d(?::?\d\d)? ))?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+# Zones whose short names mean one offset. CST, IST and BST mean several.
+_ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4, "CET": 1,
+          "CEST": 2, "JST": 9}  # fmt: skip
+_SPELLINGS = [
+    (r"(:\d\d),(\d)", "${1}.${2}"),
+    (r"(?:GMT|UTC) ?([-+]\d\d(?::?\d\d)?)", "${1}"),
+    (r"(?:GMT|UTC) ?([-+])(\d)$", "${1}0${2}"),
+    (r"([-+]\d\d:?\d\d|Z) ?(?:[A-Z]{3,5}|[-+]\d\d|\(.*\)|\[.*\])$", "${1}"),
+    (r"(?i)(\d)(?:st|nd|rd|th)\b", "${1}"),
+    (r"(?i)\b([ap])\.m\.", "${1}m"),
+    (r"(?i)\b(sep)t\b", "${1}"),
+    (r"(?i)\b([a-z]{3})\. ", "${1} "),
+    (r"(?i)^([a-z]{3,9})-(\d\d?)-(\d{4}|\d\d)\b", "${2}-${1}-${3}"),
+    (r"(?i)^(\d\d? [a-z]{3,9}), (\d{4})", "${1} ${2}"),
+    (r"(?i)^([a-z]{3} [a-z]{3} \d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$", "${1} ${3} ${2}"),
+    (r"^(\d\d?) (\d\d?), (\d{4})$", "${3}-${1}-${2}"),  # the comma is that of "May 5, 2024"
+    *((f" {zone}$", f" {hours:+03}00") for zone, hours in _ZONES.items()),
+]
 _ORDERS = ("dmy", "mdy", "ymd")
 _MOST_SHAPES = 200
 _YEAR_1000 = -970 * YEAR
@@ -61,13 +79,22 @@ def _read(cells: pl.Series, examples: list[str], order: str) -> tuple[pl.Series,
     if times.null_count() > cells.null_count():
         left = (times.is_null() & cells.is_not_null()).arg_true()
         rest = cells.gather(left).str.strip_chars().str.replace_all(r"\s+", " ")
-        rest = rest.str.replace(r"(:\d\d),(\d)", "${1}.${2}").alias("cell")
+        rest = _respelled(rest).alias("cell")
         shape = pl.col("cell").str.replace_all(r"\d", "0").alias("shape")
         shapes = rest.to_frame().group_by(shape).agg(pl.col("cell").first(), pl.len())
         more = shapes.sort("len", "shape", descending=True).head(_MOST_SHAPES)["cell"].to_list()
         examples = examples + more
         times.scatter(left, _first_fit(rest, {_pattern(cell, order) for cell in more}))
     return times, any(_pattern(cell, "dmy") != _pattern(cell, "mdy") for cell in examples)
+
+
+def _respelled(cells: pl.Series) -> pl.Series:
+    """Rarer spellings as those that `_SHAPE` knows. Each is looked for in a sample first."""
+    sample = cells.gather_every(max(1, len(cells) // 2000))
+    for rare, usual in _SPELLINGS:
+        if sample.str.contains(rare).any():
+            cells, sample = cells.str.replace(rare, usual), sample.str.replace(rare, usual)
+    return cells
 
 
 def _first_fit(cells: pl.Series, patterns: set[str | None]) -> pl.Series:

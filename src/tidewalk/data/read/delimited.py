@@ -45,7 +45,9 @@ def read_delimited(
 
     overlong = 0
     width = max(len(names), *map(len, rows[first_row : first_row + 1]), 0)
-    frame = _parse(data, sep, quotes, first_line, names, width)
+    # Polars would keep the quotes that follow a space.
+    is_spaced = quotes and data.find(b'"') >= 0 and data.find(f'{sep} "'.encode()) >= 0
+    frame = None if is_spaced else _parse(data, sep, quotes, first_line, names, width)
     if frame is None:
         data, overlong = _regularise(data, sep, quotes, first_line, len(names), name, options)
         frame = _parse(data, sep, True, 1, names, len(names))
@@ -93,10 +95,6 @@ def _parse(
     data: Content, sep: str, quotes: bool, first_line: int, names: list[str], width: int
 ) -> pl.DataFrame | None:
     """The cells of a file that keeps to RFC 4180 and has no row too long; otherwise None."""
-    if (
-        quotes and data.find(b'"') >= 0 and data.find(f'{sep} "'.encode()) >= 0
-    ):  # Polars would keep these quotes
-        return None
     spare = [f"\0{position}" for position in range(len(names), width)]
     try:
         frame = pl.read_csv(

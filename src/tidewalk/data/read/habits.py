@@ -1,6 +1,8 @@
 """What a log shows of how it is written, kept for later batches that are too small to show it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+_JOINER = "\x1f"
 
 
 class Habits(dict[str, str]):
@@ -12,3 +14,11 @@ class Habits(dict[str, str]):
             (answer,) = fitting
             self[question] = answer if self.get(question, answer) == answer else ""
         return [self[question]] if self.get(question) in fitting else list(fitting)
+
+    def listed(self, question: str) -> list[str]:
+        """The answers to a question that has several."""
+        return self[question].split(_JOINER) if self.get(question) else []
+
+    def add(self, question: str, answers: Iterable[str]) -> None:
+        if every := dict.fromkeys([*self.listed(question), *answers]):
+            self[question] = _JOINER.join(every)

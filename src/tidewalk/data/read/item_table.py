@@ -4,6 +4,7 @@ import polars as pl
 
 from tidewalk.data.catalogue import TAG_JOINER
 from tidewalk.data.ids import Ids, as_text
+from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.names import Roles
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
@@ -14,11 +15,17 @@ from tidewalk.errors import DataError, quoted
 ITEM_TABLE_TYPES = {"title": pl.String(), "group": pl.String(), "tags": pl.List(pl.String)}
 
 
-def open_item_table(options: ReadOptions) -> Rows | None:
+def open_item_table(options: ReadOptions, item_column: str) -> Rows | None:
+    """``item_column`` is the log's."""
     if "items" not in options:
         return None
     roles = Roles.of_item_table(options)
-    rows = Rows(open_tables(options["items"], roles, options), roles, False)
+    rows = Rows(
+        open_tables(options["items"], roles, options),
+        roles,
+        False,
+        Habits({"item column": item_column}),
+    )
     if not any(map(rows.has, ITEM_TABLE_TYPES)):
         raise roles.missing("tags", rows.tables[0].frame.columns, rows.tables[0].name)
     return rows

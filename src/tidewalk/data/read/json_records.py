@@ -13,6 +13,7 @@ from tidewalk.data.frames import column_of
 from tidewalk.data.read.table import MAX_COLUMNS, Table
 from tidewalk.errors import DataError, LimitError
 
+_HEAD = 2**16
 _PARSER = json.JSONDecoder(parse_constant=lambda _: None)
 
 
@@ -22,6 +23,8 @@ def read_json_lines(data: bytes, name: str, encoding: str, skip_bad: bool) -> Ta
         # Types come from every line: a sample would turn later text ids into nulls.
         frame = pl.read_ndjson(data, infer_schema_length=None)
         return Table(name, frame, kind, lambda row: f"line {list(_lines(data))[row]}")
+    if len(_lines(data[:_HEAD])) > 1 and _object(data) is not None:  # one object over many lines
+        return read_json_array(b"[%b]" % data, name, encoding)
     parsed = {number: _object(line) for number, line in _lines(data).items()}
     records = {number: record for number, record in parsed.items() if record is not None}
     if (malformed := parsed.keys() - records.keys()) and not skip_bad:

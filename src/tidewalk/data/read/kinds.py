@@ -7,17 +7,18 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.ids import Coded, as_text, id_text
-from tidewalk.data.kinds import LOW_RATING, NEGATIVE_QUANTITY, Role, usual_role
+from tidewalk.data.kinds import LOW_RATING, NEGATIVE_QUANTITY, Role
 from tidewalk.data.log import Events
-from tidewalk.data.read.names import KIND_NAMES, STATUS_NAMES, plain
+from tidewalk.data.read.flags import flag_of, flagged
+from tidewalk.data.read.kind_columns import find_kind_columns, known_role
 from tidewalk.data.read.numbers import either_way
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.ratings import low_ratings
 from tidewalk.data.read.rows import Rows
+from tidewalk.data.read.vocabulary import plain
 from tidewalk.errors import DataError, SettingError, quoted
 from tidewalk.runtime.jit import Array
 
-_MOST_WORDS = 1000  # a column with more holds something else than kinds
 _MOST_NOTED = 30
 
 
@@ -35,24 +36,26 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
     """Rows to be ignored are dropped."""
     given = {} if earlier is None else earlier.roles | parse_roles(earlier.read_with.get("kinds"))
     given |= parse_roles(options.get("kinds"))
+    flags = []
     if "kind_col" not in options:
-        _find_columns(rows, options, given)
-    found = [name for name in ("kind", "status") if rows.has(name)]
-    if not found and earlier is None and given.keys() - {NEGATIVE_QUANTITY, LOW_RATING}:
+        find_kind_columns(rows, options, given)
+        flags = [n.casefold() for table in rows.tables for n in table.frame.columns if flag_of(n)]
+    named = sorted({name for columns in rows.columns for name in columns})
+    found = [name for name in named if name.startswith(("kind", "status"))]
+    unspelled = {NEGATIVE_QUANTITY, LOW_RATING, *flags}
+    if not found and earlier is None and given.keys() - unspelled:
         raise DataError("--kinds needs a column of kinds of event. Name it with --kind-col.")
-    roles = {
-        word: role for word, role in given.items() if word not in (NEGATIVE_QUANTITY, LOW_RATING)
-    }
-    if not (found or rows.has("quantity") or rows.has("rating")):
+    roles = {word: role for word, role in given.items() if word not in unspelled}
+    if not (found or flags or rows.has("quantity") or rows.has("rating")):
         return Kinds(None, None, None, roles, [])
 
     role, noted = np.zeros(len(rows.kept), np.int8), []
-    column, refunded, is_known_interest = None, None, np.False_
+    column, refunded, is_known_interest = None, np.zeros(len(role), bool), np.False_
     for name in found:
         words = rows.coded(name)
         words = Coded.from_labels(words.codes, as_text(words.ids.values))
-        is_status = name == "status" or plain(rows.cells(name).name).endswith(("status", "state"))
-        known = [_role(word, given) for word in words.ids.text]
+        is_status = name != "kind" or plain(rows.cells(name).name).endswith(("status", "state"))
+        known = [known_role(word, given, is_status) for word in words.ids.text]
         unknown = Role.GOAL if is_status else Role.INTEREST
         of_word = [unknown if one is None else one for one in known]
         roles |= {w.casefold(): str(r) for w, r in zip(words.ids.text, of_word, strict=True)}
@@ -60,21 +63,30 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
         role = np.where(applies, np.array([*of_word, Role.GOAL], np.int8)[words.codes], role)
         noted += _counted(words, of_word, rows.kept & applies)
         if is_status:
-            refunded = applies & (role == Role.RETURN)
+            refunded |= applies & (role == Role.RETURN)
         if column is None:
             column = words
             is_known_interest = np.array([*known, None], object) == Role.INTEREST
             is_known_interest = is_known_interest[words.codes]
     rows.drop(role == Role.IGNORE, "ignored kind")
 
-    def overrule(marked: Array, word: str, usual: Role) -> None:
+    def overrule(marked: Array, word: str, usual: Role, label: str = "") -> None:
         if count := np.count_nonzero(marked & rows.kept):
             role[marked] = new = Role[given.get(word, usual.name).upper()]
-            noted.append(f"{word} is {new} ({count:,})")
-            rows.drop(marked & (new == Role.IGNORE), word)
+            noted.append(f"{label or word} is {new} ({count:,})")
+            rows.drop(marked & (new == Role.IGNORE), label or word)
 
     quantity = _quantities(rows, options)
-    if refunded is not None and refunded.any():
+    for name, usual, marked in flagged(rows, quantity) if flags else ():
+        marked = marked & (role <= (Role.INTEREST if usual == Role.AGAINST else Role.GOAL))
+        overrule(
+            marked,
+            name.casefold(),
+            usual,
+            f"{'a no' if usual == Role.AGAINST else 'an entry'} in {quoted(name)}",
+        )
+        refunded |= marked & (role == Role.RETURN)
+    if refunded.any():
         # Such a line is a purchase and its return at once, so it takes nothing else back.
         quantity = np.full(len(role), np.nan, np.float32) if quantity is None else quantity
         quantity[refunded & ~(quantity < 0)] = 0
@@ -106,37 +118,6 @@ def parse_roles(given: str | Mapping[str, str] | None) -> dict[str, str]:
     if len(set(pairs)) > len(dict(pairs)):
         raise SettingError(f"--kinds gives one kind two roles: {quoted(given)}.")
     return dict(pairs)
-
-
-def _role(word: str, given: Mapping[str, str]) -> Role | None:
-    own = given.get(word.casefold())
-    return usual_role(word) if own is None else Role[own.upper()]
-
-
-def _find_columns(rows: Rows, options: ReadOptions, given: Mapping[str, str]) -> None:
-    """The likeliest column of kinds, and of statuses, that holds a known word."""
-    by_strength = [plain(str(options.get("strength_col")))] * ("strengths" in options)
-    for role, usual in ("kind", [*by_strength, *KIND_NAMES]), ("status", STATUS_NAMES):
-        habit = rows.habits.get(f"{role} column")
-        for wanted in dict.fromkeys([habit, *usual] if habit else usual):
-            places = [
-                (columns, table.frame[name])
-                for table, columns in zip(rows.tables, rows.columns, strict=True)
-                for name in table.frame.columns
-                if role not in columns and plain(name) == wanted
-                if all(taken != name or r in ("strength", "basket") for r, taken in columns.items())
-            ]
-            if places and (wanted == habit or any(_has_kinds(c, given) for _, c in places)):
-                rows.habits.setdefault(f"{role} column", wanted)
-                for columns, cells in places:
-                    columns[role] = cells.name
-
-
-def _has_kinds(cells: pl.Series, given: Mapping[str, str]) -> bool:
-    if cells.dtype.is_nested() or cells.dtype == pl.Object:
-        return False
-    words = cells.drop_nulls().unique()
-    return len(words) <= _MOST_WORDS and any(_role(id_text(w), given) is not None for w in words)
 
 
 def _quantities(rows: Rows, options: ReadOptions) -> Array | None:

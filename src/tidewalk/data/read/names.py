@@ -1,85 +1,20 @@
-"""The usual names of columns, and which column of a table plays which role."""
+"""Which column of a table plays which role, going by names."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
 
+from tidewalk.data.read.options import each
+from tidewalk.data.read.vocabulary import EXPORT, ITEM_TABLE, LOG, Tiers, plain
 from tidewalk.errors import DataError, SettingError, nearest, quoted
 
-Tiers = list[set[str]]
+Guess = Callable[[str, list[str], Mapping[str, str]], str | None]
+"""From a role, the free columns and the roles filled so far, to the role's column."""
 
-
-def _names(stems: str, endings: str = "-") -> set[str]:
-    return {stem + end.strip("-") for stem in stems.split() for end in endings.split()}
-
-
-_ID = "id no nr num number code key uuid"
-_USERS = (
-    "user customer cust client member household visitor reviewer shopper buyer listener subscriber"
-)
-_ITEMS = "item product movie film track song book article bookmark video game stock coupon"
-_ACTS = "order invoice event purchase transaction review rating play visit sale view click"
-_TITLES = _names(_ITEMS + " lineitem", "title name description") | {"title"}
-
-# Each role's names, likeliest first. Two columns in one tier are equally likely.
-_LOG: dict[str, Tiers] = {
-    "user": [
-        _names(_USERS, _ID) | {"user", "uid"},
-        _names(_USERS.replace("user ", "")) | _names("account person profile player", _ID),
-        _names("user customer", "name email") | {"email"},
-    ],
-    "item": [
-        _names(_ITEMS, _ID) | _names("item sku skuid asin isbn lineitemsku"),
-        _names(_ITEMS.replace("stock ", "").replace("item ", "")) | _names("content page", _ID),
-        _names("artist album", "id -") | _names("url upc ean"),
-        _TITLES,
-    ],
-    "time": [
-        _names("timestamp datetime ts unixtime unixreviewtime")
-        | _names(_ACTS + " unix", "timestamp datetime ts")
-        | _names("timestamp time", "ms utc"),
-        _names("time date when")
-        | _names(_ACTS, "date time")
-        | _names("created ordered purchased played occurred viewed watched rated", "at on"),
-        _names("day week step"),
-    ],
-    "tags": [_names("tags tag tagid"), _names("genre genres"), _names("category categories")
-             | _names("product item", "category") | {"categoryid"}],
-    "rating": [_names("rating ratings"), _names("stars starrating overall score")],
-    "quantity": [_names("quantity qty") | _names("order item lineitem", "quantity qty")],
-    "title": [_TITLES - _names(_ITEMS, "description"), _names("description") | _TITLES],
-    "group": [],
-    "strength": [],
-    "kind": [],  # found by its values too
-    "session": [_names("session usersession", _ID + " -"), _names("visit gasession browsersession", _ID)
-                | {"sessiontoken"}],
-    "basket": [_names("basket order invoice transaction receipt cart", _ID + " -")],
-}  # fmt: skip
-# In a log, `name` and `id` may well be the customer's or the order's.
-_ITEM_TABLE: dict[str, Tiers] = {
-    "item": [*_LOG["item"][:2], {"id"}, *_LOG["item"][2:]],
-    "title": [_LOG["title"][0], {"name"}, _LOG["title"][1]],
-    "tags": _LOG["tags"],
-    "group": [],
-}
+PART_JOINER = " + "  # in the name of a column that is made of several
 _GROUPINGS = ("session", "basket")  # their columns may play another role as well
-_DEEDS = "event action interaction behavior behaviour feedback activity transaction"
-KIND_NAMES = [
-    stem + end for stem in _DEEDS.split() for end in ("type", "kind", "name", "action", "")
-] + ["kind", "type", "ordertype", "verb"]
-STATUS_NAMES = [
-    stem + end
-    for stem in ("financial", "order", "payment", "transaction", "invoice", "", "post", "item")
-    for end in ("status", "state")
-]
-
-
-def plain(name: str) -> str:
-    """A column name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
 
 
 @dataclass(frozen=True)
@@ -94,32 +29,35 @@ class Roles:
     baskets: bool = False
     soft: frozenset[str] = frozenset()
     """Options that were remembered and not given, and so yield to what the table shows."""
+    by_values: bool = False
+    """Whether columns are judged by their values too."""
 
     @classmethod
     def of_log(
-        cls, options: Mapping[str, Any], baskets: bool = False, soft: frozenset[str] = frozenset()
+        cls, options: Mapping[str, Any], baskets: bool, soft: frozenset[str], by_values: bool
     ) -> "Roles":
         """With ``baskets``, any column of baskets takes the user's place."""
         return cls(
-            _LOG,
+            EXPORT if by_values else LOG,
             ("user", "item", "time"),
-            _given(options, _LOG),
+            _given(options, LOG),
             _listed(options.get("columns")),
             "--columns user,item,_,time",
             baskets,
             soft,
+            by_values,
         )
 
     @classmethod
     def of_item_table(cls, options: Mapping[str, Any]) -> "Roles":
         headless = _listed(options.get("item_columns"))
         flag = "--item-columns item,title,tags"
-        return cls(_ITEM_TABLE, ("item",), _given(options, _ITEM_TABLE), headless, flag)
+        return cls(ITEM_TABLE, ("item",), _given(options, ITEM_TABLE), headless, flag)
 
     @classmethod
     def of_ids(cls, *roles: str) -> "Roles":
         """For pairs and lists of ids, whose columns no option can name."""
-        usual = {role: _LOG[role] + [{"id"}] * (len(roles) == 1) for role in roles}
+        usual = {role: LOG[role] + [{"id"}] * (len(roles) == 1) for role in roles}
         return cls(usual, roles, {}, None, f"a header, {','.join(roles)}")
 
     def with_day(self, day: str) -> "Roles":
@@ -130,14 +68,18 @@ class Roles:
     @cached_property
     def _known(self) -> set[str]:
         usual = {name for tiers in self.usual.values() for tier in tiers for name in tier}
-        return usual | {plain(name) for name in self.given.values()}
+        return usual | {plain(p) for name in self.given.values() for p in name.split(PART_JOINER)}
 
     def recognised(self, cells: Sequence[str]) -> int:
         """How much a row looks like a header."""
         return len({plain(cell) for cell in cells if len(cell) < 200} & self._known)
 
     def assign(
-        self, names: Sequence[str], source: str, spare: Sequence[str] = ()
+        self,
+        names: Sequence[str],
+        source: str,
+        spare: Sequence[str] = (),
+        guess: Guess | None = None,
     ) -> dict[str, str]:
         """The column for each role that has one. A given name that is absent is left out.
 
@@ -165,7 +107,11 @@ class Roles:
                 # A rating or a quantity can be the strength too, and a category the group.
                 taken = [name for r, name in columns.items() if r not in ("strength", "group")]
                 free = [name for name in names if name not in taken]
-                if column := self._guess(role, tiers, free, source, spare):
+                if column := (
+                    guess(role, free, columns | groups)
+                    if guess
+                    else self._guess(role, tiers, free, source, spare)
+                ):
                     found[role] = column
             stands_in = role == "user" and "session" in groups
             if role in self.required and role not in columns and not stands_in:
@@ -179,7 +125,8 @@ class Roles:
     def missing(self, role: str, names: Sequence[str], source: str) -> DataError:
         listing = ", ".join(map(quoted, names[:30])) or "none"
         if role in self.given and names:
-            wanted = self.given[role]
+            parts = self.given[role].split(PART_JOINER)
+            wanted = next((part for part in parts if not find_column(part, names)), parts[0])
             return DataError(
                 f"{source} has no column {quoted(wanted)} ({self._flag(role)}). "
                 f"Did you mean {quoted(nearest(wanted, names))}? Its columns: {listing}."
@@ -190,6 +137,12 @@ class Roles:
         return DataError(
             f"{source} has no {kind} column under a usual name. Name it with {way_out}. "
             f"Its columns: {listing}."
+        )
+
+    def doubtful(self, role: str, names: Sequence[str], source: str) -> DataError:
+        return DataError(
+            f"{source}: {' and '.join(map(quoted, names))} could each be the {role} column. "
+            f"Choose with {self._flag(role)}."
         )
 
     def _flag(self, role: str) -> str:
@@ -208,10 +161,7 @@ class Roles:
             found = [name for name in found if plain(name) + "id" not in map(plain, found)]
             # An order's id and its number, say, group the rows alike.
             if len(found) > 1 and role not in ("session", None if self.baskets else "basket"):
-                raise DataError(
-                    f"{source}: {' and '.join(map(quoted, found))} could each be the "
-                    f"{self._flag(role)[2:-4]} column. Choose with {self._flag(role)}."
-                )
+                raise self.doubtful(role, found, source)
             if found:
                 return max(found, key=lambda name: plain(name).endswith("id"))
         return None
@@ -219,12 +169,12 @@ class Roles:
 
 def names_ids(cell: str) -> bool:
     """Whether a cell is surely a header. A word such as "book" may itself be an id."""
-    return plain(cell) in _LOG["user"][0] | _LOG["item"][0] | {"customer", "product", "email", "id"}
+    return plain(cell) in LOG["user"][0] | LOG["item"][0] | {"customer", "product", "email", "id"}
 
 
 def is_log_header(cells: Sequence[str]) -> bool:
     names = set(map(plain, cells))
-    return all(any(names & tier for tier in _LOG[role]) for role in ("user", "time"))
+    return all(any(names & tier for tier in LOG[role]) for role in ("user", "time"))
 
 
 def find_column(wanted: str, names: Sequence[str]) -> str | None:
@@ -246,7 +196,8 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 
 def _given(options: Mapping[str, Any], roles: Mapping[str, Tiers]) -> dict[str, str]:
-    return {role: str(options[f"{role}_col"]) for role in roles if f"{role}_col" in options}
+    given = {role: each(options[f"{role}_col"]) for role in roles if f"{role}_col" in options}
+    return {role: PART_JOINER.join(names) for role, names in given.items() if names}
 
 
 def _listed(columns: str | Sequence[str] | None) -> list[str] | None:

@@ -55,15 +55,15 @@ def reading_notes(rows: Rows, events: Events, roles: Roles, kinds: Kinds) -> lis
             f"The log starts at {format_instant(start)}, but for {(events.time < start).sum():,} stray "
             f"events long before, from {format_instant(events.time[0])}. Windows leave that stretch out."
         )
-    return notes + _visit_notes(rows, events) + _kind_notes(events, kinds)
+    return notes + _id_notes(rows, events) + _kind_notes(events, kinds)
 
 
-def _visit_notes(rows: Rows, events: Events) -> list[str]:
+def _id_notes(rows: Rows, events: Events) -> list[str]:
     notes = [
-        f"The {role} {' or '.join(map(quoted, rows.habits[habit].split('|')))} is taken to mean none."
-        for role in ("user", "session")
-        if (habit := f"no {role}") in rows.habits
-    ]
+        f"The {role} {' or '.join(map(quoted, words))} is taken to mean none. --missing none keeps it as an id."
+        for role in ("user", "item", "session", "basket")
+        if (words := rows.habits.listed(f"no {role}"))
+    ] + list(dict.fromkeys(rows.notes))
     if not rows.has("user") and rows.habits.get("users") == "sessions":
         notes.append("There is no user column, so sessions are the users. --user-col names one.")
     if guests := events.people - len(events.users):

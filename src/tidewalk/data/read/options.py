@@ -9,8 +9,14 @@ Names = str | Sequence[str]
 
 class LayoutOptions(TypedDict, total=False):
     user_col: Annotated[str, "The column of users, if it is not found unaided."]
-    item_col: Annotated[str, "The column of items."]
+    item_col: Annotated[
+        Names, "The column of items; repeat it where an id takes several, as artist and track do."
+    ]
     time_col: Annotated[str, "The column of times."]
+    missing: Annotated[
+        Names,
+        "An id that means none, such as guest or user=0; repeatable. `none` guesses no others.",
+    ]
     tags_col: Annotated[str, "The column of tags, in the log or the item table; `none` for none."]
     rating_col: Annotated[
         str, "The column of ratings. A low one is a dislike; `none` turns that off."

@@ -5,10 +5,10 @@ import polars as pl
 
 from tidewalk.data.ids import Coded
 from tidewalk.data.read.filters import below_user_mean
-from tidewalk.data.read.names import plain
 from tidewalk.data.read.numbers import either_way, parse_numbers
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
+from tidewalk.data.read.vocabulary import plain
 from tidewalk.errors import DataError
 from tidewalk.runtime.jit import Array
 

@@ -7,18 +7,19 @@ from typing import Unpack, cast
 import numpy as np
 import polars as pl
 
+from tidewalk.data.aliases import Aliases
 from tidewalk.data.frames import library_of
 from tidewalk.data.ids import Coded, as_text
 from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
 from tidewalk.data.read.filters import too_rare
+from tidewalk.data.read.identities import read_identities
 from tidewalk.data.read.item_table import count_matches, item_table, open_item_table
 from tidewalk.data.read.kinds import Kinds, read_kinds
 from tidewalk.data.read.names import Roles, find_column
 from tidewalk.data.read.notes import causes, layout, reading_notes
 from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.options import ReadOptions, each
-from tidewalk.data.read.people import read_people
 from tidewalk.data.read.ratings import filter_ratings
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
@@ -31,7 +32,6 @@ from tidewalk.data.visits import SESSION_GAP, owners, with_guests
 from tidewalk.durations import format_instant, micros, parse_duration
 from tidewalk.errors import DataError, SettingError, quoted, refuse_unknown
 from tidewalk.runtime.jit import Array
-from tidewalk.runtime.threads import in_parallel
 
 logger = logging.getLogger("tidewalk")
 
@@ -81,10 +81,14 @@ def read_events(
     habits = remembered.pop("habits", None)
     soft = frozenset(remembered.keys() - options.keys())
     options = cast(ReadOptions, remembered | options)
-    roles = Roles.of_log(options, baskets, soft | {"item_col"} if "items" in options else soft)
-    skip_bad = options.get("skip_bad_rows", False)
-    rows = Rows(open_tables(source, roles, options), roles, skip_bad, habits)
-    item_rows = open_item_table(options)
+    # A model of format 1 remembers no columns: they were found by their names alone, and still are.
+    by_values = earlier is None or "item column" in (habits or {})
+    roles = Roles.of_log(
+        options, baskets, soft | {"item_col"} if "items" in options else soft, by_values
+    )
+    skip_bad, conditions = options.get("skip_bad_rows", False), each(options.get("where", []))
+    rows = Rows(open_tables(source, roles, options), roles, skip_bad, habits, " ".join(conditions))
+    item_rows = open_item_table(options, rows.columns[0]["item"])
     for role, name in roles.given.items():
         is_optional = name == "none" or (f"{role}_col" in soft and role != "strength")
         tables = rows.tables + (item_rows.tables if item_rows else [])
@@ -94,9 +98,11 @@ def read_events(
     gap = SESSION_GAP if earlier is None else earlier.session_gap
     if "session_gap" in options:
         gap = micros(parse_duration(options["session_gap"], "--session-gap"))
-    record, kinds = _usable_rows(rows, options, roles, earlier)
+    record, kinds, aliases = _usable_rows(rows, options, roles, earlier)
     record = _less_rare(record.in_time_order(), rows, options, gap)
-    events = Events(record.time, record.columns, session_gap=gap, roles=kinds.roles)
+    events = Events(
+        record.time, record.columns, session_gap=gap, roles=kinds.roles, aliases=aliases
+    )
     events = events.with_rows(record)
     if not events and earlier is None:
         raise DataError(_why_empty(rows, kinds))
@@ -125,26 +131,26 @@ def read_events(
 
 def _usable_rows(
     rows: Rows, options: ReadOptions, roles: Roles, earlier: Events | None
-) -> tuple[Record, Kinds]:
-    parts = [lambda: read_people(rows, earlier is None), lambda: {"item": rows.coded("item")}]
-    people, items = in_parallel(lambda part: part(), parts, None if len(rows.kept) > 100_000 else 1)
-    columns = {"user": people["user"]} | items | people
+) -> tuple[Record, Kinds, Aliases]:
+    time_cells = rows.cells("time")
+    times = parse_times(time_cells, options, rows.habits)
+    if "time_format" in roles.soft and times.is_null().all():
+        times = parse_times(time_cells, {}, rows.habits)
+    time, is_past = times.fill_null(0).to_numpy(writable=True), None
+    if "at" in options:
+        is_past = time <= parse_instant(options["at"], "--at", {**options, "habits": rows.habits})
+    columns, aliases = read_identities(rows, options, earlier, is_past)
     user, item = columns["user"], columns["item"]
     nobody = user.codes < 0
     if "session" in columns:
         nobody &= columns["session"].codes < 0
-    time_cells = rows.cells("time")
     if (unnamed := nobody & (item.codes < 0)).any():
         unnamed[unnamed] = is_blank(time_cells.filter(unnamed)).to_numpy()
         rows.kept &= ~unnamed  # empty rows are no loss, so they are not counted
     rows.drop(nobody, f"no {roles.word_for_user(rows.columns[0])}")
     if rows.has("basket"):
-        columns["basket"] = rows.coded("basket")
         rows.aside = nobody & (columns["basket"].codes >= 0)
     rows.drop(item.codes < 0, "no item")
-    times = parse_times(time_cells, options, rows.habits)
-    if "time_format" in roles.soft and times.is_null().all():
-        times = parse_times(time_cells, {}, rows.habits)
     advice = (
         "It does not fit --time-format."
         if "time_format" in options
@@ -153,11 +159,9 @@ def _usable_rows(
     rows.refuse_unread("time", time_cells, times, f" {advice}")
     if times.has_nulls():
         rows.drop(times.is_null().to_numpy(), "no time")
-    time = times.fill_null(0).to_numpy(writable=True)
 
-    if "at" in options:
-        at = parse_instant(options["at"], "--at", {**options, "habits": rows.habits})
-        rows.drop(time > at, "after --at")
+    if is_past is not None:
+        rows.drop(~is_past, "after --at")
     for condition in each(options.get("where", [])):
         rows.drop(~rows_where(condition, rows, times, options.get("decimal")), "--where")
     kinds = read_kinds(rows, options, earlier)
@@ -174,7 +178,7 @@ def _usable_rows(
         coded = rows.coded(role)
         columns[role] = Coded.from_labels(coded.codes, as_text(coded.ids.values))
     record = Record(time, columns, strength, kinds.quantity, kinds.role)
-    return (record if rows.kept.all() else record.take(rows.used)), kinds
+    return (record if rows.kept.all() else record.take(rows.used)), kinds, aliases
 
 
 def _less_rare(record: Record, rows: Rows, options: ReadOptions, gap: int) -> Record:

@@ -8,11 +8,12 @@ import polars as pl
 
 from tidewalk.data.ids import Coded, stack_ids
 from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.layout import laid_out
 from tidewalk.data.read.names import Roles, find_column
 from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.table import MAX_CELL, Table
 from tidewalk.data.read.tags import joined_tags
-from tidewalk.data.read.time_columns import assign_columns, time_cells
+from tidewalk.data.read.time_columns import time_cells
 from tidewalk.errors import DataError, LimitError, quoted
 from tidewalk.runtime.jit import Array
 
@@ -21,13 +22,23 @@ class Rows:
     """Gives each role's cells across all tables, and counts the rows dropped, by cause."""
 
     def __init__(
-        self, tables: list[Table], roles: Roles, skip_bad: bool, habits: Habits | None = None
+        self,
+        tables: list[Table],
+        roles: Roles,
+        skip_bad: bool,
+        habits: Habits | None = None,
+        conditions: str = "",
     ) -> None:
         self.habits = Habits(habits or {})
-        self.tables = tables
-        self.skip_bad = skip_bad
-        self.columns = [assign_columns(table, roles) for table in tables]
-        self.ends = np.cumsum([len(table.frame) for table in tables])
+        self.notes: list[str] = []
+        """What was decided from the values."""
+        self.skip_bad, self.by_values = skip_bad, roles.by_values
+        # The table that shows most is judged first, and the others follow it.
+        order = sorted(range(len(tables)), key=lambda k: tables[k].frame.shape[::-1], reverse=True)
+        ready = {k: laid_out(tables[k], roles, self.habits, self.notes, conditions) for k in order}
+        self.tables = [ready[k][0] for k in sorted(ready)]
+        self.columns = [ready[k][1] for k in sorted(ready)]
+        self.ends = np.cumsum([len(table.frame) for table in self.tables])
         self.kept = np.ones(self.ends[-1], bool)
         self.aside: Array = np.zeros((), bool)
         """Marks the lines of guests' orders, which are not `kept`, and yet are no fault."""

@@ -1,16 +1,20 @@
 """Excel workbooks, with every cell as text. Date cells come as ISO 8601."""
 
+from itertools import combinations
+
 import polars as pl
 
+from tidewalk.data.kinds import status_role
 from tidewalk.data.read.header import SAMPLE_ROWS, Rows, find_header
 from tidewalk.data.read.names import Roles, distinct_names, is_log_header
 from tidewalk.data.read.options import ReadOptions, each
 from tidewalk.data.read.table import Table
+from tidewalk.data.read.vocabulary import plain
 from tidewalk.errors import DataError, quoted
 
 
 def read_sheets(data: bytes, name: str, roles: Roles, options: ReadOptions) -> list[Table]:
-    """The sheets that the options name, or else the one that suits the roles best."""
+    """The sheets that the options name, or else those that suit the roles best."""
     import fastexcel
 
     # An item table may be another sheet of the log's workbook.
@@ -31,11 +35,13 @@ def read_sheets(data: bytes, name: str, roles: Roles, options: ReadOptions) -> l
     shown = {sheet for sheet in loaded if loaded[sheet].visible == "visible"}
     return [
         _table(sheets[sheet], name, sheet, roles)
-        for sheet in chosen or [_likeliest(sheets, shown, name, roles)]
+        for sheet in chosen or _likeliest(sheets, shown, name, roles)
     ]
 
 
-def _likeliest(sheets: dict[str, pl.DataFrame], shown: set[str], name: str, roles: Roles) -> str:
+def _likeliest(
+    sheets: dict[str, pl.DataFrame], shown: set[str], name: str, roles: Roles
+) -> list[str]:
     is_item_table = "user" not in roles.required
 
     def likeness(sheet: str) -> tuple[bool, bool, int, bool]:
@@ -47,6 +53,8 @@ def _likeliest(sheets: dict[str, pl.DataFrame], shown: set[str], name: str, role
     scores = {sheet: likeness(sheet) for sheet in sheets}
     sheet, *rivals = [sheet for sheet in sheets if scores[sheet] == max(scores.values())]
     if rivals and not sheets[sheet].is_empty():
+        if not is_item_table and _are_one_log({s: sheets[s] for s in (sheet, *rivals)}, roles):
+            return [sheet, *rivals]
         advice = (
             "Save the item table as a file of its own."
             if is_item_table
@@ -55,7 +63,17 @@ def _likeliest(sheets: dict[str, pl.DataFrame], shown: set[str], name: str, role
         raise DataError(
             f"{name}: the sheets {quoted(sheet)} and {quoted(rivals[0])} could each be meant. {advice}"
         )
-    return sheet
+    return [sheet]
+
+
+def _are_one_log(sheets: dict[str, pl.DataFrame], roles: Roles) -> bool:
+    """The same columns, unless one is a copy, or its name says that its rows are no purchases."""
+    headers = {
+        frozenset(map(plain, max(_top_rows(cells), key=roles.recognised))) - {""}
+        for cells in sheets.values()
+    }
+    is_copy = any(one.equals(other) for one, other in combinations(sheets.values(), 2))
+    return len(headers) == 1 and not is_copy and not any(map(status_role, sheets))
 
 
 def _table(cells: pl.DataFrame, name: str, sheet: str, roles: Roles) -> Table:

@@ -18,6 +18,8 @@ class Table:
     malformed_rows: int = 0
     partitions: tuple[str, ...] = ()
     """The columns that came from the names of folders."""
+    lists: tuple[str, ...] = ()
+    """The lists whose elements were given a row each."""
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.line_of(row)}"

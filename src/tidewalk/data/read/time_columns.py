@@ -3,8 +3,9 @@
 import polars as pl
 
 from tidewalk.data.ids import as_text
-from tidewalk.data.read.names import Roles, plain
+from tidewalk.data.read.names import Roles
 from tidewalk.data.read.table import Table
+from tidewalk.data.read.vocabulary import plain
 
 _DAYS = ("dayofmonth", "day", "dd")
 _OTHER_UNITS = {
@@ -17,8 +18,8 @@ _OTHER_UNITS = {
 _CLOCK = r"(?i)^\s*(1899-12-31 )?\d\d?:\d\d(:\d\d(\.\d+)?)?(\s?[ap]m)?\s*$"
 
 
-def assign_columns(table: Table, roles: Roles) -> dict[str, str]:
-    """The column for each role. A date in parts goes by its day, and yields to a whole one."""
+def with_time_parts(table: Table, roles: Roles) -> tuple[Roles, list[str]]:
+    """The columns that may play a role. A date in parts goes by its day, and yields to a whole one."""
     names = table.frame.columns
     if "time" in roles.usual:
         if parts := date_parts(table):
@@ -26,13 +27,12 @@ def assign_columns(table: Table, roles: Roles) -> dict[str, str]:
         if parts or any("date" in plain(name) for name in names):
             clock = _clock_column(table)
             names = [name for name in names if name != clock]
-    columns = roles.assign(names, table.name, table.partitions)
-    # In JSON, "cart" or "session" may well be a record, which is nobody's id.
-    return {
-        role: name
-        for role, name in columns.items()
-        if role not in ("session", "basket") or not table.frame[name].dtype.is_nested()
-    }
+    return roles, names
+
+
+def time_parts(table: Table) -> list[str]:
+    """The columns that `time_cells` may draw on."""
+    return list(filter(None, [*date_parts(table).values(), _clock_column(table)]))
 
 
 def time_cells(table: Table, name: str) -> pl.Series:

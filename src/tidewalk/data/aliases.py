@@ -1,0 +1,84 @@
+"""The other names of a log's users and items, such as e-mails, by which later rows are matched."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded
+from tidewalk.runtime.jit import Array, kernel
+
+_SCHEMA = {"role": pl.String, "key": pl.UInt64, "id": pl.String, "is_own": pl.Boolean}
+
+
+@dataclass(frozen=True, eq=False)
+class Aliases:
+    """``table`` has the role and the id for each name's `fingerprints`, never the name itself.
+
+    ``is_own`` marks a name that serves as the id, for want of a better one.
+    """
+
+    table: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_SCHEMA))
+
+    def __bool__(self) -> bool:
+        return not self.table.is_empty()
+
+    def of(self, role: str) -> pl.DataFrame:
+        return self.table.filter(pl.col("role") == role)
+
+    def among(self, columns: dict[str, Coded]) -> "Aliases":
+        """Only those of these columns' ids, so that someone who is erased leaves no trace."""
+        parts = [(self.of(role), columns[role].ids) for role in ("user", "item")]
+        return Aliases(pl.concat(own.filter(ids.codes(own["id"]) >= 0) for own, ids in parts))
+
+    def followed_by(self, later: "Aliases") -> "Aliases":
+        if not later:
+            return self
+        parts = [
+            self.of(role).with_columns(pl.col("id").replace(self._renames(later, role)))
+            for role in ("user", "item")
+        ]
+        both = pl.concat([*parts, later.table])
+        return Aliases(both.unique(["role", "key"], keep="last", maintain_order=True))
+
+    def brought_up_to(self, later: "Aliases", columns: dict[str, Coded]) -> dict[str, Coded]:
+        """The columns, with guests who have since got an id under that id."""
+        return self._renamed(later, columns, backwards=False)
+
+    def taken_back(self, later: "Aliases", columns: dict[str, Coded]) -> dict[str, Coded]:
+        """Later columns, with such guests under the names that they have here."""
+        return self._renamed(later, columns, backwards=True)
+
+    def _renamed(
+        self, later: "Aliases", columns: dict[str, Coded], backwards: bool
+    ) -> dict[str, Coded]:
+        columns = dict(columns)
+        for role in ("user", "item") if self and later else ():
+            if renames := self._renames(later, role):
+                pairs = {new: old for old, new in renames.items()} if backwards else renames
+                column = columns[role]
+                columns[role] = Coded.from_labels(column.codes, column.ids.text.replace(pairs))
+        return columns
+
+    def _renames(self, later: "Aliases", role: str) -> dict[str, str]:
+        """The guests who have an id by now, or the items that have a code: old id to new."""
+        changed = self.of(role).filter("is_own").join(later.of(role), "key")
+        return dict(
+            changed.filter(pl.col("id") != pl.col("id_right")).select("id", "id_right").rows()
+        )
+
+
+def fingerprints(text: pl.Series) -> pl.Series:
+    """Polars' own hashes may change from one version to the next, and these are saved."""
+    data = np.frombuffer(bytearray(text.str.join("").item().encode()), np.uint8)
+    return pl.Series("key", _fnv(data, text.str.len_bytes().to_numpy().astype(np.int64)))
+
+
+@kernel
+def _fnv(data: Array, lengths: Array) -> Array:
+    hashes, start = np.full(len(lengths), np.uint64(0xCBF29CE484222325), np.uint64), 0
+    for row in range(len(lengths)):
+        for position in range(start, start + lengths[row]):
+            hashes[row] = (hashes[row] ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
+        start += lengths[row]
+    return hashes

@@ -1,0 +1,119 @@
+"""A table made ready to read: its records opened, its columns chosen, its orders filled in."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tidewalk.data.ids import as_text
+from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.judge import Judge
+from tidewalk.data.read.names import PART_JOINER, Roles, find_column
+from tidewalk.data.read.nested import unnested
+from tidewalk.data.read.orders import with_order_fields
+from tidewalk.data.read.table import Table
+from tidewalk.data.read.time_columns import with_time_parts
+from tidewalk.data.read.vocabulary import MAKERS, TRACKS, endings, is_called, plain, spellings
+from tidewalk.errors import quoted
+
+_ID_JOINER = " - "
+
+
+def laid_out(
+    table: Table, roles: Roles, habits: Habits, notes: list[str], conditions: str
+) -> tuple[Table, dict[str, str]]:
+    """The table and each role's column. ``conditions`` is text that may name further columns."""
+    table = unnested(table, roles)
+    known = habits.get("item column", "")
+    table = _with_joined(table, roles.given.get("item", known))
+    if roles.by_values and _is_left_out(known, table.frame.columns):
+        table = _with_empty(table, known)
+    roles, names = with_time_parts(table, roles)
+    if not roles.by_values:
+        if PART_JOINER in known and known in names:  # an item table goes by its log
+            roles = replace(roles, given={"item": known, **roles.given})
+        columns = roles.assign(names, table.name, table.partitions)
+        # In JSON, "cart" or "session" may well be a list, which is nobody's id.
+        return table, {
+            role: name
+            for role, name in columns.items()
+            if role not in ("session", "basket") or not table.frame[name].dtype.is_nested()
+        }
+
+    judge = Judge(table, roles, habits, notes)
+    columns = roles.assign(names, table.name, table.partitions, judge.guess)
+    if (
+        "basket" not in columns
+        and "basket" not in roles.given
+        and (order := judge.order_column(columns))
+    ):
+        columns["basket"] = order
+    for role in filter(columns.__contains__, ("user", "item")):
+        name = columns[role]
+        if name == columns.get("basket") or table.frame[name].dtype.is_nested():
+            continue
+        is_given = bool(find_column(roles.given.get(role, "\0"), names) or roles.headless)
+        if is_given and f"{role} column" not in habits:
+            habits[f"{role} alone"] = "yes"
+        if not is_given and name in habits.listed(f"{role} stand-ins"):
+            # A day with guests only may lack the column of customers altogether.
+            columns[role] = habits[f"{role} column"]
+            table = _with_empty(table, columns[role])
+        elif role == "item" and not (is_given or known) and (maker := _maker(table, columns)):
+            columns[role] = maker + PART_JOINER + name
+            table = _with_joined(table, columns[role])
+            notes.append(
+                f"Items share names, so {quoted(maker)} is part of the id. --item-col overrules that."
+            )
+        elif PART_JOINER not in name:
+            habits.add(f"{role} stand-ins", judge.stand_ins(role, name, columns))
+    if columns.get("title") in columns["item"].split(PART_JOINER) and "title" not in roles.given:
+        del columns["title"]
+    for role, name in columns.items():
+        if role != "kind":
+            habits.setdefault(f"{role} column", name)
+    if table.lists:
+        notes.append(f"Each element of {' and '.join(map(quoted, table.lists))} is a row.")
+    if roles.given.get("basket") != "none":
+        table = with_order_fields(table, columns, habits, notes, conditions)
+    return table, columns
+
+
+def _is_left_out(field: str, names: list[str]) -> bool:
+    """Whether the records are there, and none has this field, as on a day with no sale."""
+    root, dot, _ = field.partition(".")
+    has_records = dot and any(name.partition(".")[0] == root for name in names)
+    return bool(has_records) and not any(is_called(n, {spellings(field)[-1]}) for n in names)
+
+
+def _with_empty(table: Table, name: str) -> Table:
+    return replace(table, frame=table.frame.with_columns(pl.lit(None, pl.String).alias(name)))
+
+
+def _with_joined(table: Table, name: str) -> Table:
+    """Adds the column ``name``, if that is made of several that the table has."""
+    parts = [find_column(part, table.frame.columns) for part in name.split(PART_JOINER)]
+    if len(parts) < 2 or not all(parts) or name in table.frame.columns:
+        return table
+    cells = [
+        as_text(table.frame[part]).str.strip_chars().replace("", None) for part in parts if part
+    ]
+    joined = pl.concat_str(cells, separator=_ID_JOINER, ignore_nulls=True)
+    for part in cells:
+        if not TRACKS.isdisjoint(endings(part.name)):  # an artist alone is no track
+            joined = pl.when(part.is_not_null()).then(joined)
+    return replace(table, frame=table.frame.with_columns(joined.alias(name)))
+
+
+def _maker(table: Table, columns: dict[str, str]) -> str | None:
+    """The column of artists or authors, if different ones have works of the same name."""
+    item, frame = columns["item"], table.frame
+    makers = MAKERS if not TRACKS.isdisjoint([plain(item), *endings(item)]) else set()
+    if is_called(item, {"title", "book", "booktitle", "bookname"}):
+        makers = makers | {"author", "authors", "bookauthor"}
+    for name, dtype in frame.schema.items():
+        if name in columns.values() or dtype.is_nested() or makers.isdisjoint(endings(name)):
+            continue
+        pairs = frame.select(item, name).drop_nulls().unique()
+        if pairs[item].n_unique() < len(pairs):
+            return name
+    return None

@@ -1,0 +1,114 @@
+"""An order's fields, where they stand on its first line only."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded
+from tidewalk.data.read.flags import flag_of
+from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.placeholders import placeholders_in
+from tidewalk.data.read.table import Table
+from tidewalk.data.read.time_columns import time_parts
+from tidewalk.data.read.vocabulary import KIND_NAMES, STATUS_NAMES, is_called, plain
+from tidewalk.errors import quoted
+from tidewalk.runtime.jit import Array
+
+_KINDS = {*KIND_NAMES, *STATUS_NAMES}
+_FEWEST_LINES = 5
+
+
+def with_order_fields(
+    table: Table, columns: dict[str, str], habits: Habits, notes: list[str], conditions: str
+) -> Table:
+    """Empty cells get their order's value, if it has just one."""
+    frame = table.frame
+    if "basket" not in columns and not _has_bare_lines(frame, columns, habits):
+        return table
+    always = [columns[role] for role in ("basket", "user", "session", "time") if role in columns]
+    always += [*habits.listed("user stand-ins"), *time_parts(table)]
+    of_lines = [columns.get(role) for role in ("item", "title", "tags", "quantity", "rating")]
+    empty = {
+        name: _is_empty(frame[name]).to_numpy()
+        for name, dtype in frame.schema.items()
+        if name not in of_lines and not dtype.is_nested() and dtype != pl.Object
+        if name in always
+        or name == columns.get("kind")
+        or is_called(name, _KINDS)
+        or flag_of(name)
+        or plain(name) in plain(conditions) != ""
+        if 0 < _is_empty(frame[name]).sum() < len(frame)
+    }
+    if not empty:
+        return table
+    order, filled = _orders(frame, columns), []
+    for name, gaps in empty.items():
+        source = np.full(order.max() + 2, -1)
+        valued = np.flatnonzero(~gaps & (order >= 0))
+        source[order[valued]] = valued
+        wanting = gaps & (source[order] >= 0)
+        if not wanting.any() or not (name in always or _is_orders(name, order, valued, habits)):
+            continue
+        differs = (
+            frame[name].gather(valued) != frame[name].gather(source[order[valued]])
+        ).to_numpy()
+        source[order[valued[differs]]] = -1
+        if (wanting := wanting & (source[order] >= 0)).any():
+            filled.append(
+                frame[name].gather(np.where(wanting, source[order], np.arange(len(order))))
+            )
+    if filled:
+        notes.append(
+            f"An order's {', '.join(quoted(cells.name) for cells in filled)} on one line "
+            "holds for all its lines. --basket-col none turns this off."
+        )
+    return replace(table, frame=frame.with_columns(filled))
+
+
+def _is_empty(cells: pl.Series) -> pl.Series:
+    return (cells == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+
+
+def _bare_lines(frame: pl.DataFrame, columns: dict[str, str]) -> Array:
+    """Marks the rows with an item, and no order, user or time."""
+    bare = ~_is_empty(frame[columns["item"]])
+    for role in filter(columns.__contains__, ("basket", "user", "time")):
+        bare &= _is_empty(frame[columns[role]])
+    return bare.to_numpy()
+
+
+def _has_bare_lines(frame: pl.DataFrame, columns: dict[str, str], habits: Habits) -> bool:
+    """With no column of orders, it takes many such rows to show that they continue the one above."""
+    if "bare lines" not in habits:
+        bare = _bare_lines(frame.head(1000), columns)
+        if bare.sum() >= max(_FEWEST_LINES, len(bare) / 10) and not bare[0]:
+            habits["bare lines"] = "continue"
+    return "bare lines" in habits
+
+
+def _orders(frame: pl.DataFrame, columns: dict[str, str]) -> Array:
+    """Each row's order, or -1."""
+    row = np.arange(len(frame))
+    above = np.maximum.accumulate(np.where(_bare_lines(frame, columns), 0, row))
+    if "basket" not in columns:
+        return above
+    orders = Coded.of(frame[columns["basket"]])
+    return np.where(np.isin(orders.codes, placeholders_in(orders.ids)), -1, orders.codes)[above]
+
+
+def _is_orders(name: str, order: Array, valued: Array, habits: Habits) -> bool:
+    """A line's own status may be empty too, but it is not on just one line of nearly every order."""
+    question = f"whose {name}"
+    if question not in habits:
+        known = np.flatnonzero(order >= 0)
+        numbers, first = np.unique(order[known], return_index=True)
+        is_once = np.bincount(order[valued]).max() == 1
+        is_on_first = np.isin(valued, known[first]).all()
+        has_more = np.count_nonzero(np.bincount(order[known])[order[valued]] > 1)
+        is_dated = plain(name).endswith(("at", "date", "on"))
+        is_orders = is_once and (
+            len(valued) >= 0.8 * len(numbers) or (is_on_first and (has_more >= 3 or is_dated))
+        )
+        habits[question] = "order" if is_orders else "line"
+    return habits[question] == "order"

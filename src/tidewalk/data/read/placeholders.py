@@ -1,0 +1,124 @@
+"""Ids such as 0, NULL and guest, which may mean that there is none."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded, Ids, id_text, recode
+from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.options import ReadOptions, each
+from tidewalk.errors import DataError, quoted
+from tidewalk.runtime.jit import Array
+
+# Nobody is called these, so their share does not matter.
+_NEVER_IDS = ["(not set)", "(none)", "(other)", "<na>", "#n/a", "\\n", "[deleted]", "[object Object]",
+              "00000000-0000-0000-0000-000000000000"]  # fmt: skip
+_WORDS = ["-", "--", "?", "na", "n/a", "nan", "NaN", "null", "none", "nil", "undefined", "unknown",
+          "missing", "not set", "guest", "anonymous", "anon", "deleted", "walk-in", "Walk-in", "walk in",
+          "guest customer", "walk-in customer", "Walk-in Customer", "cash customer"]  # fmt: skip
+_NUMBERS = ["0", "0.0", "-1", "-1.0"]
+PLACEHOLDERS = sorted({word.lower() for word in _NEVER_IDS + _WORDS + _NUMBERS})
+_CASES = (str, str.upper, str.title, str.capitalize)
+_SPELLED = pl.Series(sorted({case(w) for w in _NEVER_IDS + _WORDS + _NUMBERS for case in _CASES}))
+_ROLES = ("user", "item", "session", "basket")
+_MOST_COUNTED = 200_000
+
+
+def placeholders_in(ids: Ids, words: pl.Series = _SPELLED) -> Array:
+    """The codes of those that are there. Ids are sorted, so none but a few are looked at."""
+    if not len(ids) or not len(words):
+        return np.zeros(0, np.int64)
+    places = np.minimum(ids.text.search_sorted(words).to_numpy().astype(np.int64), len(ids) - 1)
+    return places[(ids.text.gather(places) == words).to_numpy()]
+
+
+def without(column: Coded, codes: Sequence[int] | Array) -> Coded:
+    if not len(codes):
+        return column
+    is_kept = np.ones(len(column.ids), bool)
+    is_kept[codes] = False
+    new_code = np.where(is_kept, is_kept.cumsum() - 1, -1)
+    return Coded(recode(column.codes, new_code), Ids(column.ids.values.filter(is_kept)))
+
+
+def less_placeholders(
+    column: Coded,
+    role: str,
+    options: ReadOptions,
+    habits: Habits,
+    earlier: Coded | None,
+    has_guests: bool,
+    witness: Callable[[], Coded | None],
+) -> Coded:
+    """``earlier`` is the column of the log that this continues. ``witness`` gives e-mails or titles."""
+    given = [id_text(word) for word in each(options.get("missing", []))]
+    words = [w.removeprefix(f"{role}=") for w in given if w != "none"]
+    words = [word for word in words if word.partition("=")[0] not in _ROLES or "=" not in word]
+    if "none" not in given:
+        words += habits.listed(f"no {role}")
+        for code in placeholders_in(column.ids).tolist():
+            word = column.ids.text[code]
+            is_settled = word in words or (
+                earlier is not None and len(placeholders_in(earlier.ids, pl.Series([word])))
+            )
+            if not is_settled and _means_none(column, code, role, earlier, has_guests, witness):
+                words.append(word)
+    codes = placeholders_in(column.ids, pl.Series(list(dict.fromkeys(words)), dtype=pl.String))
+    habits.add(f"no {role}", column.ids.text.gather(codes))
+    return without(column, codes)
+
+
+def _means_none(
+    column: Coded,
+    code: int,
+    role: str,
+    earlier: Coded | None,
+    has_guests: bool,
+    witness: Callable[[], Coded | None],
+) -> bool:
+    word = column.ids.text[code]
+    if word.lower() in map(str.lower, _NEVER_IDS):
+        return True
+    usual = column if earlier is None else earlier
+    is_first_id = word.startswith("0") and _is_numbered_from_0(usual.ids)
+    if (names := witness()) is not None:
+        behind = np.bincount(names.codes[(column.codes == code) & (names.codes >= 0)])
+        if np.count_nonzero(behind) > 1 + is_first_id and behind.max() <= 0.7 * behind.sum():
+            return True
+        if behind.sum() and earlier is not None and role == "user":
+            return True  # the log never had this id, and the e-mail says who it is
+        if behind.sum() and is_first_id:
+            return False
+    if is_first_id and role == "item":
+        return False
+    step = max(1, len(usual.codes) // _MOST_COUNTED)
+    count = np.count_nonzero(column.codes == code)
+    counts = np.bincount(usual.codes[::step] + 1, minlength=len(usual.ids) + 1)[1:] * step
+    real = np.delete(counts, placeholders_in(usual.ids))
+    if word not in _NUMBERS and has_guests and role != "item":
+        return bool(count >= (np.median(real) if len(real) else 0))
+    if not real.any():
+        return bool(count >= 10) and word not in _NUMBERS
+    if not is_first_id:
+        return bool(count >= 3 and count > min(1.5 * real.max(), 3 * real.mean()))
+    # Ids that were given out by rank make 0 the largest, and 1 and 2 the next.
+    next_two = counts[placeholders_in(usual.ids, pl.Series(["1", "2"]))]
+    is_ranked = np.array_equal(next_two, np.sort(real)[:-3:-1]) and real.max() > 2 * np.median(real)
+    if len(real) < 10 or is_ranked:
+        return bool(count > 10 * real.max())
+    if role == "user" and 3 * real.max() < count <= 5 * real.max():
+        raise DataError(
+            f"The user {quoted(word)} has {count:,} rows, and no other has over {real.max():,}. If it "
+            f"stands for guests, pass --missing user={word}; if it is one person, --missing none."
+        )
+    return bool(count > 5 * real.max())
+
+
+def _is_numbered_from_0(ids: Ids) -> bool:
+    """Whether a good part of the ids are the small numbers that would follow 0."""
+    following = pl.Series(
+        [str(number) for number in range(1, min(len(ids), 50) + 1)], dtype=pl.String
+    )
+    spelled = pl.concat([following, following + ".0"])
+    return len(placeholders_in(ids, spelled)) >= max(1, len(following) // 4)

@@ -1,0 +1,195 @@
+"""The usual names of columns."""
+
+import re
+from functools import lru_cache
+
+Tiers = list[set[str]]
+
+
+def _names(stems: str, endings: str = "-") -> set[str]:
+    return {stem + end.strip("-") for stem in stems.split() for end in endings.split()}
+
+
+_ID = "id no nr num number code key uuid"
+_USERS = (
+    "user customer cust client member household visitor reviewer shopper buyer listener subscriber"
+)
+_ITEMS = "item product movie film track song book article bookmark video game stock coupon"
+_ACTS = "order invoice event purchase transaction review rating play visit sale view click"
+_TITLES = _names(_ITEMS + " lineitem", "title name description") | {"title"}
+
+# Each role's names, likeliest first. Two columns in one tier are equally likely.
+LOG: dict[str, Tiers] = {
+    "user": [
+        _names(_USERS, _ID) | {"user", "uid"},
+        _names(_USERS.replace("user ", "")) | _names("account person profile player", _ID),
+        _names("user customer", "name email") | {"email"},
+    ],
+    "item": [
+        _names(_ITEMS, _ID) | _names("item sku skuid asin isbn lineitemsku"),
+        _names(_ITEMS.replace("stock ", "").replace("item ", "")) | _names("content page", _ID),
+        _names("artist album", "id -") | _names("url upc ean"),
+        _TITLES,
+    ],
+    "time": [
+        _names("timestamp datetime ts unixtime unixreviewtime")
+        | _names(_ACTS + " unix", "timestamp datetime ts")
+        | _names("timestamp time", "ms utc"),
+        _names("time date when")
+        | _names(_ACTS, "date time")
+        | _names("created ordered purchased played occurred viewed watched rated", "at on"),
+        _names("day week step"),
+    ],
+    "tags": [_names("tags tag tagid"), _names("genre genres"), _names("category categories")
+             | _names("product item", "category") | {"categoryid"}],
+    "rating": [_names("rating ratings"), _names("stars starrating overall score")],
+    "quantity": [_names("quantity qty") | _names("order item lineitem", "quantity qty")],
+    "title": [_TITLES - _names(_ITEMS, "description"), _names("description") | _TITLES],
+    "group": [],
+    "strength": [],
+    "kind": [],  # found by its values too
+    "session": [_names("session usersession", _ID + " -"), _names("visit gasession browsersession", _ID)
+                | {"sessiontoken"}],
+    "basket": [_names("basket order invoice transaction receipt cart", _ID + " -")],
+}  # fmt: skip
+
+EMAILS = _names("user customer buyer client member contact", "email emailaddress")
+EMAILS |= _names("email emailaddress mail")
+_HANDLES = _names("buyerusername username login userlogin screenname nickname")
+FULL_NAMES = _names("customer buyer client member reviewer billing billto profile", "name")
+_DEVICES = [
+    _names("distinctid usertoken"),
+    _names("userpseudoid anonymousid domainuserid fullvisitorid visitorid clientid cookieid"),
+    _names("deviceid browserid"),
+]
+VARIANTS = _names("sku skuid asin isbn lineitemsku variantid variationid item")
+_MORE_ITEMS = _names(
+    "listing business recipe course restaurant hotel venue anime podcast episode", "id"
+) | _names("idproduct aid iid objectid trackuri spotifytrackuri productreference")
+_OTHER_CODES = _names("variantid variationid variantsku customlabel isbn13 gtin barcode")
+_MORE_TITLES = _names("listing business recipe course app anime", "name title")
+ITEM_NAMES = (LOG["title"][0] | _MORE_TITLES) - {"title"}
+TRACKS = _names("track song", "- name title") | {"title"}
+MAKERS = _names("artist albumartist", "- name id")
+ORDER_MAKESHIFTS = _names("name id number reference incrementid")
+REVIEW_TEXTS = _names("text body content comment review reviewtext reviewbody reviewcontent")
+
+# The same for a table whose values can be looked at too, and so bear out a less usual name.
+EXPORT: dict[str, Tiers] = LOG | {
+    "user": [
+        _names("customeruniqueid authenticatedusertoken"),
+        *LOG["user"][:2],
+        _names("idcustomer iduser contactid steamid"),
+        _HANDLES, EMAILS, FULL_NAMES, *_DEVICES, {"authorid"},
+    ],
+    "item": [
+        _names("parentasin"),
+        *LOG["item"][:2], _MORE_ITEMS, LOG["item"][2], _TITLES | _MORE_TITLES, _OTHER_CODES, {"appid"},
+    ],
+    "time": [
+        *LOG["time"][:2],
+        _names("derivedtstamp orderpurchasetimestamp timestampcreated"),
+        _names("listened placed orderplaced ordercreated sold submitted reviewed posted", "at on date")
+        | _names("date", "created ordered placed purchased add time")
+        | _names("created creation", "- date time"),
+        _names("collectortstamp dat tdat uts utctime endtime dateadded paidat datepaid paiddate"),
+        LOG["time"][2],
+    ],
+    "tags": [*LOG["tags"], _names("productcategoryname categoryname")],
+    "rating": [*LOG["rating"], _names("review my", "rating score stars") | {"ratingvalue"}],
+    "quantity": [
+        *LOG["quantity"],
+        _names("quantity qty", "ordered purchased sold refund") | _names("product ti", "quantity qty"),
+    ],
+    "title": [LOG["title"][0], _MORE_TITLES, LOG["title"][1]],
+    "session": [*LOG["session"], _names("idvisit domainsessionid")],
+    "basket": [*LOG["basket"], _names("idorder ordername orderreference")],
+}  # fmt: skip
+ANY_USER = {name for tier in EXPORT["user"] for name in tier}
+ANY_DEVICE = {name for tier in _DEVICES for name in tier}
+ITEM_CODES = LOG["item"][0] | _MORE_ITEMS | _OTHER_CODES | {"parentasin", "product"}
+# In a log, `name` and `id` may well be the customer's or the order's.
+ITEM_TABLE: dict[str, Tiers] = {
+    "item": [
+        *LOG["item"][:2], {"id"}, _MORE_ITEMS | {"parentasin"}, *LOG["item"][2:], {"appid"}
+    ],
+    "title": [LOG["title"][0], {"name"}, LOG["title"][1]],
+    "tags": LOG["tags"],
+    "group": [],
+}  # fmt: skip
+
+_DEEDS = "event action interaction behavior behaviour feedback activity transaction"
+KIND_NAMES = [
+    stem + end for stem in _DEEDS.split() for end in ("type", "kind", "name", "action", "")
+] + ["kind", "type", "ordertype", "verb", "metric", "metricname", "recommendation"]
+_STAGES = ("financial order payment transaction invoice - post item line current fulfillment fulfilment "
+           "return refund delivery shipping shipment booking purchase statemachine")  # fmt: skip
+STATUS_NAMES = [
+    stem.strip("-") + word + end
+    for stem in _STAGES.split()
+    for word in ("status", "state")
+    for end in ("", "name", "label", "technicalname")
+    if stem + word not in ("shippingstate", "deliverystate")
+] + ["eventsubtype"]
+
+# Records that only wrap their fields, and words that only say where a column comes from.
+_WRAPPERS = _names(
+    "property propertie prop event param data attribute payload context trait ecommerce metadata "
+    "detail record result field order line item lineitem product review action visit listen track "
+    "interaction transaction purchase session history relationship node edge"
+)
+_PREFIXES = _names(
+    "properties eventproperties ecommerce billing bill lineitem line item master metadata"
+)
+_OF_PEOPLE = _names("customer buyer user")
+_LINE_IDS = _names("lineitem orderitem orderline line orderproduct", _ID + " -") - {"lineitem"}
+_OF_OTHERS = re.compile(
+    r"seller|vendor|merchant|staff|employee|cashier|agent|admin|owner|refer|recommend|related|prev"
+    r"|next|last|first|ship|deliver|fulfil|refund|return|cancel|updat|modif|birth|sign|regist|expir"
+    r"|due|estimat|release|publi|tax|discount|coupon|promo|gift|count|total|numberof|^n$|^num$|^is$"
+    r"|^has$|^per$|^by$"
+)
+_TYPE = re.compile(r":(token|float|int|string|str)(_seq)?$")
+
+
+def plain(name: str) -> str:
+    """A column name without its case, spaces, punctuation and declared type."""
+    return re.sub(r"[\W_]", "", _TYPE.sub("", name).casefold())
+
+
+@lru_cache(4096)
+def spellings(name: str) -> tuple[str, ...]:
+    """`plain`, and then what is left as each wrapper or prefix is taken off.
+
+    >>> spellings("line_items.product_id")
+    ('lineitemsproductid', 'lineitemproductid', 'itemproductid', 'productid')
+    """
+    *parents, leaf = re.sub(r"\s*\((utc|gmt|billing)\)$", "", name, flags=re.I).split(".")
+    outer = [word.removesuffix("s") for parent in parents for word in _words(parent)]
+    words, found = outer + _words(leaf), [plain(name)]
+    for start, word in enumerate(words):
+        found.append(rest := "".join(words[start:]))
+        is_spare = word in _PREFIXES or (start < len(outer) and word in _WRAPPERS)
+        is_spare |= word in _OF_PEOPLE and "".join(words[start + 1 :]) in {"userid", *EMAILS}
+        if rest in _LINE_IDS or not is_spare:
+            break
+    return tuple(dict.fromkeys(found))
+
+
+@lru_cache(4096)
+def endings(name: str) -> tuple[str, ...]:
+    """The last words of a name, unless the others make it a seller's, a delivery's or a count."""
+    words = _words(name)
+    found = ["".join(words[start:]) for start in range(len(words))]
+    if any(map(_OF_OTHERS.search, words)) or not _LINE_IDS.isdisjoint([*found, *spellings(name)]):
+        return ()
+    return tuple(found)
+
+
+def is_called(name: str, usual: set[str]) -> bool:
+    return not usual.isdisjoint(spellings(name))
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TYPE.sub("", name))
+    return re.findall(r"[^\W_]+", spaced.casefold())
