@@ -68,6 +68,7 @@ class Server(Caller):
         clean = {
             name: value for name, value in os.environ.items() if not name.startswith("TIDEWALK_")
         }
+        clean["TIDEWALK_WORKERS"] = "1"
         self.process = subprocess.Popen(
             map(str, command), stderr=subprocess.PIPE, text=True, env=clean | (environment or {})
         )

@@ -302,7 +302,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             text=True,
         )
         assert finished.returncode == 0, finished.stdout
-        assert "Tested: 15" in finished.stdout
+        assert "Tested: 18" in finished.stdout
         assert live.get("/health/ready")["status"] == "ok"
 
 

@@ -12,7 +12,7 @@ from support import START, frame, graph_models, lists_of, logs
 import tidewalk as tw
 from tidewalk.data.ids import Coded
 from tidewalk.data.newer import adopted
-from tidewalk.data.newer_visits import logged_visit
+from tidewalk.data.newer_visits import logged_rows, logged_visit
 from tidewalk.data.record import Record
 from tidewalk.data.split import split
 from tidewalk.ranking.people import People
@@ -136,8 +136,13 @@ def test_newer_rows_say_where_visits_open_and_who_is_in_one():
 
 def test_rows_from_elsewhere_continue_a_logged_visit():
     events = tw.read(LOG)
-    assert logged_visit(events, "b")[:3] == (None, ["tea", "pot"], [instant(1), instant(2)])
-    assert (logged_visit(events, "a").user, logged_visit(events, "z").items) == ("ann", [])
+    user, rows = logged_visit(events, "b")
+    assert user is None
+    assert [row[:2] for row in logged_rows(events, rows)] == [
+        ("tea", instant(1)),
+        ("pot", instant(2)),
+    ]
+    assert (logged_visit(events, "a").user, len(logged_visit(events, "z").rows)) == ("ann", 0)
     cells = {"user": "cat", "item": "jam", "session": "b", "kind": "view"}
     columns = {name: Coded.of(pl.Series([cell])) for name, cell in cells.items()}
     both = events.merged(adopted(events, Record(events.time[-1:] + 1, columns)))

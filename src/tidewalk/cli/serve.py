@@ -42,13 +42,23 @@ def serve(
     rebuild_every: Annotated[
         str, Option(help="The least time between rebuilds of the shared model.")
     ] = "5s",
+    workers: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=256,
+            envvar="TIDEWALK_WORKERS",
+            help="Processes that serve. By default one a core, up to 8, as far as memory allows.",
+        ),
+    ] = None,
     access_log: Annotated[bool, Option(help="Log each request's route, status and time.")] = False,
 ) -> None:
     """Serve lists over HTTP, reacting to each new event at once."""
     require("sqlalchemy", "serve")
     require("fastapi_offline", "serve")
-    from tidewalk.service.app import run
     from tidewalk.service.guard import is_loopback
+    from tidewalk.service.server import Settings
+    from tidewalk.service.workers import run
 
     key, rest = (
         os.environ.get(KEY_VARIABLE, "").strip(),
@@ -75,10 +85,9 @@ def serve(
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         run(
             live,
-            rest.total_seconds(),
             listener,
-            key or None,
-            access_log,
+            Settings(rest.total_seconds(), key or None, access_log),
+            workers,
             f"Serving on {address}. New events are kept in {live.store.name}.",
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,17 @@ from tidewalk.runtime.jit import Array
 
 _ITEMS_PER_TAG = 20
 _OPTIONAL = ("strength", "rows", "for_tag", "kind", "is_goal", "opens_visit", "visit")
+
+
+class Row(NamedTuple):
+    """One of a person's events, by its ids. With no ``item`` it is only an interest in ``tags``."""
+
+    item: Id | None
+    time: int
+    kind: str | None = None
+    strength: float | None = None
+    tags: Sequence[Id] = ()
+    session: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,29 +77,20 @@ class Histories:
         )
 
     @classmethod
-    def of_visit(
-        cls,
-        events: Events,
-        items: list[Id],
-        tags: list[Id],
-        now: int,
-        times: Sequence[int] | None,
-        strengths: Sequence[float] | None,
-    ) -> "Histories":
-        """One query, with a row for each item and one for all the tags."""
-        item = np.append(events.items.codes(items), np.int32(-1))
-        time = np.full(len(item), now) if times is None else np.array([*times, max([now, *times])])
-        strength = (
-            None if strengths is None else np.array([*strengths, events.median_strength], float)
-        )
-        given = events.catalogue.tagging.tags.codes(tags)
-        # With no event to carry tags, an item brings all that it has had.
-        starts, values = events.catalogue.item_tags.take(item)
-        starts[-1] += np.count_nonzero(given >= 0)
-        of_row = Ragged(starts, np.append(values, given[given >= 0]))
-        visit = cls(1, np.zeros(len(item), np.int32), time, item, of_row, strength)
-        visit = replace(visit, is_sequence=times is None)
-        return visit if times is None else visit.take(time.argsort(kind="stable"))
+    def of_person(cls, events: Events, rows: Sequence[Row], is_sequence: bool) -> "Histories":
+        """One query, from rows in time order."""
+        item = events.items.codes(["" if row.item is None else row.item for row in rows])
+        tags, strength = events.catalogue.item_tags.take(item), None  # all that each item has had
+        if own := [(place, tag) for place, row in enumerate(rows) for tag in row.tags]:
+            place, names = zip(*own, strict=True)
+            tag = events.catalogue.tagging.tags.codes(names)
+            tags = tags.joined(
+                Ragged.from_keys(np.array(place)[tag >= 0], tag[tag >= 0], len(rows))
+            )
+        if any(row.strength for row in rows):
+            strength = np.array([row.strength or events.median_strength for row in rows], float)
+        query, time = np.zeros(len(rows), np.int32), np.array([row.time for row in rows], np.int64)
+        return cls(1, query, time, item, tags, strength, is_sequence=is_sequence)
 
     @classmethod
     def of_events(cls, events: Events, newer: Events, query: Array, size: int) -> "Histories":
@@ -108,10 +111,15 @@ class Histories:
         )
 
     @property
+    def has_had(self) -> Array:
+        """Marks the goal events on items of the log."""
+        return self.item >= 0 if self.is_goal is None else (self.item >= 0) & self.is_goal
+
+    @property
     def seen(self) -> Ragged:
         """Each query's items with a goal event."""
-        known = self.item >= 0 if self.is_goal is None else (self.item >= 0) & self.is_goal
-        return Ragged.from_keys(self.query[known], self.item[known], self.size)
+        had = self.has_had
+        return Ragged.from_keys(self.query[had], self.item[had], self.size)
 
     def of_queries(self, queries: Array) -> "Histories":
         """Those queries' rows, numbered by their place in ``queries``."""

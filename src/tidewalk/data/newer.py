@@ -2,16 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tidewalk.data.histories import Histories
+from tidewalk.data.histories import Histories, Row
 from tidewalk.data.ids import Coded, Id, Ids, id_text, recode
 from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.log import Events
-from tidewalk.data.newer_visits import joined_rows, openings, opens_by_session, with_visits
+from tidewalk.data.newer_visits import (
+    joined_rows,
+    openings,
+    opens_by_session,
+    opens_of_person,
+    with_visits,
+)
 from tidewalk.data.record import Record, joined_column
 from tidewalk.data.undoing import standing
 from tidewalk.runtime.jit import Array
@@ -66,29 +74,24 @@ def of_rows(events: Events, code: Array, query: Array, rows: Record, newer: Even
     return _continued(events, code, added, names, kind, rows.role, rows.quantity)
 
 
-def of_visit(
-    events: Events,
-    code: Array,
-    items: list[Id],
-    tags: list[Id],
-    times: Sequence[int] | None,
-    strengths: Sequence[float] | None,
-    kinds: Sequence[str | None] | None,
-) -> Continued:
-    """One person's items, by default goals, chosen in this order at the log's end."""
-    now = events.now if code[0] < 0 else max(events.now, events.user_last_time[code[0]])
-    role = None if kinds is None else _roles(events, [*kinds, None])
-    order = [k for k in range(len(items)) if role is None or role[k] != Role.IGNORE]
-    if times is not None:
-        order.sort(key=times.__getitem__)
-        times = [times[k] for k in order]
-    items, strengths = [items[k] for k in order], strengths and [strengths[k] for k in order]
-    added = Histories.of_visit(events, items, tags, now, times, strengths)
-    names = [id_text(item) for item, known in zip(items, added.item, strict=False) if known < 0]
-    kind = None
-    if kinds is not None and role is not None:
-        kind, role = _kind_codes(events, [*(kinds[k] for k in order), None]), role[[*order, -1]]
-    return _continued(events, code, added, [*names, None], kind, role, None)
+def of_person(events: Events, code: Array, rows: Sequence[Row], is_sequence: bool) -> Continued:
+    """One person's rows, goals unless they have kinds. Those of one instant keep their order."""
+    rows, kind, role = sorted(rows, key=attrgetter("time")), None, None
+    if any(row.kind is not None for row in rows):
+        role = _roles(events, [row.kind for row in rows])
+        rows, role = list(compress(rows, role != Role.IGNORE)), role[role != Role.IGNORE]
+        kind = _kind_codes(events, [row.kind for row in rows])
+    added = Histories.of_person(events, rows, is_sequence)
+    if any(row.session for row in rows):
+        added = replace(added, opens_visit=opens_of_person(events, int(code[0]), rows))
+    names = [
+        None if row.item is None else id_text(row.item)
+        for row, known in zip(rows, added.item.tolist(), strict=True)
+        if known < 0
+    ]
+    if role is None and not events.kinds and events.against is None and not any(names):
+        return Continued(added, ())
+    return _continued(events, code, added, names, kind, role, None)
 
 
 def _roles(events: Events, kinds: Sequence[str | None]) -> Array:

@@ -1,11 +1,12 @@
 """How events that a fitted log lacks continue its visits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.data.histories import Histories
+from tidewalk.data.histories import Histories, Row
 from tidewalk.data.ids import Coded, Id, recode
 from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
@@ -17,38 +18,65 @@ _LONG_AGO = -(2**62)
 
 
 class LoggedVisit(NamedTuple):
-    """A session's last user; or, if it has had none, its rows as `Fitted.visitor` takes them."""
+    """The last user to log in to a session, if any did, and its positions in `Events.rows`."""
 
-    user: Id | None
-    items: list[Id]
-    times: list[int]
-    strengths: list[float]
-    kinds: list[str]
+    user: str | None
+    rows: Array
 
 
 def logged_visit(events: Events, session: Id) -> LoggedVisit:
-    record, rows = events.rows, np.empty(0, np.int32)
-    if "session" in record.columns:
-        rows = events.rows_by_session.take(record.columns["session"].ids.codes([session])).values
-    user = record.columns["user"].codes[rows]
-    if (user >= 0).any():
-        return LoggedVisit(events.users.values[int(user[user >= 0][-1])], [], [], [], [])
-    roles = np.zeros(len(rows), np.int8) if record.role is None else record.role[rows]
-    kinds = [str(Role(role)) for role in roles.tolist()]
-    if kind := record.columns.get("kind"):
-        words = Coded(kind.codes[rows], kind.ids).decoded().fill_null("")
-        kinds = [
-            word if events.roles.get(word.casefold()) == role else role
-            for word, role in zip(words, kinds, strict=True)
-        ]
-    item = record.columns["item"]
-    return LoggedVisit(
-        None,
-        item.ids.values.gather(item.codes[rows]).to_list(),
-        record.time[rows].tolist(),
-        [1.0] * len(rows) if record.strength is None else record.strength[rows].tolist(),
-        kinds,
+    columns, rows = events.rows.columns, np.empty(0, np.int32)
+    if "session" in columns and (code := columns["session"].ids.codes([session])[0]) >= 0:
+        rows = events.rows_by_session.row(code)
+    users = columns["user"].codes[rows]
+    stand_in = events.users.codes([session])[0] if events.sessions_are_users else -1
+    users = users[(users >= 0) & (users != stand_in)]
+    return LoggedVisit(events.users.text[int(users[-1])] if len(users) else None, rows)
+
+
+def logged_rows(events: Events, rows: Array) -> list[Row]:
+    """Some of `Events.rows`. A kind is its word, or its role's name where the word would mislead."""
+    if not len(rows):
+        return []
+    record, size = events.rows, len(rows)
+    roles = [Role.GOAL] * size if record.role is None else map(Role, record.role[rows].tolist())
+    kinds = [
+        word if word and events.roles.get(word.casefold(), str(role)) == str(role)
+        else None if role is Role.GOAL else str(role)
+        for word, role in zip(texts_at(record, "kind", rows), roles, strict=True)
+    ]  # fmt: skip
+    strengths = [None] * size if record.strength is None else record.strength[rows].tolist()
+    items, sessions = texts_at(record, "item", rows), texts_at(record, "session", rows)
+    return list(
+        map(Row, items, record.time[rows].tolist(), kinds, strengths, [()] * size, sessions)
     )
+
+
+def texts_at(record: Record, name: str, rows: Array) -> list[str | None]:
+    """A few cells of a column that the record may lack."""
+    if (column := record.columns.get(name)) is None:
+        return [None] * len(rows)
+    text = column.ids.text
+    return [None if code < 0 else text[code] for code in column.codes[rows].tolist()]
+
+
+def logged_in_users(events: Events) -> Coded:
+    """Each row's user as given; none where a session only stands in for one."""
+    user, session = events.rows.columns["user"], events.rows.columns.get("session")
+    if session is None or not events.sessions_are_users:
+        return user
+    stand_in = recode(session.codes, user.ids.codes(session.ids.values))
+    return Coded(np.where(user.codes == stand_in, np.int32(-1), user.codes), user.ids)
+
+
+def with_log_ins(events: Events) -> Events:
+    """A log whose sessions are its users, with the visits that someone has logged in to as theirs."""
+    rows, named = events.rows, logged_in_users(events)
+    if not events.sessions_are_users or (named.codes < 0).all():
+        return events
+    owner = owners(replace(rows, columns=rows.columns | {"user": named}), events.session_gap)
+    user = Coded(np.where(owner < 0, rows.columns["user"].codes, owner), named.ids)
+    return events.with_rows(replace(rows, columns=rows.columns | {"user": user.take(slice(None))}))
 
 
 def joined_rows(events: Events, newer: Record) -> Record:
@@ -74,6 +102,20 @@ def opens_by_session(events: Events, code: Array, newer: Histories, session: Cod
         before = session.ids.codes(logged.decoded())
     changes = session.codes != _previous(newer.query, session.codes, before)
     return np.where(session.codes < 0, _after_gaps(events, last, newer), changes)
+
+
+def opens_of_person(events: Events, code: int, rows: Sequence[Row]) -> Array:
+    """`opens_by_session` for one person's few rows, in a fraction of its time."""
+    time, session, opens = _LONG_AGO, None, []
+    if code >= 0 and len(own := events.history.row(code)):
+        time, logged = int(events.time[own[-1]]), events.columns.get("session")
+        if logged and logged.codes[own[-1]] >= 0:
+            session = logged.ids.text[int(logged.codes[own[-1]])]
+    for row in rows:
+        is_late = abs(row.time - time) > events.session_gap
+        opens.append(is_late if row.session is None else row.session != session)
+        time, session = row.time, row.session
+    return np.array(opens, bool)
 
 
 def with_visits(events: Events, code: Array, rows: Histories) -> Histories:

@@ -23,13 +23,17 @@ _SOURCES = pl.Series("source", ["popular", "model"])
 
 @dataclass(frozen=True)
 class Query:
-    """Lists for ``people``. ``rules`` come from `checked_rules`."""
+    """Lists for ``people``. ``rules`` come from `checked_rules`.
+
+    ``hidden`` is like the rule ``without``, for a large set that many queries share.
+    """
 
     people: People
     n: int = 10
     offset: int = 0
     because: bool = False
     rules: Mapping[str, Any] = field(default_factory=dict)
+    hidden: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n", whole_number(self.n, "n"))
@@ -109,7 +113,7 @@ def ranked(scorer: Scorer, scoring: Scoring, query: Query, own: Ragged | None = 
     if query.rules.get("new_items"):
         inventory = inventory.with_new_items
         scoring = scoring.extended(inventory.extend)
-    selection = selection_for(inventory, query.people, query.rules, own)
+    selection = selection_for(inventory, query.people, query.rules, own, query.hidden)
     lists = scoring.lists(selection, query.n, query.offset)
     return Answer(lists, inventory, query.offset, None, scorer.shows_popularity)
 

@@ -52,10 +52,14 @@ class Choice:
 
 
 def selection_for(
-    inventory: Inventory, people: People, rules: Mapping[str, Any], own: Ragged | None = None
+    inventory: Inventory,
+    people: People,
+    rules: Mapping[str, Any],
+    own: Ragged | None = None,
+    hidden: frozenset[str] = frozenset(),
 ) -> Selection:
     """``own`` has the items that each query may not list, if those are not what they have had."""
-    allowed = np.ones(len(inventory.ids), bool)
+    allowed = inventory.all_but(hidden)
     if own is None:
         own = Ragged.empty(people.size) if rules.get("repeats") else people.seen(inventory.events)
     lists = Eligibility(inventory, people, rules, allowed, own)

@@ -1,7 +1,7 @@
 """The items that lists are drawn from, with what rules and output need to know of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ class Inventory:
     events: Events
     popularity: Popularity
     new: pl.DataFrame | None = None
+    _last_mask: list[tuple[frozenset[str], Array]] = field(default_factory=list, init=False)
 
     @cached_property
     def ids(self) -> Ids:
@@ -60,6 +61,15 @@ class Inventory:
         mask = np.zeros(len(self.ids) + 1, bool)
         mask[self.ids.codes(items)] = True
         return mask[:-1]
+
+    def all_but(self, hidden: frozenset[str]) -> Array:
+        """A mask that the caller may change. It is quick for the same set as last time."""
+        for known, mask in self._last_mask[:]:
+            if known is hidden:
+                return mask.copy()
+        mask = ~self.marked(list(hidden))
+        self._last_mask[:] = [(hidden, mask)]
+        return mask.copy()
 
     def tag_counts(self, tags: Array) -> Array:
         """How many of these tags each item has."""

@@ -10,7 +10,7 @@ import polars as pl
 
 from tidewalk.data import newer as continuing
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.histories import Histories
+from tidewalk.data.histories import Histories, Row
 from tidewalk.data.ids import Id, Ids, as_list, id_text, stack_ids
 from tidewalk.data.log import Events
 from tidewalk.data.newer_visits import with_visits
@@ -68,12 +68,25 @@ class People:
         times: Sequence[int] | None = None,
         strengths: Sequence[float] | None = None,
         kinds: Sequence[str | None] | None = None,
+        earlier: Sequence[Row] = (),
     ) -> "People":
-        """One person, who after any events of ``user`` chose these items, by default just now."""
+        """One person, who after ``user``'s events and ``earlier`` chose these items, by default just now."""
         code = np.full(1, -1, np.int32) if user is None else events.users.codes([user])
-        added = continuing.of_visit(events, code, items, tags, times, strengths, kinds)
+        now = events.now if code[0] < 0 else max(events.now, int(events.user_last_time[code[0]]))
+        now, none = max([now, *(row.time for row in earlier)]), [None] * len(items)
+        rows = list(map(Row, items, times or [now] * len(items), kinds or none, strengths or none))
+        rows.append(Row(None, max([now, *(times or ())]), tags=tags))
+        added = continuing.of_person(events, code, [*earlier, *rows], times is None)
         ids = None if user is None else pl.Series([id_text(user)])
         return cls(code, ids, in_visit=True, **added._asdict())
+
+    @classmethod
+    def of_rows(
+        cls, events: Events, code: Array, rows: Sequence[Row], in_visit: bool = True
+    ) -> "People":
+        """One person, whose events in the log, if they have a ``code``, go on with these."""
+        added = continuing.of_person(events, code, rows, is_sequence=False)
+        return cls(code, in_visit=in_visit, **added._asdict())
 
     @property
     def size(self) -> int:
@@ -115,4 +128,9 @@ class People:
     def seen(self, events: Events) -> Ragged:
         """The items that each has had, perhaps more than once."""
         own = events.seen.take(self.logged)
-        return own if self.newer is None else own.joined(self.newer.seen)
+        if self.newer is None:
+            return own
+        if self.size > 1:
+            return own.joined(self.newer.seen)
+        items = np.concatenate([own.values, self.newer.item[self.newer.has_had]])
+        return Ragged(np.array([0, len(items)]), items)

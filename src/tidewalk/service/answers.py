@@ -1,133 +1,164 @@
 """Reads: the served model's answers, with the changes that it lacks taken into account."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tidewalk.data.histories import Row
+from tidewalk.data.kinds import Role, role_of
+from tidewalk.data.newer_visits import logged_rows
+from tidewalk.data.read.strengths import strengths_of
 from tidewalk.durations import to_datetime
-from tidewalk.models.visitor import Visitor
+from tidewalk.errors import SettingError
+from tidewalk.models import neighbours
+from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.explanation import explanation
+from tidewalk.ranking.people import People
+from tidewalk.ranking.rule import RULES
+from tidewalk.ranking.scorer import Scorer
 from tidewalk.service.overlay import Overlay
-from tidewalk.service.store.changes import detail_of
+from tidewalk.service.parameters import Options, Visit
+from tidewalk.service.store.changes import GUEST
 
 Rows = list[dict[str, Any]]
 
 
-def visitor(overlay: Overlay, user: str | None, items: list[str], tags: list[str]) -> Visitor:
-    """The user's events in the snapshot, those since, and then ``items``."""
-    fitted = overlay.snapshot.fitted
-    newer, usual = list(overlay.events_of.get(user or "", ())), fitted.events.median_strength
-    times = [change.time for change in newer]
-    now = max([fitted.events.now, *times])
-    details = [detail_of(change) for change in newer]
-    return fitted.visitor(
-        [change.item for change in newer] + items,
-        [tag for detail in details for tag in detail.get("tags", ())] + tags,
-        user=None if user is None or overlay.is_erased(user) else user,
-        times=map(to_datetime, times + [now] * len(items)),
-        strengths=[detail.get("strength", usual) for detail in details] + [usual] * len(items),
-    )
+class Answers:
+    """Of one moment."""
 
+    def __init__(self, overlay: Overlay, hidden: frozenset[str]) -> None:
+        self.snapshot, self.pending = overlay.snapshot, overlay.pending
+        self._titles, self._hidden = overlay.titles, hidden
+        self._fitted, self._log = overlay.snapshot.fitted, overlay.snapshot.fitted.events
 
-def as_visitor(overlay: Overlay, user: str) -> Visitor | None:
-    """For a user whom the snapshot does not know as they are now."""
-    if not (newer := overlay.events_of.get(user)):
-        return visitor(overlay, user, [], []) if overlay.is_erased(user) else None
-    latest, known = newer[-1], overlay.visitors.get(user)
-    if known is None or known[0] is not latest:
-        known = overlay.visitors[user] = latest, visitor(overlay, user, [], [])
-    return known[1]
+    def for_person(self, person: str, options: Options) -> Rows:
+        people = _named(self.pending.people(person), [person], options)
+        return self._lists(self._fitted.scorer, people, options)[0]
 
+    def for_session(self, session: str, options: Options) -> Rows:
+        return self.for_person(self.pending.owner_of(session), options)
 
-def user_list(overlay: Overlay, user: str, rules: dict[str, Any]) -> Rows:
-    if someone := as_visitor(overlay, user):
-        return rows(overlay, someone.recommend(**rules))
-    return rows(overlay, overlay.snapshot.fitted.recommend([user], **rules))
+    def for_users(self, users: list[str], options: Options) -> Rows:
+        pending, lists = self.pending, dict[str, Rows]()
+        for in_visit in False, True:
+            plain = [
+                user
+                for user in dict.fromkeys(users)
+                if user not in pending.rows_of and pending.is_in_visit(user) == in_visit
+            ]
+            if plain:
+                people = People(np.concatenate([*map(pending.code_of, plain)]), in_visit=in_visit)
+                found = self._lists(self._fitted.scorer, _named(people, plain, options), options)
+                lists |= zip(plain, found, strict=True)
+        lists |= {user: self.for_person(user, options) for user in set(users) - lists.keys()}
+        return [{"user": self._log.users.like([user])[0], "items": lists[user]} for user in users]
 
-
-def many_lists(overlay: Overlay, users: list[str], rules: dict[str, Any]) -> Rows:
-    fitted = overlay.snapshot.fitted
-    lists = {user: user_list(overlay, user, rules) for user in users if as_visitor(overlay, user)}
-    table = fitted.recommend([user for user in users if user not in lists], **rules)
-    for user, row in zip(table["user"].cast(pl.String), rows(overlay, table), strict=True):
-        lists.setdefault(user, []).append(row)
-    return [
-        {"user": fitted.events.users.like([user])[0], "items": lists.get(user, [])}
-        for user in users
-    ]
-
-
-def explanation(
-    overlay: Overlay, user: str, item: str | None, n: int, top: int | None, hidden: frozenset[str]
-) -> Rows:
-    if item is None:
-        listed = user_list(overlay, user, {"n": n, "without": list(hidden)})
-        return [
-            row
-            for slot in listed
-            for row in explanation(overlay, user, slot["item"], n, top, hidden)
-        ]
-    someone = as_visitor(overlay, user)
-    return rows(
-        overlay,
-        someone.explain(item, top=top)
-        if someone
-        else overlay.snapshot.fitted.explain(user, item, top=top),
-    )
-
-
-def audience(overlay: Overlay, item: str, n: int) -> Rows:
-    has_it = {
-        user
-        for user, newer in list(overlay.events_of.items())
-        if any(c.item == item for c in newer)
-    }
-    table = overlay.snapshot.fitted.audience(item, n + len(has_it) + len(overlay.erased))
-    is_kept = [
-        user not in has_it and not overlay.is_erased(user) for user in table["user"].cast(pl.String)
-    ]
-    table = table.filter(pl.Series(is_kept, dtype=pl.Boolean)).head(n)
-    return table.drop("item").with_columns(rank=pl.int_range(1, pl.len() + 1)).to_dicts()
-
-
-def history(overlay: Overlay, user: str, n: int) -> Rows:
-    """Newest first."""
-    events = overlay.snapshot.fitted.events
-    code = -1 if overlay.is_erased(user) else events.users.codes([user])[0]
-    own = events.history.take(np.array([code])).values
-    chosen = list(
-        zip(events.time[own].tolist(), events.items.text.gather(events.item[own]), strict=True)
-    )
-    newer = Counter((change.time, change.item) for change in overlay.events_of.get(user, ()))
-    chosen += (newer - Counter(chosen)).elements()  # what is also in the file shows once
-    chosen = sorted(chosen, reverse=True)[:n]
-    items, titles = [item for _, item in chosen], events.catalogue.titles
-    table = pl.DataFrame(
-        {"item": events.items.like(items), "time": [to_datetime(time) for time, _ in chosen]}
-    )
-    if titles is not None:
-        table = table.with_columns(
-            title=titles.extend_constant(None, 1).gather(events.items.codes(items))
+    def for_visitor(self, visit: Visit, options: Options) -> Rows:
+        log, person, items = self._log, visit.user or "", visit.items
+        kinds = visit.kinds if isinstance(visit.kinds, list) else [visit.kinds] * len(items)
+        if len(kinds) != len(items):
+            raise SettingError(f"There are {len(items)} items but {len(kinds)} kinds.")
+        strengths = None if visit.kinds is None else strengths_of(log, kinds)
+        code, earlier = self.pending.code_of(person), self.pending.newer(person)[:]
+        people = People.of_visit(
+            log,
+            person if code[0] >= 0 else None,
+            items,
+            visit.tags,
+            None,
+            strengths,
+            kinds,
+            earlier,
         )
-    return rows(overlay, table)
+        return self._lists(self._fitted.scorer, people, options)[0]
+
+    def popular(self, options: Options) -> Rows:
+        nobody = People(np.full(1, -1, np.int32))
+        return self._lists(self.snapshot.popular.scorer, nobody, options)[0]
+
+    def similar(self, item: str, options: Options) -> Rows:
+        code, rules = self._log.items.required_codes([item]), self._without_hidden(options)
+        found = neighbours.similar(self._fitted.scorer, code, options.n, options.offset, rules)
+        return self._titled(found.to_records())
+
+    def together(self, items: list[str], as_basket: bool, options: Options) -> Rows:
+        rules = self._without_hidden(options)
+        table = self._fitted.baskets.together(items, options.offset + options.n, as_basket, rules)
+        table = table.drop("item", strict=False).rename({"together": "item"})
+        return self._titled(table[options.offset :].to_dicts())
+
+    def shares(self, user: str, item: str | None, n: int, top: int | None) -> Rows:
+        items = [slot["item"] for slot in self.for_person(user, Options(n))] if not item else [item]
+        scorer, person = self._fitted.scorer, self.pending.people(user)
+        tables = [explanation(scorer, person, one, n, top) for one in items]
+        return self._titled([row for table in tables for row in table.to_dicts()])
+
+    def audience(self, item: str, n: int) -> Rows:
+        log, pending = self._log, self.pending
+
+        def bars(row: Row) -> bool:
+            is_look = row.kind and log.has_goals and role_of(row.kind, log.roles) is Role.INTEREST
+            return row.item == item and not is_look
+
+        barred = {user for user, rows in pending.rows_of.copy().items() if any(map(bars, rows))}
+        table = pl.DataFrame(self._fitted.audience(item, n + len(barred) + len(pending.erased)))
+        is_kept = [
+            user not in barred and not pending.is_erased(user)
+            for user in table["user"].cast(pl.String)
+        ]
+        table = table.filter(pl.Series(is_kept, dtype=pl.Boolean)).head(n)
+        return table.drop("item").with_columns(rank=pl.int_range(1, pl.len() + 1)).to_dicts()
+
+    def history(self, user: str, n: int) -> Rows:
+        """Newest first, with returns and dislikes, and what they undid."""
+        log = self._log
+        own = logged_rows(log, log.rows_by_user.take(self.pending.code_of(user)).values[-n:])
+        logged, newer = (
+            Counter((row.time, row.item, row.kind or "") for row in rows)
+            for rows in (own, self.pending.newer(user)[:])
+        )
+        chosen = sorted((logged | newer).elements(), reverse=True)[:n]  # what both have shows once
+        items, titles = [item for _, item, _ in chosen], log.catalogue.titles
+        table = pl.DataFrame(
+            {"item": log.items.like(items), "time": [to_datetime(time) for time, *_ in chosen]}
+        )
+        if log.kinds or any(kind for *_, kind in chosen):
+            table = table.with_columns(
+                kind=pl.Series([k or None for *_, k in chosen], dtype=pl.String)
+            )
+        if titles is not None:
+            table = table.with_columns(
+                title=titles.extend_constant(None, 1).gather(log.items.codes(items))
+            )
+        return self._titled(table.to_dicts())
+
+    def some_users(self, prefix: str, n: int) -> list[Any]:
+        users, pending = self._log.users, self.pending
+        known = users.text.filter(users.text.str.starts_with(prefix)).head(n + len(pending.erased))
+        found = {user for user in known if not pending.is_erased(user)}
+        found |= {p for p in list(pending.rows_of) if p.startswith(prefix) and p[0] != GUEST}
+        return users.like(sorted(found)[:n]).to_list()
+
+    def _lists(self, scorer: Scorer, people: People, options: Options) -> list[Rows]:
+        found = answer(scorer, Query(people, *options, self._hidden))
+        return [self._titled(found.to_records(query)) for query in range(people.size)]
+
+    def _without_hidden(self, options: Options) -> dict[str, Any]:
+        return options.rules | {"without": [*self._hidden, *options.rules.get("without", ())]}
+
+    def _titled(self, rows: Rows) -> Rows:
+        for row in rows if self._titles else ():
+            if title := self._titles.get(str(row["item"])):
+                row["title"] = title
+        return rows
 
 
-def some_users(overlay: Overlay, prefix: str, n: int) -> list[Any]:
-    users = overlay.snapshot.fitted.events.users
-    known = users.text.filter(users.text.str.starts_with(prefix)).head(n + len(overlay.erased))
-    newer = [user for user in list(overlay.events_of) if user.startswith(prefix)]
-    return users.like(
-        sorted({user for user in known if not overlay.is_erased(user)} | set(newer))[:n]
-    ).to_list()
-
-
-def rows(overlay: Overlay, table: pl.DataFrame) -> Rows:
-    columns = {
-        column.name: column.to_list() for column in table.get_columns() if column.name != "user"
-    }
-    found = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    for row in found if overlay.titles else ():
-        if title := overlay.titles.get(str(row["item"])):
-            row["title"] = title
-    return found
+def _named(people: People, names: list[str], options: Options) -> People:
+    """Making ids into a column is worth its time only for a rule that may look at them."""
+    if any(RULES[name].scope == "pairs" and RULES[name].apply for name in options.rules):
+        ids = [None if name.startswith(GUEST) else name for name in names]
+        return replace(people, ids=pl.Series(ids, dtype=pl.String))
+    return people

@@ -9,11 +9,11 @@ from enum import Enum
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.ids import Coded
 from tidewalk.data.log import Events
 from tidewalk.durations import UNITS
 from tidewalk.runtime.jit import Array
-from tidewalk.service.store.changes import GRAINS, Erasure, fingerprint, key_of
+from tidewalk.service.store.changes import GRAINS, GUEST, Erasure, fingerprint, key_of
 
 SAMPLE_SIZE = 2**14
 
@@ -28,8 +28,8 @@ class Verdict(Enum):
     OTHER = "other"
 
 
-def keys_of(ids: Ids) -> Array:
-    return np.array([key_of(fingerprint(text)) for text in ids.text], np.int64)
+def keys_of(ids: pl.Series) -> Array:
+    return np.array([key_of(fingerprint(text)) for text in ids], np.int64)
 
 
 def grain_of(time: Array) -> int:
@@ -39,11 +39,18 @@ def grain_of(time: Array) -> int:
 
 
 def sample_of_log(log: Events) -> pl.DataFrame:
-    return _sample(log.columns["user"], log.columns["item"], log.time)
+    people = keys_of(log.users.text)
+    if log.people > len(people):
+        guests = log.columns["session"].take(log.user >= len(people)).ids.text
+        people = np.append(people, keys_of(GUEST + guests))
+    return _sample(people, log.user, log.columns["item"], log.time)
 
 
 def sample_of_stored(events: pl.DataFrame) -> pl.DataFrame:
-    return _sample(Coded.of(events["user"]), Coded.of(events["item"]), events["time"].to_numpy())
+    who = Coded.of(events["user"].fill_null(GUEST + events["session"]))
+    return _sample(
+        keys_of(who.ids.text), who.codes, Coded.of(events["item"]), events["time"].to_numpy()
+    )
 
 
 def joined(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
@@ -82,13 +89,12 @@ def _share_items(first: pl.DataFrame, second: pl.DataFrame) -> bool:
     return first["item"].is_in(second["item"].implode()).any()
 
 
-def _sample(user: Coded, item: Coded, time: Array) -> pl.DataFrame:
-    users, items = keys_of(user.ids), keys_of(item.ids)
-    rows = np.arange(len(time))
+def _sample(people: Array, person: Array, item: Coded, time: Array) -> pl.DataFrame:
+    items, rows = keys_of(item.ids.text), np.arange(len(time))
     if len(time) > SAMPLE_SIZE:
-        rank = _mixed(users[user.codes], items[item.codes])
+        rank = _mixed(people[person], items[item.codes])
         rows = np.flatnonzero(rank <= np.partition(rank, SAMPLE_SIZE)[SAMPLE_SIZE])
-    frame = pl.DataFrame([users[user.codes[rows]], items[item.codes[rows]], time[rows]], _KEYS)
+    frame = pl.DataFrame([people[person[rows]], items[item.codes[rows]], time[rows]], _KEYS)
     return joined(frame, frame.clear())
 
 

@@ -1,12 +1,14 @@
 """Writes: check a batch of events as a whole, and turn it into rows for the store."""
 
 import json
+import re
 import time
 from datetime import UTC
 
 import polars as pl
 
 from tidewalk.data.ids import Ids, same_type
+from tidewalk.data.kinds import role_of
 from tidewalk.data.log import Events
 from tidewalk.durations import DAY, EPOCH, MICROSECOND, YEAR
 from tidewalk.errors import DataError, quoted
@@ -14,12 +16,14 @@ from tidewalk.service import schemas
 from tidewalk.service.store.changes import Event
 
 _MOST_AHEAD, _MOST_BEFORE = DAY, 10 * YEAR
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def event_rows(batch: list[schemas.Event], log: Events) -> list[Event]:
     """``log`` is the starting file, which for made-up data can end in the future."""
     earliest = log.now - log.span - _MOST_BEFORE
-    latest = max(log.now, time.time_ns() // 1000) + _MOST_AHEAD
+    arrived = time.time_ns() // 1000
+    latest = max(log.now, arrived) + _MOST_AHEAD
     rows = []
     for position, event in enumerate(batch):
         moment = event["time"]
@@ -29,20 +33,32 @@ def event_rows(batch: list[schemas.Event], log: Events) -> list[Event]:
                 f"Event {position} is dated {moment.isoformat()}, which is over a day ahead or over ten "
                 "years before the log, and would distort decay for everyone. Nothing was stored."
             )
-        detail = None
-        if len(event) > 3:
-            extras = {"tags": sorted(set(event.get("tags", ()))), "strength": event.get("strength")}
-            detail = json.dumps({key: value for key, value in extras.items() if value})
-        rows.append(Event(event["user"], event["item"], instant, detail))
-    require_type("user", [row.user for row in rows], log.users)
+        user, session = event.get("user"), event.get("session")
+        if user is None and session is None:
+            raise DataError(f"Event {position} needs a user or a session. Nothing was stored.")
+        rows.append(Event(user, event["item"], instant, _detail(event, log), session, arrived))
+    if len(log.users) and not log.sessions_are_users:  # else nothing shows what users' ids are like
+        require_type("user", [row.user for row in rows if row.user], log.users)
     require_type("item", [row.item for row in rows], log.items)
     return rows
+
+
+def _detail(event: schemas.Event, log: Events) -> str | None:
+    detail: dict[str, object] = {}
+    if tags := event.get("tags"):
+        detail["tags"] = sorted(set(tags))
+    if strength := event.get("strength"):
+        detail["strength"] = strength
+    if kind := event.get("kind"):
+        detail |= {"kind": kind, "role": str(role_of(kind, log.roles))}
+    return json.dumps(detail) if detail else None
 
 
 def require_type(role: str, ids: list[str], known: Ids) -> None:
     """One text id among integers would turn every id in every answer into text."""
     if (
         known.values.dtype == pl.String
+        or (known.values.dtype.is_integer() and all(map(_PLAIN_INTEGER.fullmatch, ids)))
         or same_type(pl.Series(ids, dtype=pl.String), known.values).dtype != pl.String
     ):
         return

@@ -5,20 +5,25 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from tidewalk.data.ids import as_text
+from tidewalk.data.log import Events
 from tidewalk.models.fitted import Fitted
+from tidewalk.service import erasing
 from tidewalk.service.job import Job
 from tidewalk.service.overlay import Overlay, hidden_after
 from tidewalk.service.relearning import Lesson, relearn
-from tidewalk.service.replay import rows_of_erased
-from tidewalk.service.snapshot import Start
+from tidewalk.service.replay import uncovered
+from tidewalk.service.snapshot import Start, Teaching
 from tidewalk.service.store.backup import reinstate
-from tidewalk.service.store.changes import Change, Erasure, Event, Position, fingerprint
+from tidewalk.service.store.changes import Change, Erasure, Event, Position
 from tidewalk.service.store.database import StoreUnavailableError
 from tidewalk.service.store.store import LostPlaceError, Store
-from tidewalk.service.store.stream import Contents, Writer
+from tidewalk.service.store.stream import Writer, changes_between
+from tidewalk.service.tally import State, Tally
+from tidewalk.service.warming import Demands, warm
 
 logger = logging.getLogger("tidewalk")
 
@@ -28,10 +33,21 @@ _READ_PATIENCE_SECONDS = 0.25
 
 
 class Live:
-    """It runs no threads of its own: `upkeep.running` calls it."""
+    """It runs no threads of its own: `upkeep.running` calls it.
 
-    def __init__(self, start: Start, store: Store) -> None:
+    With a ``teaching``, it serves the latest that it is given, and never learns again by itself.
+    """
+
+    def __init__(
+        self,
+        start: Start,
+        store: Store,
+        teaching: Teaching | None = None,
+        tally: Tally | None = None,
+    ) -> None:
         self.start, self.store = start, store
+        self.teaching, self.tally = teaching, tally or Tally()
+        self._demands: Demands = {}
         self.rebuilding = Job("A rebuild failed; the old model goes on serving.")
         self.relearning = Job("Learning again failed; the old blend goes on serving.")
         self.blends_kept = 0
@@ -40,7 +56,7 @@ class Live:
         self._erasures: dict[str, Erasure] = {}
         # One guards the state; the others let one thread at a time read the store, or build.
         self._lock, self._reading, self._building = (threading.Lock() for _ in range(3))
-        self._loads = 0
+        self._loads = self._checked = 0
         self.overlay: Overlay
         self.hidden: frozenset[str]
         self._position: Position
@@ -50,16 +66,33 @@ class Live:
     def store_error(self) -> str | None:
         return self._read_error or self._write_error
 
-    def current(self) -> Overlay:
-        """For a read. It sees what other processes have acknowledged, while the store answers."""
-        if not self._read_error:
+    def current(self, arrived: int) -> Overlay:
+        """For a read. It sees what other processes have acknowledged, while the store answers.
+
+        Reads that had ``arrived``, by the monotonic clock, before one look at the store share it.
+        """
+        if arrived >= self._checked and not self._read_error:
             with suppress(StoreUnavailableError):
                 self.catch_up(_READ_PATIENCE_SECONDS)
         return self.overlay
 
-    def record(self, events: Sequence[Event]) -> int:
-        """How many were new. Like every write, it is on disk and seen by every later read."""
-        return self._write(lambda writer: writer.add(events))
+    def get_ready(self, demands: Demands) -> None:
+        """From now on, every snapshot meets these before it serves."""
+        self._demands |= demands
+        warm(self.overlay.snapshot, demands)
+
+    def record(self, batches: Sequence[Sequence[Event]]) -> list[int]:
+        """How many of each were new. Like every write, it is on disk and seen by every later read."""
+        events = list(chain.from_iterable(batches))
+
+        def work(writer: Writer) -> list[int]:
+            are_new = iter(writer.add_each(events))
+            if late := writer.turned_away:
+                log, newer = self._all_events(writer)
+                reinstate(writer, erasing.after_late_log_ins(late, log, newer + events))
+            return [sum(islice(are_new, len(batch))) for batch in batches]
+
+        return self._write(work)
 
     def describe_item(self, item: str, detail: dict[str, Any]) -> bool:
         """Whether the item is new: in no event or item table, and never described before."""
@@ -69,17 +102,21 @@ class Live:
         return is_first and not is_listed and not self.overlay.has_events_on(item)
 
     def erase(self, user: str) -> None:
-        log = self.overlay.snapshot.fitted.events
-        rows = log.rows_by_user.take(log.users.codes([user])).values
-        moment = max(time.time_ns() // 1000, log.now)
-        erasure = Erasure(fingerprint(user), moment).covering(log.rows.time[rows].tolist())
-        self._write(lambda writer: writer.erase(erasure))
+        def work(writer: Writer) -> None:
+            log, newer = self._all_events(writer)
+            moment = max(time.time_ns() // 1000, log.now)
+            own, visits = erasing.erasures_for(user, moment, log, newer, writer.sessions_of(user))
+            writer.erase(own)
+            writer.erase(*visits, takes_all=False)
+
+        self._write(work)
 
     def catch_up(self, patience: float | None = None) -> None:
         """With ``patience``, for a request that must not wait for the store to be loaded again."""
         if not self._reading.acquire(timeout=-1 if patience is None else patience):
             return
         try:
+            started = time.monotonic_ns()
             if not self.store.is_at(position := self._position):
                 try:
                     while not self._apply(position, *self.store.since(position)):
@@ -90,7 +127,7 @@ class Live:
                     self._read_error = str(error)
                     logger.warning(f"{error} Loading it again.")
                     self._load()
-            self._read_error = None
+            self._read_error, self._checked = None, started
         except StoreUnavailableError as error:
             if not self._read_error:
                 logger.error(error)
@@ -110,6 +147,26 @@ class Live:
                 logger.error(error)
             self._write_error = str(error)
 
+    def publish(self) -> None:
+        rebuilding, relearning, overlay = self.rebuilding, self.relearning, self.overlay
+        errors = map(bool, (self.store_error, rebuilding.error, relearning.error))
+        gauges = rebuilding.seconds, len(overlay.snapshot.fitted.events)
+        counts = (
+            rebuilding.successes,
+            rebuilding.failures,
+            relearning.successes,
+            relearning.failures,
+        )
+        state = (
+            self._position.seq,
+            len(overlay.changes),
+            *errors,
+            *gauges,
+            *counts,
+            self.blends_kept,
+        )
+        self.tally.publish(State._make(state))
+
     def rebuild(self) -> None:
         if self.overlay.changes:
             with self.rebuilding.attempt():
@@ -119,13 +176,19 @@ class Live:
     def relearn(self) -> None:
         loads, snapshot = self._loads, self.overlay.snapshot
         fitted = snapshot.fitted
+        if self.teaching is not None:
+            learnt, lesson = self.teaching
+            if lesson is not snapshot.lesson:
+                with self.rebuilding.attempt():
+                    self._swap(loads, (Fitted(fitted.model, fitted.events, None, learnt), lesson))
+            return
         if fitted.learnt is None or not snapshot.lesson.is_due(fitted.events, snapshot.erasures):
             return
         if self.rebuilding.error:  # it could not be swapped in
             return
         with self.relearning.attempt():
             chosen, lesson = relearn(fitted, snapshot.lesson, snapshot.erasures)
-            self._swap(loads, (chosen, lesson))
+            self._swap(loads, (chosen.prepare() if chosen is fitted else chosen, lesson))
             self.blends_kept += chosen is fitted
             logger.info(
                 "A new blend did worse; the old stays." if chosen is fitted else chosen.learnt
@@ -137,11 +200,21 @@ class Live:
             overlay = self.overlay
             changes = list(overlay.changes)
             fresh = Overlay(overlay.snapshot.after(changes, newer))
+            warm(fresh.snapshot, self._demands)
+            fresh.keep_arrivals(overlay)
             with self._lock:
                 if loads == self._loads:
                     fresh.add(overlay.changes[len(changes) :])
                     self.overlay = fresh
         return len(changes)
+
+    def _all_events(self, writer: Writer) -> tuple[Events, list[Event]]:
+        """A log, and every stored event that it lacks, those of other processes included."""
+        with self._lock:
+            overlay, seq = self.overlay, self._position.seq
+            changes = overlay.changes[:]
+        changes += changes_between(writer.connection, seq, writer.start)
+        return overlay.snapshot.fitted.events, uncovered(changes)
 
     def _write(self, work: Callable[[Writer], Result], may_reload: bool = True) -> Result:
         seen = self._position
@@ -162,6 +235,7 @@ class Live:
             or not self._apply(seen, writer.changes, writer.position or seen)
         ):
             self.catch_up()
+        self.publish()
         return result
 
     def _apply(self, start: Position, changes: Sequence[Change], end: Position) -> bool:
@@ -176,38 +250,19 @@ class Live:
         return True
 
     def _load(self) -> None:
-        contents = self._contents()
+        contents = erasing.settled_contents(self.store, self.start.log, [*self._erasures.values()])
         try:
-            overlay = Overlay(self.start.snapshot(contents))
+            overlay = Overlay(self.start.snapshot(contents, self.teaching))
+            overlay.recall_arrivals(contents.events)
         except Exception as error:
             # As before the restart: the file's model serves, and the changes wait beside it.
-            overlay = Overlay(self.start.snapshot(None))
+            overlay = Overlay(self.start.snapshot(None, self.teaching))
             events = [Event(*row) for row in contents.events.iter_rows()]
             overlay.add([*contents.erasures, *contents.items, *events])
             self.rebuilding.note(error)
+        warm(overlay.snapshot, self._demands)
         with self._lock:
             self.overlay, self._position = overlay, contents.position
             self.hidden = hidden_after(frozenset(), contents.items)
             self._erasures = {erasure.fingerprint: erasure for erasure in contents.erasures}
             self._loads += 1
-
-    def _contents(self) -> Contents:
-        """After making good the erasures that a restore undid, and dating those of schema 1."""
-        if self._erasures:
-            with self.store.writing() as writer:
-                reinstate(writer, list(self._erasures.values()))
-        contents, log = self.store.contents(), self.start.log
-        undated = [
-            erasure._replace(until=max(erasure.until, log.now), is_dated=True)
-            for erasure in contents.erasures
-            if not erasure.is_dated
-        ]
-        if not undated:
-            return contents
-        found = [
-            e.covering(log.rows.time[rows].tolist()) for e, rows in rows_of_erased(log, undated)
-        ]
-        with self.store.writing() as writer:
-            for erasure in undated + found:
-                writer.remember(erasure)
-        return self.store.contents()

@@ -2,20 +2,21 @@
 
 import json
 import logging
+import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tidewalk.service.live import Live
+from tidewalk.service.tally import BUCKETS, STATUSES, Tally
 
 logger = logging.getLogger("tidewalk")
-
-_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
 class JsonLines(logging.Formatter):
@@ -31,51 +32,56 @@ class JsonLines(logging.Formatter):
         )
 
 
-def registry_for(live: Live) -> CollectorRegistry:
-    class State:
+def registry_for(live: Live, routes: list[str]) -> CollectorRegistry:
+    """The numbers are those of all workers, whichever is asked."""
+
+    class Numbers:
         def collect(self) -> Iterator[Any]:
-            overlay = live.overlay
-            rebuilding, relearning = live.rebuilding, live.relearning
-            for name, about, count in [
-                ("rebuilds", "Rebuilds that were swapped in.", rebuilding.successes),
-                ("failed_rebuilds", "Rebuilds that failed.", rebuilding.failures),
-                ("relearnings", "Times that the model learnt again.", relearning.successes),
-                ("failed_relearnings", "Times that learning failed.", relearning.failures),
-                ("blends_kept", "Times that a new blend did worse.", live.blends_kept),
+            live.publish()
+            state = live.tally.state()
+            for name, about in [
+                ("rebuilds", "Rebuilds that were swapped in."),
+                ("failed_rebuilds", "Rebuilds that failed."),
+                ("relearnings", "Times that the model learnt again."),
+                ("failed_relearnings", "Times that learning failed."),
+                ("blends_kept", "Times that a new blend did worse."),
             ]:
-                yield CounterMetricFamily(f"tidewalk_{name}", about, count)
+                yield CounterMetricFamily(f"tidewalk_{name}", about, getattr(state, name))
             for name, about, value in [
-                ("rebuild_ok", "0 if the last rebuild failed.", rebuilding.error is None),
-                ("rebuild_seconds", "How long the last rebuild took.", rebuilding.seconds),
-                ("store_ok", "0 if the store cannot be read or written.", live.store_error is None),
-                ("pending_changes", "Stored changes that await a rebuild.", len(overlay.changes)),
-                (
-                    "model_events",
-                    "Events in the served model.",
-                    len(overlay.snapshot.fitted.events),
-                ),
+                ("rebuild_ok", "0 if the last rebuild failed.", not state.rebuild_failing),
+                ("rebuild_seconds", "How long the last rebuild took.", state.rebuild_seconds),
+                ("store_ok", "0 if the store cannot be read or written.", not state.store_failing),
+                ("pending_changes", "Stored changes that await a rebuild.", state.pending),
+                ("model_events", "Events in the served model.", state.model_events),
+                ("workers", "Processes that serve.", live.tally.workers),
             ]:
                 yield GaugeMetricFamily(f"tidewalk_{name}", about, value)
+            yield _request_seconds(live.tally, routes)
 
     registry = CollectorRegistry()
-    registry.register(State())
-    ProcessCollector(registry=registry)
+    registry.register(Numbers())
+    first = os.getpid() if live.teaching is None else os.getppid()
+    ProcessCollector(pid=lambda: first, registry=registry)
     return registry
+
+
+def _request_seconds(tally: Tally, routes: list[str]) -> HistogramMetricFamily:
+    about, bounds = "Time to answer, by route and status.", [*map(floatToGoString, BUCKETS), "+Inf"]
+    family = HistogramMetricFamily("tidewalk_request_seconds", about, labels=["route", "status"])
+    for route, by_status in zip(routes, tally.requests(), strict=False):
+        for status, numbers in zip(STATUSES, by_status, strict=True):
+            if numbers.any():
+                buckets = list(zip(bounds, numbers[:-1].cumsum(), strict=True))
+                family.add_metric([route, str(status)], buckets, numbers[-1])
+    return family
 
 
 class Observed:
     """Times and logs requests by their route's pattern, so no id or key is ever recorded."""
 
-    def __init__(self, app: ASGIApp, registry: CollectorRegistry, access_log: bool) -> None:
-        self._app, self._access_log = app, access_log
-        about = "Time to answer, by route and status."
-        self._seconds: Callable[..., Any] = Histogram(
-            "tidewalk_request_seconds",
-            about,
-            ["route", "status"],
-            registry=registry,
-            buckets=_BUCKETS,
-        ).labels
+    def __init__(self, app: ASGIApp, tally: Tally, routes: list[str], access_log: bool) -> None:
+        self._app, self._tally, self._access_log = app, tally, access_log
+        self._numbers = {route: number for number, route in enumerate(routes)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start, status = time.perf_counter(), 500
@@ -93,7 +99,7 @@ class Observed:
                     getattr(scope.get("route"), "path_format", "other"),
                     time.perf_counter() - start,
                 )
-                self._seconds(route, status).observe(seconds)
+                self._tally.count(self._numbers.get(route, 0), status, seconds)
                 if self._access_log:
                     fields = {
                         "method": scope["method"],

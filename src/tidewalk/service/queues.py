@@ -22,28 +22,37 @@ class Queue:
         self._pool, self._room = ThreadPoolExecutor(threads), threads + most_waiting
         self._usual_seconds = _QUICK_SECONDS
 
-    async def answer(self, work: Callable[[], Any], is_light: bool = False) -> Response:
-        """Light work runs on the event loop for as long as it proves quick: a thread would double its cost."""
+    def __enter__(self) -> None:
+        """Take a place."""
         if not self._room:
             raise HTTPException(
                 503, "Too many requests are waiting. Try again shortly.", {"Retry-After": "1"}
             )
         self._room -= 1
-        try:
+
+    def __exit__(self, *error: object) -> None:
+        self._room += 1
+
+    async def answer(self, work: Callable[[], Any], is_light: bool = False) -> Response:
+        """Light work runs on the event loop for as long as it proves quick: a thread would double its cost."""
+        with self:
             if is_light and self._usual_seconds < _QUICK_SECONDS:
                 await asyncio.sleep(0)  # so that every request that has arrived is counted first
-                body, seconds = _as_json(work)
+                response, seconds = _timed(work)
             else:
-                body, seconds = await asyncio.get_running_loop().run_in_executor(
-                    self._pool, _as_json, work
-                )
-        finally:
-            self._room += 1
+                response, seconds = await self.in_thread(_timed, work)
         self._usual_seconds += is_light * (seconds - self._usual_seconds) / 8
-        return Response(body, media_type="application/json")
+        return response
+
+    def in_thread(self, work: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
+        return asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
 
 
-def _as_json(work: Callable[[], Any]) -> tuple[bytes, float]:
+def as_response(content: Any) -> Response:
+    return Response(to_json(content, bytes_mode="hex"), media_type="application/json")
+
+
+def _timed(work: Callable[[], Any]) -> tuple[Response, float]:
     start = time.thread_time()
     with using(threads=1):
-        return to_json(work(), bytes_mode="hex"), time.thread_time() - start
+        return as_response(work()), time.thread_time() - start

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 from tidewalk.errors import UnknownItemError
-from tidewalk.service.schemas import ListQuery
+from tidewalk.service.parameters import offered_rules
 from tidewalk.service.store.database import StoreUnavailableError
 
 logger = logging.getLogger("tidewalk")
@@ -27,7 +27,11 @@ def in_http_terms(message: str) -> str:
     told, position = "", 0
     for flag in filter(lambda found: found[1], _FLAG.finditer(message)):
         told, position = told + message[position : flag.start()], flag.end()
-        if (name := flag[1].replace("-", "_")) not in ListQuery.model_fields:
+        if (name := flag[1].replace("-", "_")) not in {
+            *offered_rules("items", "pairs"),
+            "n",
+            "offset",
+        }:
             cause = _LAST_WHOLE_CLAUSE.match(told)
             return f"{cause[1] if cause else 'This cannot be done'}. That depends on how the service was started."
         told += name

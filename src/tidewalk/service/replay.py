@@ -6,10 +6,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded, same_type
+from tidewalk.data.ids import Coded, recode, same_type
+from tidewalk.data.kinds import usual_role
 from tidewalk.data.log import Events
+from tidewalk.data.newer import adopted
+from tidewalk.data.newer_visits import logged_in_users, with_log_ins
 from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
+from tidewalk.data.read.strengths import strengths_of
 from tidewalk.data.read.tags import joined_tags, split_tags
+from tidewalk.data.record import Record
 from tidewalk.runtime.jit import Array
 from tidewalk.service.store.blocks import as_frame
 from tidewalk.service.store.changes import (
@@ -19,36 +24,68 @@ from tidewalk.service.store.changes import (
     ItemChange,
     detail_of,
     fingerprint,
+    guest,
 )
 
 
-def rows_of_erased(log: Events, erasures: Iterable[Erasure]) -> Iterable[tuple[Erasure, Array]]:
-    """For each erasure whose user is in the log, that user's rows."""
+def rows_of_erased(
+    log: Events, erasures: Iterable[Erasure]
+) -> Iterable[tuple[str, Erasure, Array]]:
+    """For each erasure whose user is in the log: that user, and their rows."""
     by_print = {erasure.fingerprint: erasure for erasure in erasures}
     for code, user in enumerate(log.users.text if by_print else ()):
         if erasure := by_print.get(fingerprint(user)):
-            yield erasure, log.rows_by_user.row(code)
+            yield user, erasure, log.rows_by_user.row(code)
 
 
-def erased_rows(log: Events, erasures: Iterable[Erasure]) -> Array:
+def erased_rows(log: Events, erasures: Sequence[Erasure]) -> Array:
     gone = np.zeros(len(log.rows), bool)
-    for erasure, rows in rows_of_erased(log, erasures):
-        gone[rows] = [erasure.covers(time) for time in log.rows.time[rows].tolist()]
+    found = [(erasure, rows) for _, erasure, rows in rows_of_erased(log, erasures)]
+    if erasures and "session" in log.rows.columns:
+        by_print, user = {one.fingerprint: one for one in erasures}, logged_in_users(log).codes
+        for code, session in enumerate(log.rows.columns["session"].ids.text):
+            if erasure := by_print.get(fingerprint(guest(session))):
+                rows = log.rows_by_session.row(code)
+                found.append((erasure, rows[user[rows] < 0]))
+    for erasure, rows in found:
+        gone[rows] |= np.array(
+            [erasure.covers(time) for time in log.rows.time[rows].tolist()], bool
+        )
     return gone
 
 
-def gathered(changes: Sequence[Change]) -> tuple[pl.DataFrame, list[ItemChange], list[Erasure]]:
-    """By kind, as a store gives them: without the events that a later erasure covers."""
+def uncovered(changes: Sequence[Change]) -> list[Event]:
+    """The events that no later erasure covers."""
     events, erasures = [], dict[str, Erasure]()
     for change in reversed(changes):
         if isinstance(change, Erasure):
             erasures.setdefault(change.fingerprint, change)
         elif isinstance(change, Event):
-            erasure = erasures.get(fingerprint(change.user)) if erasures else None
+            erasure = erasures.get(fingerprint(change.who)) if erasures else None
             if not (erasure and erasure.covers(change.time)):
                 events.append(change)
+    return events[::-1]
+
+
+def gathered(changes: Sequence[Change]) -> tuple[pl.DataFrame, list[ItemChange], list[Erasure]]:
+    """By kind, as a store gives them."""
     items = [change for change in changes if isinstance(change, ItemChange)]
-    return as_frame(reversed(events)), items, list(erasures.values())
+    erasures = {change.fingerprint: change for change in changes if isinstance(change, Erasure)}
+    return as_frame(uncovered(changes)), items, list(erasures.values())
+
+
+def meaning(log: Events, detail: str | None) -> tuple[str | None, float | None, Sequence[str]]:
+    """A stored event's kind, strength and tags. A kind that this log cannot place is its role."""
+    if not detail:
+        return None, None, ()
+    given = json.loads(detail)
+    kind, strength = given.get("kind"), given.get("strength")
+    if kind is not None:
+        if kind.casefold() not in log.roles and usual_role(kind) is None:
+            kind = given["role"]
+        if not strength and (usual := strengths_of(log, [kind])):
+            strength = usual[0]
+    return kind, strength, given.get("tags", ())
 
 
 def changed_log(
@@ -61,8 +98,12 @@ def changed_log(
 ) -> Events:
     """The starting file ends at ``file_end``, and may have rounded its times down to ``grain``."""
     changed = log.with_rows(log.rows.take(~gone)) if gone.any() else log
-    if len(added := _not_in(changed, added, file_end, grain)):
-        changed = changed.merged(_as_events(added, log))
+    if len(added):
+        newer = adopted(log, _as_record(added, log))
+        is_new = ~_doubles(changed.rows, newer.rows, file_end, grain)
+        if is_new.any():
+            newer = newer if is_new.all() else newer.with_rows(newer.rows.take(is_new))
+            changed = with_log_ins(changed.merged(newer))
     if not len(changed):
         raise ValueError("Every event has been erased, and a model needs at least one.")
     described = [
@@ -78,39 +119,55 @@ def changed_log(
     return changed
 
 
-def _not_in(log: Events, added: pl.DataFrame, file_end: int, grain: int) -> pl.DataFrame:
-    """Each of the log's rows stands for at most one stored event."""
-    early = added.with_row_index().filter(pl.col("time") < file_end + grain)
-    if not len(early) or not len(log):
-        return added
-    sent = early.with_columns(
-        pl.col("time") // grain * grain,
-        user=log.users.codes(early["user"]),
-        item=log.items.codes(early["item"]),
-    )
-    rows = slice(*log.time.searchsorted([sent["time"].to_numpy().min(), file_end + 1]))
-    keys = ["user", "item", "time"]
-    exported = pl.DataFrame([log.user[rows], log.item[rows], log.time[rows]], keys)
-    counts = exported.join(sent, keys, how="semi").group_by(keys).len()
-    doubles = (
-        sent.with_columns(turn=pl.int_range(pl.len()).over(keys))
-        .join(counts, keys)
-        .filter(pl.col("turn") < pl.col("len"))
-    )
-    is_kept = np.ones(len(added), bool)
-    is_kept[doubles["index"].to_numpy()] = False
-    return added.filter(is_kept)
+def _doubles(log: Record, added: Record, file_end: int, grain: int) -> Array:
+    """Marks the stored events that the log has too. Each of its rows stands for at most one."""
+    is_double = np.zeros(len(added), bool)
+    early = slice(added.time.searchsorted(file_end + grain))
+    if not early.stop or not len(log):
+        return is_double
+    sent = _keys(added, early, log).with_columns(pl.col("time") // grain * grain).with_row_index()
+    rows = slice(*log.time.searchsorted([sent["time"][0], file_end + 1]))
+    exported = _keys(log, rows, log).with_row_index("row")
+    # An export may have put a user to an anonymous row, or left the sessions out.
+    for who, own in (
+        ("user", sent.filter("has_user")),
+        ("session", sent.filter(~pl.col("has_user"))),
+    ):
+        keys = [who, "item", "time", "role"]
+        turn = pl.int_range(pl.len()).over(keys).alias("turn")
+        own = own.filter(pl.col(who) >= 0).with_columns(turn)
+        pairs = own.join(exported.join(own, keys, how="semi").with_columns(turn), [*keys, "turn"])
+        is_double[pairs["index"].to_numpy()] = True
+        exported = exported.join(pairs, "row", how="anti")
+    return is_double
 
 
-def _as_events(added: pl.DataFrame, like: Events) -> Events:
-    columns = {"user": Coded.of(added["user"]), "item": Coded.of(added["item"])}
-    coded = Coded.of(added["detail"].fill_null("{}"))
-    details, strength = [json.loads(text) for text in coded.ids.values], None
-    if any("tags" in detail for detail in details):
-        lists = pl.Series([detail.get("tags") for detail in details], dtype=pl.List(pl.String))
+def _keys(record: Record, rows: slice, log: Record) -> pl.DataFrame:
+    """Some rows in the codes of ``log``."""
+    keys = {"time": record.time[rows], "has_user": record.columns["user"].codes[rows] >= 0}
+    keys["role"] = (
+        np.zeros(len(keys["time"]), np.int8) if record.role is None else record.role[rows]
+    )
+    for name in "user", "item", "session":
+        column = record.column(name)
+        keys[name] = column.codes[rows]
+        if record is not log:
+            keys[name] = recode(keys[name], log.column(name).ids.codes(column.ids.values))
+    return pl.DataFrame(keys)
+
+
+def _as_record(added: pl.DataFrame, like: Events) -> Record:
+    added = added.sort("time", maintain_order=True)
+    columns = {name: Coded.of(added[name]) for name in ("user", "item")}
+    if added["session"].count():
+        columns["session"] = Coded.of(added["session"])
+    coded, strength = Coded.of(added["detail"].fill_null("{}")), None
+    kinds, strengths, tags = zip(*(meaning(like, text) for text in coded.ids.values), strict=True)
+    if any(kinds):
+        columns["kind"] = Coded.from_labels(coded.codes, pl.Series(kinds, dtype=pl.String))
+    if any(tags):
+        lists = pl.Series([list(some) or None for some in tags], dtype=pl.List(pl.String))
         columns["tags"] = split_tags(Coded.of(joined_tags(lists)), {}).take(coded.codes)
-    if like.strength is not None or any("strength" in detail for detail in details):
-        usual = like.median_strength
-        strength = np.array([detail.get("strength", usual) for detail in details], float)
-        strength = strength[coded.codes]
-    return Events(added["time"].to_numpy(), columns, strength).in_time_order()
+    if like.strength is not None or any(strengths):
+        strength = np.array([one or like.median_strength for one in strengths], float)[coded.codes]
+    return Record(added["time"].to_numpy(), columns, strength)

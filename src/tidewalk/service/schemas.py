@@ -1,7 +1,7 @@
 """What requests and responses hold, and their limits."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired
+from typing import TYPE_CHECKING, Annotated, NotRequired
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StringConstraints
 from typing_extensions import TypedDict
@@ -38,54 +38,22 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class ItemQuery(Strict):
-    n: Length = 10
-    offset: Annotated[int, Field(ge=0, le=10**9)] = 0
-    only: list[Text] | None = Field(None, max_length=MAX_IDS)
-    without: list[Text] | None = Field(None, max_length=MAX_IDS)
-    tagged: list[Text] | None = Field(None, max_length=100)
-    all_tags: bool = False
-    sold_within: Text | None = Field(None, examples=["28d"])
-    max_alike: Length | None = None
-    new_items: bool = False
-
-    def rules(self, hidden: frozenset[str]) -> dict[str, Any]:
-        """The arguments of the library's list methods."""
-        given = {name: getattr(self, name) for name in self.model_fields_set if name in _RULES}
-        return given | ({"without": [*hidden, *(self.without or [])]} if hidden else {})
-
-
-class ListQuery(ItemQuery):
-    repeats: bool = False
-    because: bool = Field(False, description="Give each item's main reason.")
-
-
-_RULES = set(ListQuery.model_fields)
-
-
-class ListBody(ListQuery):
-    only: Ids | None = None
-    without: Ids | None = None
-
-
-class UsersBody(ListBody):
-    users: Annotated[list[Id], Field(max_length=MAX_USERS)]
-
-
-class VisitorBody(ListBody):
-    items: Annotated[list[Id], Field(max_length=MAX_N)] = []
-    tags: Annotated[list[Id], Field(max_length=100)] = []
-    user: Id | None = Field(None, description="A known user, whose history the items continue.")
-
-
 class Event(TypedDict):
     __pydantic_config__ = ConfigDict(extra="forbid")  # type: ignore[misc]
 
-    user: Id
+    user: NotRequired[Id | None]
+    session: NotRequired[
+        Annotated[Id | None, Field(description="The visit. An event that has one needs no user.")]
+    ]
     item: Id
     time: Annotated[
         datetime,
         Field(description="ISO 8601 (UTC if it has no zone), or Unix seconds or milliseconds."),
+    ]
+    kind: NotRequired[
+        Annotated[
+            Id | None, Field(description="Such as view, purchase or refund; a goal by default.")
+        ]
     ]
     tags: NotRequired[Tags]
     strength: NotRequired[Annotated[float, Field(ge=STRENGTH_RANGE[0], le=STRENGTH_RANGE[1])]]
@@ -116,6 +84,19 @@ class Slot(BaseModel):
 
 class Listed(BaseModel):
     items: list[Slot]
+
+
+class Companion(BaseModel):
+    item: str | int
+    rank: int
+    score: float
+    baskets: int = Field(description="How many hold this item and a given one.")
+    item_baskets: int = Field(description="How many hold a given one.")
+    title: str | None = None
+
+
+class Together(BaseModel):
+    items: list[Companion]
 
 
 class Stored(BaseModel):

@@ -1,10 +1,12 @@
 """One fitted model: the first from a file and a store, and each next from it and some changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from tidewalk.data.log import Events
+from tidewalk.data.newer_visits import logged_visit
 from tidewalk.durations import rounded_duration
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
@@ -14,8 +16,16 @@ from tidewalk.service.relearning import Lesson
 from tidewalk.service.replay import changed_log, erased_rows, gathered
 from tidewalk.service.store.changes import Change
 from tidewalk.service.store.stream import Contents
+from tidewalk.service.warming import try_lists
 
 _TREND_HALF_LIVES = 50  # in the log's span, for a model with no half-life of its own
+
+
+class Teaching(NamedTuple):
+    """What one process has learnt, for another to serve."""
+
+    learnt: Any
+    lesson: Lesson
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +36,19 @@ class Start:
     model: Model
     saved: Fitted | None = None
 
-    def snapshot(self, contents: Contents | None) -> "Snapshot":
+    def snapshot(self, contents: Contents | None, teaching: Teaching | None) -> "Snapshot":
         """With None, of the file alone."""
         log = replace(self.log)  # a copy, whose caches go when its model does
-        file_end, has_erased = int(log.time[-1]), False
+        file_end, has_erased = int(log.rows.time[-1]), False
         if contents is not None:
             gone = erased_rows(log, contents.erasures)
             has_erased = bool(gone.any())
             log = changed_log(
-                log, gone, contents.events, contents.items, file_end, grain_of(log.time)
+                log, gone, contents.events, contents.items, file_end, grain_of(log.rows.time)
             )
+        if teaching is not None:
+            fitted = Fitted(self.model, log, None, teaching.learnt)
+            return Snapshot.tried(fitted, teaching.lesson, file_end)
         if self.saved is None or has_erased:
             return Snapshot.tried(self.model.fit(log), Lesson.of(log), file_end)
         return Snapshot.tried(self.saved.refit(log), Lesson.of(self.log), file_end)
@@ -43,22 +56,31 @@ class Start:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """``erasures`` counts the rebuilds so far that took events out."""
+    """``erasures`` counts the rebuilds so far that took events out.
+
+    ``ready_for`` names the `Demands` that it has met.
+    """
 
     fitted: Fitted
     lesson: Lesson
     file_end: int
     erasures: int = 0
+    ready_for: set[str] = field(default_factory=set)
 
     @classmethod
     def tried(cls, fitted: Fitted, lesson: Lesson, file_end: int, erasures: int = 0) -> "Snapshot":
         """Prepared and used once, so that no request has to wait for it."""
         snapshot = cls(fitted.prepare(), lesson, file_end, erasures)
-        user, item = fitted.events.users.values[0], fitted.events.items.values[0]
-        snapshot.fitted.recommend(user)
-        snapshot.fitted.visitor([item], user=user).recommend()
+        try_lists(snapshot)
+        logged_visit(fitted.events, "")
+        if "session" in fitted.events.rows.columns:
+            _ = fitted.events.rows_by_session
         snapshot.popular.visitor().recommend()
         return snapshot
+
+    @property
+    def teaching(self) -> Teaching:
+        return Teaching(self.fitted.prepare().scorer.learnt, self.lesson)
 
     @cached_property
     def popular(self) -> Fitted:
@@ -71,7 +93,10 @@ class Snapshot:
         added, items, erasures = gathered(changes)
         gone = erased_rows(self.fitted.events, erasures)
         log = changed_log(self.fitted.events, gone, added, items, self.file_end, grain=1)
-        fitted, lesson = newer or (self.fitted, self.lesson)
+        fitted, lesson = newer or (
+            self.fitted.prepare(),
+            self.lesson,
+        )  # which keeps all it has learnt
         return Snapshot.tried(
             fitted.refit(log), lesson, self.file_end, self.erasures + bool(gone.any())
         )

@@ -2,6 +2,8 @@
 
 import gc
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,32 +15,37 @@ logger = logging.getLogger("tidewalk")
 
 _POLL_SECONDS, _CHECK_SECONDS = 0.2, 1
 _REST = 5  # times as long as the work took, so that requests keep most of the machine
+_NICENESS = 5  # much more, and a build that held Python's lock would be slow to let go of it
 
 
 @contextmanager
 def running(live: Live, least_rest: float) -> Iterator[None]:
     stop = threading.Event()
 
-    def repeat(work: Callable[[], None], rest: Callable[[], float]) -> None:
+    def repeat(work: Callable[[], None], rest: Callable[[], float], is_long: bool) -> None:
+        if is_long and sys.platform == "linux":  # elsewhere it would hold for every thread
+            with suppress(OSError):
+                os.nice(_NICENESS)
         while not stop.wait(rest()):
             try:
                 with suppress(StoreUnavailableError):  # it is reported where it arises
                     work()
             except Exception:
                 logger.exception("Background work failed, and will be tried again.")
+            live.publish()
 
     def rebuild() -> None:
         if live.overlay.changes:
             live.rebuild()
             gc.collect()  # a failure's traceback, or a model of the user's own, may hold a cycle
 
-    for work, rest in (
-        (live.catch_up, lambda: _POLL_SECONDS),
-        (live.check_store, lambda: _CHECK_SECONDS),
-        (rebuild, lambda: max(least_rest, _REST * live.rebuilding.seconds)),
-        (live.relearn, lambda: max(least_rest, _REST * live.relearning.seconds)),
+    for task in (
+        (live.catch_up, lambda: _POLL_SECONDS, False),
+        (live.check_store, lambda: _CHECK_SECONDS, False),
+        (rebuild, lambda: max(least_rest, _REST * live.rebuilding.seconds), True),
+        (live.relearn, lambda: max(least_rest, _REST * live.relearning.seconds), True),
     ):
-        threading.Thread(target=repeat, args=(work, rest), daemon=True).start()
+        threading.Thread(target=repeat, args=task, daemon=True).start()
     try:
         yield
     finally:

@@ -74,14 +74,14 @@ def add_to(store: Store, contents: Contents, sample: pl.DataFrame) -> int:
     for part in contents.events.iter_slices(_EVENTS_AT_ONCE):
         with store.writing() as writer:
             events = [Event(*row) for row in part.iter_rows()]
-            prints = {event.user: fingerprint(event.user) for event in events}
+            prints = {event.who: fingerprint(event.who) for event in events}
             # Events that stood beside the very same erasure came after it, under schema 1.
             ours = writer.erasures_of(prints.values())
             other = {key: one for key, one in ours.items() if theirs.get(key) != one}
             kept = [
                 event
                 for event in events
-                if not ((found := other.get(prints[event.user])) and found.covers(event.time))
+                if not ((found := other.get(prints[event.who])) and found.covers(event.time))
             ]
             new += writer.add(kept, are_vetted=True)
     for start in range(0, len(contents.items), 500):
@@ -98,6 +98,9 @@ def add_to(store: Store, contents: Contents, sample: pl.DataFrame) -> int:
 def reinstate(writer: Writer, erasures: list[Erasure]) -> None:
     """Those that the store lacks, each with the moment that it had."""
     known = writer.erasures_of(erasure.fingerprint for erasure in erasures)
+    lacking: dict[str, Erasure] = {}
     for erasure in erasures:
-        if (held := known.get(erasure.fingerprint)) is None or held.joined(erasure) != held:
-            writer.erase(erasure, takes_all=False)
+        key = erasure.fingerprint
+        if (held := known.get(key)) is None or held.joined(erasure) != held:
+            lacking[key] = erasure.joined(lacking.get(key, erasure))
+    writer.erase(*lacking.values(), takes_all=False)

@@ -9,11 +9,19 @@ import sqlalchemy as sql
 
 from tidewalk.service.store import tables
 from tidewalk.service.store.changes import Event
+from tidewalk.service.store.database import fetch
 
 BLOCK_SIZE = 20_000
-EVENT_COLUMNS = {"user": pl.String, "item": pl.String, "time": pl.Int64, "detail": pl.String}
+EVENT_COLUMNS = {
+    "user": pl.String,
+    "item": pl.String,
+    "time": pl.Int64,
+    "detail": pl.String,
+    "session": pl.String,
+    "arrived": pl.Int64,
+}
 
-_events, _blocks = tables.events.c, tables.blocks.c
+_blocks = tables.blocks.c
 
 
 def as_frame(events: Iterable[Event]) -> pl.DataFrame:
@@ -24,11 +32,22 @@ def as_frame(events: Iterable[Event]) -> pl.DataFrame:
 def numbered_events(
     connection: sql.Connection, after: int, last: int
 ) -> Iterator[tuple[int, Event]]:
-    query = sql.select(
-        _events.seq, _events.user_id, _events.item_id, _events.time_us, _events.detail
-    ).where(_events.seq > after, _events.seq <= last, _events.user_id.is_not(None))
-    for seq, user, item, time, detail in connection.execute(query.order_by(_events.seq)).all():
-        yield seq, Event(user.decode(), item.decode(), time, detail)
+    query = (
+        "SELECT seq, user_id, item_id, time_us, detail, session_id, arrived_us"
+        f" FROM {tables.events.name} WHERE seq > ? AND seq <= ? AND item_id IS NOT NULL ORDER BY seq"
+    )
+    for seq, user, item, time, detail, session, arrived in fetch(connection, query, after, last):
+        yield (
+            seq,
+            Event(
+                user and user.decode(),
+                item.decode(),
+                time,
+                detail,
+                session and session.decode(),
+                arrived,
+            ),
+        )
 
 
 def packed_until(connection: sql.Connection) -> int:

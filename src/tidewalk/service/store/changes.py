@@ -9,15 +9,27 @@ from tidewalk.durations import UNITS
 
 GRAINS = tuple(UNITS[unit] for unit in ("d", "min", "s", "ms", "us"))
 """What exports round times down to, coarsest first."""
+GUEST = "\0"
 
 
 class Event(NamedTuple):
-    """``detail`` is JSON of whatever else was sent with it."""
+    """It has a user, a session or both. ``detail`` is JSON of whatever else was sent with it."""
 
-    user: str
+    user: str | None
     item: str
     time: int
     detail: str | None = None
+    session: str | None = None
+    arrived: int = 0
+
+    @property
+    def who(self) -> str:
+        return self.user or guest(self.session or "")
+
+
+def guest(session: str) -> str:
+    """The name of whoever made a session's anonymous events. No user's id can start like it."""
+    return GUEST + session
 
 
 class ItemChange(NamedTuple):
@@ -28,7 +40,7 @@ class ItemChange(NamedTuple):
 
 
 class Erasure(NamedTuple):
-    """Covers the events of the user with this `fingerprint` that are dated up to ``until``.
+    """Covers the events of the user or `guest` with this `fingerprint` that are dated up to ``until``.
 
     ``ahead`` holds the times of those that they already had beyond it, as a fast clock gives.
     One from schema 1 is not ``is_dated`` until a service has seen the log's dates.

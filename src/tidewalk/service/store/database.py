@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any
 
@@ -72,12 +72,25 @@ class Database(ABC):
     def _begin_writing(self, connection: sql.Connection, changes_schema: bool) -> None: ...
 
 
+def fetch(connection: sql.Connection, statement: str, *values: Any) -> list[Any]:
+    """For the statements of every request, where SQLAlchemy would take longer than the database."""
+    if connection.dialect.paramstyle != "qmark":
+        statement = statement.replace("?", "%s")
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.execute(statement, values)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def in_parts(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    for start in range(0, len(values), ROWS_PER_STATEMENT):
+        yield values[start : start + ROWS_PER_STATEMENT]
+
+
 def insert(connection: sql.Connection, table: sql.Table, rows: Sequence[Sequence[Any]]) -> int:
     """How many were new. Many go in a statement, as the driver waits for Python's lock after each."""
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     marks, new = f"({','.join([mark] * len(table.columns))})", 0
-    for start in range(0, len(rows), ROWS_PER_STATEMENT):
-        some = rows[start : start + ROWS_PER_STATEMENT]
+    for some in in_parts(rows):
         new += connection.exec_driver_sql(
             f"INSERT INTO {table.name} VALUES {','.join([marks] * len(some))} ON CONFLICT DO NOTHING",
             tuple(chain.from_iterable(some)),
@@ -87,7 +100,8 @@ def insert(connection: sql.Connection, table: sql.Table, rows: Sequence[Sequence
 
 def rows_with(
     connection: sql.Connection, column: sql.Column[Any], values: Sequence[Any]
-) -> Iterator[sql.Row[Any]]:
-    for start in range(0, len(values), ROWS_PER_STATEMENT):
-        some = values[start : start + ROWS_PER_STATEMENT]
-        yield from connection.execute(sql.select(column.table).where(column.in_(some))).all()
+) -> Iterator[tuple[Any, ...]]:
+    for some in in_parts(values):
+        marks = ",".join("?" * len(some))
+        query = f"SELECT * FROM {column.table.name} WHERE {column.name} IN ({marks})"
+        yield from fetch(connection, query, *some)

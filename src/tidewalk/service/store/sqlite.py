@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sql
 from filelock import FileLock
 
-from tidewalk.service.store.database import TIMEOUT_SECONDS, Database
+from tidewalk.service.store.database import TIMEOUT_SECONDS, Database, fetch
 
 _PRAGMAS = "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"
 _ROOM = 4 * 2**20
@@ -24,7 +24,7 @@ class SQLite(Database):
         self.name = str(address.database)
         self._path = Path(self.name).resolve()
         self.engine = sql.create_engine(address, connect_args={"timeout": TIMEOUT_SECONDS})
-        self._lock = threading.Lock()
+        self._lock, self._next = threading.Lock(), FileLock(f"{self._path}-turn")
         # In turn, since SQLite does not wait for another process that is switching to WAL.
         with self.guarded(), self._turn():
             sql.event.listen(self.engine, "connect", _configure)
@@ -58,7 +58,7 @@ class SQLite(Database):
         super().close()
 
     def _begin_reading(self, connection: sql.Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        fetch(connection, "BEGIN")
 
     def _begin_writing(self, connection: sql.Connection, changes_schema: bool) -> None:
         self._require_same_file()
@@ -67,11 +67,15 @@ class SQLite(Database):
 
     def _turn(self) -> Any:
         """Held by whoever is next. Without it, a busy writer locks again while the others sleep."""
-        return FileLock(f"{self._path}-turn").acquire(6 * TIMEOUT_SECONDS, 0.002)
+        return self._next.acquire(6 * TIMEOUT_SECONDS, 0.002)
 
     def _require_same_file(self) -> None:
         """SQLite would go on writing to a file that nobody can open again."""
-        if not self._path.exists() or self._path.stat().st_ino != self._file:
+        try:
+            is_same = self._path.stat().st_ino == self._file
+        except FileNotFoundError:
+            is_same = False
+        if not is_same:
             raise OSError("its file has been moved or replaced. Restart the service.")
 
 

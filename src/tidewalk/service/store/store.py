@@ -51,7 +51,7 @@ def connect(address: str | Path) -> Database:
 
 class Store:
     def __init__(self, address: str | Path) -> None:
-        self.database = connect(address)
+        self.address, self.database = address, connect(address)
         self.name = self.database.name
         self._is_clean = False  # an earlier process may have been killed before it scrubbed
         try:

@@ -2,7 +2,9 @@
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -18,7 +20,7 @@ from tidewalk.service.store.changes import (
     fingerprint,
     key_of,
 )
-from tidewalk.service.store.database import insert, rows_with
+from tidewalk.service.store.database import fetch, in_parts, insert, rows_with
 
 LATEST_COMMIT = f"SELECT seq, stamp FROM {tables.commits.name} ORDER BY seq DESC LIMIT 1"
 
@@ -48,22 +50,23 @@ def contents(connection: sql.Connection) -> Contents:
 
 
 def latest(connection: sql.Connection) -> Position:
-    return Position(*connection.exec_driver_sql(LATEST_COMMIT).one())
+    return Position(*fetch(connection, LATEST_COMMIT)[0])
 
 
 def has_passed(connection: sql.Connection, position: Position) -> bool:
-    query = f"SELECT stamp FROM {tables.commits.name} WHERE seq = {position.seq:d}"
-    return connection.exec_driver_sql(query).scalar() == position.stamp
+    query = f"SELECT stamp FROM {tables.commits.name} WHERE seq = ?"
+    return fetch(connection, query, position.seq) == [(position.stamp,)]
 
 
 def changes_between(connection: sql.Connection, after: int, last: int) -> list[Change]:
     numbered: dict[int, Change] = dict(blocks.numbered_events(connection, after, last))
-    numbered |= _items_after(connection, after) | _erasures_after(connection, after)
+    if len(numbered) < last - after:
+        numbered |= _items_after(connection, after) | _erasures_after(connection, after)
     return [numbered[seq] for seq in sorted(numbered)]
 
 
 class Writer:
-    """One commit. ``changes`` is what a reader would see of it, or None if that must be read.
+    """One commit. ``changes`` is what a reader would see of it; set it to None to keep none.
 
     The head stays locked until the commit, so numbers become visible in order, and a reader that
     has seen one has seen all before it.
@@ -75,74 +78,84 @@ class Writer:
         self.changes: list[Change] | None = []
         self.position: Position | None = None
         self.has_blanked = False
+        self.turned_away: list[tuple[Event, Erasure]] = []
 
     def add(self, events: Sequence[Event], are_vetted: bool = False) -> int:
         """How many were stored: not those stored before, nor those that an erasure covers."""
-        prints = {user: fingerprint(user) for user in {event.user for event in events}}
-        if not are_vetted and (erased := self.erasures_of(prints.values())):
-            events = [
-                event
-                for event in events
-                if not ((found := erased.get(prints[event.user])) and found.covers(event.time))
-            ]
-        rows = [
-            (
-                seq,
-                key_of(prints[user]),
-                user.encode(),
-                item.encode(),
-                time,
-                detail,
-                _variant(detail),
-            )
-            for seq, (user, item, time, detail) in enumerate(events, self.seq + 1)
-        ]
-        if new := insert(self.connection, tables.events, rows):
-            self._count(events)
-            if new < len(events):
-                self.changes = None
-        return new
+        return sum(self.add_each(events, are_vetted))
+
+    def add_each(self, events: Sequence[Event], are_vetted: bool = False) -> list[bool]:
+        """For each event, whether it was stored."""
+        prints = {who: fingerprint(who) for who in {event.who for event in events}}
+        erased = {} if are_vetted else self.erasures_of(prints.values())
+        rows, before = [], self.seq
+        for seq, event in enumerate(events, before + 1):
+            user, item, time, detail, session, arrived = event
+            owner = prints[event.who]
+            if (erasure := erased.get(owner)) and erasure.covers(time):
+                self.turned_away.append((event, erasure))
+                continue
+            ids = user and user.encode(), item.encode()
+            more = session and session.encode(), arrived, _variant(detail, session)
+            rows.append((seq, key_of(owner), *ids, time, detail, *more))
+        new = insert(self.connection, tables.events, rows)
+        if new in (0, len(events)):
+            are_new = [bool(new)] * len(events)
+        else:
+            query = f"SELECT seq FROM {tables.events.name} WHERE seq > ?"
+            stored = {seq for (seq,) in fetch(self.connection, query, before)}
+            are_new = [before + 1 + place in stored for place in range(len(events))]
+        if new:
+            self._count(list(compress(events, are_new)))
+            self.seq = before + len(events)
+        return are_new
 
     def describe(self, item: str, detail: dict[str, Any], overrules: bool = True) -> bool:
         """Whether nothing had been set for the item before."""
         key = item.encode()
         known = next(rows_with(self.connection, tables.items.c.item_id, [key]), None)
-        older = {} if known is None else json.loads(known.detail)
+        older = {} if known is None else json.loads(known[-1])
         change = ItemChange(item, json.dumps(older | detail if overrules else detail | older))
         self._count([change])
-        self._put(tables.items, (key, self.seq, change.detail))
+        self._put(tables.items, [(key, self.seq, change.detail)])
         return known is None
 
-    def erase(self, erasure: Erasure, takes_all: bool = True) -> None:
-        """Without ``takes_all``, the user's stored events that it does not cover stay."""
-        events, key = tables.events.c, key_of(erasure.fingerprint)
-        is_theirs = events.user_key == key
-        own = self.connection.execute(sql.select(events.seq, events.time_us).where(is_theirs)).all()
-        if takes_all:
-            erasure = erasure.covering(time for _, time in own)
-        if gone := [seq for seq, time in own if erasure.covers(time)]:
-            is_covered = (events.time_us <= erasure.until) | events.time_us.in_(erasure.ahead)
+    def erase(self, *erasures: Erasure, takes_all: bool = True) -> None:
+        """Without ``takes_all``, their stored events that they do not cover stay."""
+        events, by_key = tables.events.c, {key_of(one.fingerprint): one for one in erasures}
+        own = defaultdict(list)
+        for seq, key, _, _, time, *_ in rows_with(self.connection, events.user_key, list(by_key)):
+            own[key].append((seq, time))
+        for key in own if takes_all else ():
+            by_key[key] = by_key[key].covering(time for _, time in own[key])
+        gone = [seq for key in own for seq, time in own[key] if by_key[key].covers(time)]
+        for some in in_parts(gone):
             self.connection.execute(
-                sql.update(tables.events).where(is_theirs, is_covered).values(_BLANK)
+                sql.update(tables.events).where(events.seq.in_(some)).values(_BLANK)
             )
+        if gone:
             blocks.take_out(self.connection, gone)
             self.has_blanked = True
-        self.connection.execute(sql.delete(tables.sample).where(tables.sample.c.user_key == key))
-        self.remember(erasure)
+        self._delete(tables.sample, list(by_key))
+        self.remember(*by_key.values())
 
-    def remember(self, erasure: Erasure) -> None:
-        """For files and for events that are yet to come."""
-        for earlier in self.erasures_of([erasure.fingerprint]).values():
-            erasure = erasure.joined(earlier)
-        self._count([erasure])
-        ahead = json.dumps(sorted(erasure.ahead))
-        self._put(
-            tables.erasures, (erasure.fingerprint, self.seq, erasure.until, ahead, erasure.is_dated)
-        )
+    def remember(self, *erasures: Erasure) -> None:
+        """For files and for events that are yet to come. Each is of another person."""
+        earlier, rows = self.erasures_of(one.fingerprint for one in erasures), []
+        for one in erasures:
+            self._count([both := one.joined(earlier.get(one.fingerprint, one))])
+            ahead = json.dumps(sorted(both.ahead))
+            rows.append((both.fingerprint, self.seq, both.until, ahead, both.is_dated))
+        self._put(tables.erasures, rows)
 
     def erasures_of(self, fingerprints: Iterable[str]) -> dict[str, Erasure]:
         rows = rows_with(self.connection, tables.erasures.c.fingerprint, list(fingerprints))
-        return {row.fingerprint: _erasure(row) for row in rows}
+        return {row[0]: _erasure(*row) for row in rows}
+
+    def sessions_of(self, user: str) -> set[str]:
+        query = f"SELECT DISTINCT session_id FROM {tables.events.name} WHERE user_key = ?"
+        found = fetch(self.connection, query, key_of(fingerprint(user)))
+        return {session.decode() for (session,) in found if session}
 
     def start_afresh(self) -> None:
         """Forget earlier commits, so that every running service loads the store again."""
@@ -152,25 +165,31 @@ class Writer:
     def finish(self) -> None:
         if self.seq > self.start:
             self.position = Position(self.seq, secrets.randbits(63))
-            self.connection.exec_driver_sql(f"UPDATE {tables.head.name} SET seq = {self.seq:d}")
-            insert(self.connection, tables.commits, [self.position])
+            fetch(self.connection, f"UPDATE {tables.head.name} SET seq = ?", self.seq)
+            fetch(
+                self.connection, f"INSERT INTO {tables.commits.name} VALUES (?, ?)", *self.position
+            )
 
     def _count(self, changes: Sequence[Change]) -> None:
         self.seq += len(changes)
         if self.changes is not None:
             self.changes += changes
 
-    def _put(self, table: sql.Table, row: tuple[Any, ...]) -> None:
-        self.connection.execute(sql.delete(table).where(table.columns[0] == row[0]))
-        insert(self.connection, table, [row])
+    def _put(self, table: sql.Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        self._delete(table, [row[0] for row in rows])
+        insert(self.connection, table, rows)
+
+    def _delete(self, table: sql.Table, keys: Sequence[Any]) -> None:
+        for some in in_parts(keys):
+            self.connection.execute(sql.delete(table).where(table.columns[0].in_(some)))
 
 
-def _variant(detail: str | None) -> int:
-    return key_of(fingerprint(detail)) if detail else 0
+def _variant(detail: str | None, session: str | None) -> int:
+    return key_of(fingerprint(f"{detail or ''}\0{session or ''}")) if detail or session else 0
 
 
-def _erasure(row: sql.Row[Any]) -> Erasure:
-    return Erasure(row.fingerprint, row.until_us, frozenset(json.loads(row.ahead)), row.is_dated)
+def _erasure(fingerprint: str, seq: int, until: int, ahead: str, is_dated: int) -> Erasure:
+    return Erasure(fingerprint, until, frozenset(json.loads(ahead)), bool(is_dated))
 
 
 def _items_after(connection: sql.Connection, seq: int) -> dict[int, Any]:
@@ -180,4 +199,4 @@ def _items_after(connection: sql.Connection, seq: int) -> dict[int, Any]:
 
 def _erasures_after(connection: sql.Connection, seq: int) -> dict[int, Any]:
     rows = connection.execute(sql.select(tables.erasures).where(tables.erasures.c.seq > seq))
-    return {row.seq: _erasure(row) for row in rows}
+    return {row.seq: _erasure(*row) for row in rows}

@@ -24,17 +24,19 @@ commits = Table(
     "tidewalk_commits", metadata, _primary("seq"), Column("stamp", BigInteger, nullable=False)
 )
 # SQLite leaves copies behind when it moves rows between pages, even with secure_delete. So no
-# index holds a user's id, and rows are only appended or blanked, neither of which moves any.
+# index holds a user's or a session's id, and rows are only appended or blanked, neither of which moves any.
 events = Table(
     "tidewalk_events",
     metadata,
     _primary("seq"),
-    Column("user_key", BigInteger),
+    Column("user_key", BigInteger),  # of the user, or else of the anonymous visit
     Column("user_id", LargeBinary),
     Column("item_id", LargeBinary),
     Column("time_us", BigInteger),
     Column("detail", Text),
-    Column("variant", BigInteger),  # tells apart events that differ only in their detail
+    Column("session_id", LargeBinary),
+    Column("arrived_us", BigInteger),
+    Column("variant", BigInteger),  # tells apart events that differ only in detail or session
     sql.UniqueConstraint("user_key", "item_id", "time_us", "variant"),
 )
 items = Table(

@@ -1,0 +1,128 @@
+"""What erasing a user has to cover: their events, and the visits that they logged in to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from tidewalk.data.log import Events
+from tidewalk.data.newer_visits import logged_visit, texts_at
+from tidewalk.service.replay import rows_of_erased
+from tidewalk.service.store.backup import reinstate
+from tidewalk.service.store.changes import Erasure, Event, fingerprint, guest
+from tidewalk.service.store.store import Store
+from tidewalk.service.store.stream import Contents
+
+_NEVER = -(2**62)
+
+
+class Visit(NamedTuple):
+    """``times`` are those of the session's anonymous events that are the user's."""
+
+    session: str
+    times: list[int]
+    is_shared: bool
+
+    def erasure(self, of_user: Erasure) -> Erasure:
+        """Where others have logged in too, their anonymous events stay."""
+        key = fingerprint(guest(self.session))
+        if self.is_shared:
+            return Erasure(key, _NEVER).covering(filter(of_user.covers, self.times))
+        return of_user._replace(fingerprint=key, is_dated=True)
+
+
+def erasures_for(
+    user: str, moment: int, log: Events, newer: Sequence[Event], stored_sessions: set[str]
+) -> tuple[Erasure, list[Erasure]]:
+    """The user's own and those of their visits. ``newer`` has all the events that ``log`` lacks."""
+    rows = log.rows_by_user.take(log.users.codes([user])).values
+    sessions = {*stored_sessions, *texts_at(log.rows, "session", rows)}
+    sessions |= {user} if log.sessions_are_users else set()
+    visits = list(visits_of(user, filter(None, sessions), log, newer))
+    times = log.rows.time[rows].tolist() + [time for visit in visits for time in visit.times]
+    erasure = Erasure(fingerprint(user), moment).covering(times)
+    return erasure, [visit.erasure(erasure) for visit in visits]
+
+
+def after_late_log_ins(
+    turned_away: Sequence[tuple[Event, Erasure]], log: Events, newer: Sequence[Event]
+) -> list[Erasure]:
+    """An event that an erasure keeps out may still show that a visit was the erased user's."""
+    sessions = defaultdict(set)
+    for event, erasure in turned_away:
+        if event.user and event.session:
+            sessions[event.user, erasure].add(event.session)
+    return [
+        visit.erasure(erasure)
+        for (user, erasure), own in sessions.items()
+        for visit in visits_of(user, own, log, newer)
+    ]
+
+
+def after_exported_log_ins(log: Events, contents: Contents) -> list[Erasure]:
+    """And so may a row of a newer export."""
+    if "session" not in log.rows.columns:
+        return []
+    log_ins = [
+        (Event(user, "", time, session=session), erasure)
+        for user, erasure, rows in rows_of_erased(log, contents.erasures)
+        for time, session in zip(
+            log.rows.time[rows].tolist(), texts_at(log.rows, "session", rows), strict=True
+        )
+        if session and erasure.covers(time)
+    ]
+    sessions = pl.Series([event.session for event, _ in log_ins], dtype=pl.String)
+    stored = contents.events.filter(pl.col("session").is_in(sessions.implode()))
+    return after_late_log_ins(log_ins, log, [Event(*row) for row in stored.iter_rows()])
+
+
+def settled_contents(store: Store, log: Events, seen: list[Erasure]) -> Contents:
+    """After making good the erasures that a restore undid, and carrying all of them over to ``log``."""
+    if seen:
+        with store.writing() as writer:
+            reinstate(writer, seen)
+    contents = store.contents()
+    undated = [
+        erasure._replace(until=max(erasure.until, log.now), is_dated=True)
+        for erasure in contents.erasures
+        if not erasure.is_dated
+    ]
+    known = {erasure.fingerprint: erasure for erasure in contents.erasures}
+    visits = [
+        erasure
+        for erasure in after_exported_log_ins(log, contents)
+        if (held := known.get(erasure.fingerprint)) is None or held.joined(erasure) != held
+    ]
+    if not undated and not visits:
+        return contents
+    found = [
+        e.covering(log.rows.time[rows].tolist()) for _, e, rows in rows_of_erased(log, undated)
+    ]
+    with store.writing() as writer:
+        writer.remember(*undated)
+        writer.remember(*found)
+        reinstate(writer, visits)
+    return store.contents()
+
+
+def visits_of(
+    user: str, sessions: Iterable[str], log: Events, newer: Sequence[Event]
+) -> Iterator[Visit]:
+    sent: dict[str, list[tuple[int, str | None]]] = {session: [] for session in sessions}
+    for event in newer:
+        if event.session in sent:
+            sent[event.session].append((event.time, event.user))
+    for session, later in sent.items():
+        rows = logged_visit(log, session).rows
+        logged = zip(log.rows.time[rows].tolist(), texts_at(log.rows, "user", rows), strict=True)
+        stand_in = session if log.sessions_are_users else None
+        events = sorted([*logged, *later], key=lambda event: event[0])
+        users = [who for _, who in events if who not in (None, stand_in)]
+        times, owner = [], users[-1] if users else user
+        for time, who in reversed(events):  # an event goes to the next to log in, or else the last
+            if who is not None and who != stand_in:
+                owner = who
+            elif owner == user:
+                times.append(time)
+        yield Visit(session, times, bool(set(users) - {user}))

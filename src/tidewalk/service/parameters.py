@@ -1,0 +1,88 @@
+"""The parameters of lists, made from the declared rules."""
+
+from typing import Annotated, Any, Literal, NamedTuple, get_origin
+
+from pydantic import Field, FiniteFloat, create_model
+
+from tidewalk.durations import Duration
+from tidewalk.ranking import rules as built_in  # noqa: F401 (it declares them)
+from tidewalk.ranking.rule import RULES, Rule, Scope, rules_of
+from tidewalk.service.schemas import MAX_IDS, MAX_N, MAX_USERS, Id, Length, Strict, Text
+
+_MOST_TAGS = 100
+_NARROWER: dict[str, Any] = {
+    "tagged": Annotated[list[Text], Field(max_length=_MOST_TAGS)],
+    "max_alike": Length,
+}
+_PLAIN = {int: Annotated[int, Field(ge=-(2**63), lt=2**63)], float: FiniteFloat}
+
+
+class Page(Strict):
+    n: Length = 10
+    offset: Annotated[int, Field(ge=0, le=10**9)] = 0
+
+
+class WithReasons(Page):
+    because: bool = Field(False, description="Give each item's main reason.")
+
+
+class Users(WithReasons):
+    users: Annotated[list[Id], Field(max_length=MAX_USERS)]
+
+
+class Visit(WithReasons):
+    items: Annotated[list[Id], Field(max_length=MAX_N, description="In the order chosen.")] = Field(
+        []
+    )
+    kinds: Id | Annotated[list[Id | None], Field(max_length=MAX_N)] | None = Field(
+        None, description="The kind of event for each item, or one for all; goals by default."
+    )
+    tags: Annotated[list[Id], Field(max_length=_MOST_TAGS)] = Field([])
+    user: Id | None = Field(None, description="A known user, whose history the items continue.")
+
+
+class Basket(Page):
+    items: Annotated[list[Id], Field(max_length=MAX_N)]
+
+
+class Options(NamedTuple):
+    """What a request asks of a list."""
+
+    n: int = 10
+    offset: int = 0
+    because: bool = False
+    rules: dict[str, Any] = {}  # noqa: RUF012 (it is never changed)
+
+
+def offered_rules(*scopes: Scope) -> dict[str, Rule]:
+    """A rule that loads files would let callers read the server's."""
+    return {name: rule for name, rule in rules_of(*scopes).items() if rule.load is None}
+
+
+def with_rules(name: str, base: type[Page], *scopes: Scope) -> Any:
+    """A model of ``base``'s fields and the rules that are declared by now."""
+    is_body = "Body" in name
+    fields: dict[str, Any] = {
+        key: _field(key, rule, is_body) for key, rule in offered_rules(*scopes).items()
+    }
+    return create_model(name, __base__=base, **fields)
+
+
+def options_of(given: Page) -> Options:
+    values = vars(given)
+    rules = {
+        name: values[name]
+        for name in given.model_fields_set
+        if name in RULES and values[name] is not None and values[name] is not False
+    }
+    return Options(given.n, given.offset, values.get("because", False), rules)
+
+
+def _field(name: str, rule: Rule, is_body: bool) -> tuple[Any, Any]:
+    if rule.kind is bool:
+        return bool, Field(False, description=rule.help)
+    kind: Any = rule.kind if get_origin(rule.kind) is Literal else _PLAIN.get(rule.kind, Text)
+    if rule.is_repeatable:
+        kind = Annotated[list[Id] if is_body else list[Text], Field(max_length=MAX_IDS)]
+    examples = ["28d"] if rule.kind == Duration else None
+    return _NARROWER.get(name, kind) | None, Field(None, description=rule.help, examples=examples)

@@ -1,0 +1,117 @@
+"""Whose the events are that a snapshot lacks."""
+
+import time
+from collections.abc import Iterable
+
+import numpy as np
+
+from tidewalk.data.histories import Row
+from tidewalk.data.kinds import Role, role_of
+from tidewalk.data.log import Events
+from tidewalk.data.newer_visits import logged_rows, logged_visit
+from tidewalk.ranking.people import People
+from tidewalk.runtime.jit import Array
+from tidewalk.service.replay import meaning
+from tidewalk.service.store.changes import GUEST, Event, fingerprint, guest
+
+_NOBODY = np.full(1, -1, np.int32)
+
+
+class Pending:
+    """A *person* is a user's id, or the `guest` of a session that nobody has logged in to.
+
+    One thread adds while others read.
+
+    Attributes:
+        erased: The fingerprints of those whose events in ``log`` no longer count.
+        arrivals: When each person's latest event arrived, if that was lately.
+        rows_of: Each person's events that ``log`` does not have as theirs.
+    """
+
+    def __init__(self, log: Events, erased: frozenset[str], arrivals: dict[str, int]) -> None:
+        self.log, self.erased, self.arrivals = log, erased, arrivals
+        self.rows_of: dict[str, list[Row]] = {}
+        self._owners: dict[str, str] = {}
+        self._since_log_in: dict[str, list[Row]] = {}
+        self._people: dict[str, tuple[list[Row], int, People]] = {}
+
+    def add(self, events: Iterable[Event]) -> None:
+        for user, item, moment, detail, session, arrived in events:
+            row = Row(item, moment, *meaning(self.log, detail), session)
+            if row.kind and role_of(row.kind, self.log.roles) is Role.IGNORE:
+                continue
+            person = user or ""
+            if session is not None:
+                person = self._enter(session, user, row)
+            self.rows_of.setdefault(person, []).append(row)
+            self.arrivals[person] = max(arrived, self.arrivals.get(person, 0))
+
+    def is_erased(self, person: str) -> bool:
+        if not self.erased:
+            return False
+        names = [person, guest(person)] if self.log.sessions_are_users else [person]
+        return any(fingerprint(name) in self.erased for name in names)
+
+    def owner_of(self, session: str) -> str:
+        """The person whom a session's next anonymous event would belong to."""
+        if owner := self._owners.get(session):
+            return owner
+        user = logged_visit(self.log, session).user
+        return user if user and not self.is_erased(user) else self._stand_in(session)
+
+    def code_of(self, person: str) -> Array:
+        return _NOBODY if self.is_erased(person) else self.log.users.codes([person])
+
+    def newer(self, person: str) -> list[Row]:
+        """The person's events, but for those that their `code_of` brings."""
+        if (rows := self.rows_of.get(person)) is not None:
+            return rows
+        return self._anonymous_in_log(person[1:]) if person.startswith(GUEST) else []
+
+    def is_in_visit(self, person: str) -> bool:
+        return self.arrivals.get(person, 0) >= self.visits_since()
+
+    def visits_since(self) -> int:
+        return time.time_ns() // 1000 - self.log.session_gap
+
+    def people(self, person: str) -> People:
+        """Who their list is for, now."""
+        rows, in_visit = self.newer(person), self.is_in_visit(person)
+        if not rows:
+            return People(self.code_of(person), in_visit=in_visit)
+        known, count = self._people.get(person), len(rows)
+        if known and known[0] is rows and known[1] == count and known[2].in_visit == in_visit:
+            return known[2]
+        people = People.of_rows(self.log, self.code_of(person), rows[:count], in_visit=in_visit)
+        if person in self.rows_of:  # so that reads alone cannot fill memory
+            self._people[person] = rows, count, people
+        return people
+
+    def _enter(self, session: str, user: str | None, row: Row) -> str:
+        """Who the row is for. As in a log, anonymous rows go to the next to log in, else the last."""
+        owner = self._owners[session] = self.owner_of(session)
+        if user is None:
+            if owner not in self.rows_of:
+                self.rows_of[owner] = self.newer(owner)
+            self._since_log_in.setdefault(session, []).append(row)
+            return owner
+        moved = self._since_log_in.pop(session, [])
+        if user != owner:
+            gone = set(map(id, moved))
+            left = [one for one in self.rows_of.get(owner, ()) if id(one) not in gone]
+            if owner == self._stand_in(session):
+                moved = self._anonymous_in_log(session) + moved
+            self.rows_of[user] = self.rows_of.get(user, []) + moved
+            self._owners[session] = user
+            if left and not owner.startswith(GUEST):
+                self.rows_of[owner] = left
+            else:
+                self.rows_of.pop(owner, None)
+        return user
+
+    def _stand_in(self, session: str) -> str:
+        return session if self.log.sessions_are_users else guest(session)
+
+    def _anonymous_in_log(self, session: str) -> list[Row]:
+        user, rows = logged_visit(self.log, session)
+        return [] if user or self.is_erased(guest(session)) else logged_rows(self.log, rows)

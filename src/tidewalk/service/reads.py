@@ -1,0 +1,140 @@
+"""The /v1 routes that read."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from tidewalk.errors import LimitError
+from tidewalk.service import parameters, schemas, warming
+from tidewalk.service.answers import Answers
+from tidewalk.service.direct import Direct
+from tidewalk.service.live import Live
+from tidewalk.service.parameters import Options, Page, options_of, with_rules
+from tidewalk.service.paths import InPath
+from tidewalk.service.queues import Queue
+from tidewalk.service.schemas import Length, Listed, Text, Together
+
+_LIGHT_SLOTS = 100
+
+
+def add_reads(router: APIRouter, live: Live, threads: int) -> None:
+    # Apart, so that neither a large batch nor a model that has to learn holds up single lists.
+    quick, heavy, first = Queue(threads, 128), Queue(1, 16), Queue(1, 128)
+    item_query: Any = with_rules("ItemQuery", Page, "items")
+    list_query: Any = with_rules("ListQuery", parameters.WithReasons, "items", "pairs")
+    users_body: Any = with_rules("UsersBody", parameters.Users, "items", "pairs")
+    visitor_body: Any = with_rules("VisitorBody", parameters.Visit, "items", "pairs")
+    basket_body: Any = with_rules("BasketBody", parameters.Basket, "items")
+
+    def route(
+        method: str, path: str, model: Any = None, direct: bool = True
+    ) -> Callable[[Any], None]:
+        return partial(
+            router.add_api_route,
+            f"/v1{path}",
+            methods=[method],
+            response_model=model,
+            tags=["reads"],
+            route_class_override=Direct if direct else None,
+        )
+
+    async def read(
+        key: str,
+        work: Callable[[Answers], Any],
+        queue: Queue = quick,
+        demands: warming.Demands | None = None,
+        is_light: bool = False,
+    ) -> Response:
+        arrived, demands = time.monotonic_ns(), demands or {}
+        while not demands.keys() <= live.overlay.snapshot.ready_for:
+            await first.answer(lambda: live.get_ready(demands))
+        return await queue.answer(
+            lambda: {key: work(Answers(live.current(arrived), live.hidden))},
+            is_light and not live.store.database.is_remote,
+        )
+
+    def listed(given: Page, work: Callable[[Answers, Options], Any]) -> Any:
+        options = options_of(given)
+        is_light = options.n + options.offset <= _LIGHT_SLOTS and not options.because
+        demands = warming.demands_of(options)
+        return read("items", lambda answers: work(answers, options), quick, demands, is_light)
+
+    @route("GET", "/users/{user}/recommendations", Listed)
+    async def user_list(user: InPath, query: Annotated[list_query, Query()]) -> Response:
+        """A user's list, which reflects every acknowledged event of theirs."""
+        return await listed(query, lambda answers, options: answers.for_person(user, options))
+
+    @route("GET", "/sessions/{session}/recommendations", Listed)
+    async def session_list(session: InPath, query: Annotated[list_query, Query()]) -> Response:
+        """A visit's list. Once someone has logged in to the visit, it is that user's."""
+        return await listed(query, lambda answers, options: answers.for_session(session, options))
+
+    @route("POST", "/visitors/recommendations", Listed)
+    async def visitor_list(body: visitor_body) -> Response:
+        """What comes next after some items, or a list from tags. Nothing is stored."""
+        return await listed(body, lambda answers, options: answers.for_visitor(body, options))
+
+    @route("POST", "/recommendations")
+    async def many_lists(body: users_body) -> Response:
+        """Lists for many users: `{"lists": [{"user", "items"}]}`."""
+        if len(body.users) * body.n > schemas.MAX_SLOTS:
+            raise LimitError(f"Users times n may be {schemas.MAX_SLOTS:,} at most.")
+        options = options_of(body)
+        work = partial(Answers.for_users, users=body.users, options=options)
+        return await read("lists", work, heavy, warming.demands_of(options))
+
+    @route("GET", "/popular", Listed)
+    async def popular(query: Annotated[item_query, Query()]) -> Response:
+        """What is popular now, as of the last rebuild."""
+        work = partial(Answers.popular, options=options_of(query))
+        return await read("items", work)
+
+    @route("GET", "/items/{item}/similar", Listed)
+    async def similar(item: InPath, query: Annotated[item_query, Query()]) -> Response:
+        """The items nearest to one. 404 for an item with no events in the model."""
+        work = partial(Answers.similar, item=item, options=options_of(query))
+        return await read("items", work, demands=warming.SIMILAR)
+
+    @route("GET", "/items/{item}/together", Together)
+    async def together(item: InPath, query: Annotated[item_query, Query()]) -> Response:
+        """What shares baskets with an item. 404 for one with no events in the model."""
+        work = partial(Answers.together, items=[item], as_basket=False, options=options_of(query))
+        return await read("items", work, demands=warming.TOGETHER)
+
+    @route("POST", "/baskets/together", Together)
+    async def with_basket(body: basket_body) -> Response:
+        """What shares baskets with these items, as one list. Unknown items are ignored."""
+        work = partial(Answers.together, items=body.items, as_basket=True, options=options_of(body))
+        return await read("items", work, demands=warming.TOGETHER)
+
+    @route("GET", "/items/{item}/audience", direct=False)
+    async def audience(
+        item: InPath, n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500
+    ) -> Response:
+        """The users to tell about an item: `{"users": [{"user", "rank", "score", "source"}]}`."""
+        return await read("users", lambda answers: answers.audience(item, n), heavy)
+
+    @route("GET", "/users/{user}/explanations", direct=False)
+    async def explanations(
+        user: InPath,
+        item: Text | None = None,
+        n: Annotated[int, Query(ge=1, le=50)] = 10,
+        top: Length | None = None,
+    ) -> Response:
+        """The shares of one item's score, or of each in the user's list: `{"shares": [...]}`."""
+        return await read("shares", lambda answers: answers.shares(user, item, n, top), heavy)
+
+    @route("GET", "/users/{user}/events", direct=False)
+    async def history(user: InPath, n: Length = 100) -> Response:
+        """A user's latest events, newest first."""
+        return await read("events", lambda answers: answers.history(user, n))
+
+    @route("GET", "/users", direct=False)
+    async def users(
+        prefix: Annotated[str, Query(max_length=schemas.MAX_ID_LENGTH)] = "", n: Length = 20
+    ) -> Response:
+        """Some users whose id starts with a prefix."""
+        return await read("users", lambda answers: answers.some_users(prefix, n), heavy)

@@ -1,0 +1,65 @@
+"""One process's HTTP server."""
+
+import gc
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import uvicorn
+
+from tidewalk.errors import TidewalkWarning
+from tidewalk.service.answers import Answers
+from tidewalk.service.app import create_app
+from tidewalk.service.live import Live
+from tidewalk.service.monitoring import JsonLines
+from tidewalk.service.parameters import Options
+
+SHUTDOWN_SECONDS = 20
+
+
+class Settings(NamedTuple):
+    """``rest`` is the least number of seconds between rebuilds."""
+
+    rest: float
+    key: str | None
+    access_log: bool
+
+
+def server_for(
+    live: Live, settings: Settings, at_end: Callable[[], Any] = lambda: None
+) -> uvicorn.Server:
+    _try_every_path(live)
+    live.publish()
+    config = uvicorn.Config(
+        create_app(live, *settings, at_end),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    gc.collect()
+    gc.freeze()  # a full collection of the libraries' objects would stall requests
+    gc.set_threshold(100_000)  # nor should a batch of events set off dozens of small ones
+    sys.setswitchinterval(0.0005)  # so a rebuild's Python code soon yields to a request
+    return uvicorn.Server(config)
+
+
+def log_as_json() -> None:
+    handler, logger = logging.StreamHandler(sys.stderr), logging.getLogger("tidewalk")
+    handler.setFormatter(JsonLines())
+    logger.setLevel(logging.INFO)
+    logger.handlers[:] = logging.getLogger("uvicorn").handlers[:] = [handler]
+    warnings.simplefilter("ignore", TidewalkWarning)
+
+
+def _try_every_path(live: Live) -> None:
+    """Kernels are compiled or loaded on first use, which no request should wait for."""
+    answers, log = Answers(live.overlay, live.hidden), live.overlay.snapshot.fitted.events
+    users, item = log.users.text[:4].to_list() or ["-"], log.items.text[0]
+    answers.for_users(users, Options(because=True))
+    answers.shares(users[0], None, 1, None)
+    answers.similar(item, Options())
+    answers.audience(item, 1)

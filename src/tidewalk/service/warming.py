@@ -1,0 +1,52 @@
+"""Work that a snapshot does on first use, such as learning to rank repeats.
+
+The first request of a sort does it, away from the others. Later snapshots do it before they serve.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tidewalk.data.histories import Row
+from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.people import People
+from tidewalk.service.parameters import Options
+
+if TYPE_CHECKING:
+    from tidewalk.service.snapshot import Snapshot
+
+Demands = dict[str, Callable[["Snapshot"], Any]]
+"""By name, a trial that leaves a snapshot ready."""
+
+TOGETHER: Demands = {"/together": lambda snapshot: snapshot.fitted.baskets}
+SIMILAR: Demands = {
+    "/similar": lambda snapshot: snapshot.fitted.similar(snapshot.fitted.events.items.values[:1])
+}
+
+
+def demands_of(options: Options) -> Demands:
+    demands: Demands = {
+        name: partial(try_lists, rules={name: value}) for name, value in options.rules.items()
+    }
+    if options.because:
+        demands["/because"] = partial(try_lists, because=True)
+    return demands
+
+
+def warm(snapshot: "Snapshot", demands: Demands) -> None:
+    """Another thread may add to ``demands`` meanwhile."""
+    while unmet := set(demands) - snapshot.ready_for:
+        name = min(unmet)
+        with suppress(Exception):  # it is the request's fault, and the request will be told
+            demands[name](snapshot)
+        snapshot.ready_for.add(name)
+
+
+def try_lists(snapshot: "Snapshot", **asked: Any) -> None:
+    """For the horizon and for a visit, with newer events and without."""
+    log = snapshot.fitted.events
+    code = log.users.codes(log.users.text[:1].to_list() or [""])
+    rows = [Row(log.items.text[0], log.now, session="-")]
+    for people in People(code), People.of_rows(log, code, rows):
+        answer(snapshot.fitted.scorer, Query(people, **asked)).to_records()

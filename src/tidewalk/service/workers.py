@@ -1,0 +1,148 @@
+"""Several processes on one socket and one store.
+
+Each serves its own model, and rebuilds it. The first alone learns, and teaches the others.
+"""
+
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+import psutil
+
+from tidewalk.errors import TidewalkError
+from tidewalk.runtime.context import thread_count
+from tidewalk.runtime.memory import memory_limit
+from tidewalk.service.live import Live
+from tidewalk.service.server import SHUTDOWN_SECONDS, Settings, log_as_json, server_for
+from tidewalk.service.store.store import Store
+from tidewalk.service.tally import Tally
+
+logger = logging.getLogger("tidewalk")
+
+_MOST_BY_DEFAULT = 8  # each holds a few of a database's connections
+_ROOM = 4  # times a fresh worker's size: for a second model, for growth, and for other programs
+_WATCH_SECONDS, _RESTART_SECONDS = 0.1, 2
+
+
+def default_count() -> int:
+    """Once the model is loaded. A worker would run a program of the user's own a second time."""
+    program = Path(getattr(sys.modules["__main__"], "__file__", ""))
+    if "tidewalk" not in (program.stem, program.stem == "__main__" and program.parent.name):
+        return 1
+    fits = memory_limit() // (_ROOM * psutil.Process().memory_info().rss)
+    return max(1, min(thread_count(), _MOST_BY_DEFAULT, fits))
+
+
+def run(
+    live: Live, listener: socket.socket, settings: Settings, count: int | None, greeting: str
+) -> None:
+    """Until SIGTERM or Ctrl-C, which let requests in flight finish."""
+    live.tally = Tally(count := count or default_count())
+    others = [Worker(live, listener, settings, number) for number in range(1, count)]
+
+    def stop_others() -> None:
+        for worker in others:
+            worker.join()
+
+    server = server_for(live, settings, stop_others)
+    for worker in others:  # after this process has compiled the kernels, which they then load
+        worker.start(lambda: server.should_exit)
+    for worker in others:
+        worker.await_ready()
+    log_as_json()
+    listener.listen()
+    logger.info(greeting)
+    server.run([listener])
+
+
+class Worker:
+    """The first process's side of another: it starts, teaches, restarts and stops it."""
+
+    def __init__(
+        self, live: Live, listener: socket.socket, settings: Settings, number: int
+    ) -> None:
+        self._live, self._settings, self._listener = live, settings, listener
+        self._number, self._has_started = number, False
+        self._is_known, self._is_over = threading.Event(), threading.Event()
+
+    def start(self, should_exit: Callable[[], bool]) -> None:
+        self._should_exit = lambda: should_exit() or self._is_over.is_set()
+        self._thread = threading.Thread(target=self._keep_running, daemon=True)
+        self._thread.start()
+
+    def await_ready(self) -> None:
+        self._is_known.wait()
+        if not self._has_started:
+            raise TidewalkError("A worker process could not start. Try --workers 1.")
+
+    def join(self) -> None:
+        self._is_over.set()
+        self._thread.join()
+
+    def _keep_running(self) -> None:
+        try:
+            while not self._should_exit():
+                self._one_life()
+                if not self._has_started:
+                    return
+                if not self._should_exit():
+                    logger.error("A worker has stopped, and will be started again.")
+                    self._is_over.wait(_RESTART_SECONDS)
+        finally:
+            self._is_known.set()
+
+    def _one_life(self) -> None:
+        context, tally = multiprocessing.get_context("spawn"), self._live.tally
+        ours, theirs = context.Pipe()
+        arguments = theirs, self._listener, self._settings, tally.for_worker(self._number)
+        process = context.Process(target=_work, args=arguments, daemon=True)
+        process.start()
+        theirs.close()
+        with ours, suppress(OSError, EOFError):
+            self._teach(process, ours)
+        process.terminate()
+        process.join(SHUTDOWN_SECONDS + 1)
+        process.kill()
+
+    def _teach(self, process: BaseProcess, pipe: Connection) -> None:
+        live = self._live
+        taught = live.overlay.snapshot.teaching
+        pipe.send((replace(live.start, saved=None), live.store.address, taught))
+        while process.is_alive() and not self._should_exit():
+            if pipe.poll(_WATCH_SECONDS):
+                self._has_started = pipe.recv()
+                self._is_known.set()
+            if live.overlay.snapshot.lesson is not taught.lesson:
+                pipe.send(taught := live.overlay.snapshot.teaching)
+
+
+def _work(pipe: Connection, listener: socket.socket, settings: Settings, tally: Tally) -> None:
+    def end_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    def listen() -> None:
+        with suppress(OSError, EOFError):
+            while True:
+                live.teaching = pipe.recv()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to the parent too
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    log_as_json()
+    start, address, teaching = pipe.recv()
+    live = Live(start, Store(address), teaching, tally)
+    threading.Thread(target=listen, daemon=True).start()
+    server = server_for(live, settings)
+    pipe.send(True)
+    server.run([listener])
+    os._exit(0)

@@ -1,0 +1,96 @@
+"""The /v1 routes that write."""
+
+import asyncio
+from collections import deque
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from tidewalk.service import schemas
+from tidewalk.service.direct import Direct
+from tidewalk.service.intake import event_rows, require_type
+from tidewalk.service.live import Live
+from tidewalk.service.paths import InPath
+from tidewalk.service.queues import Queue, as_response
+from tidewalk.service.store.changes import Event
+
+_FEW_EVENTS = 20  # are checked on the event loop
+
+
+class Commits:
+    """Batches that arrive during one commit share the next. Used from the event loop only."""
+
+    def __init__(self, live: Live, queue: Queue) -> None:
+        self._live, self._queue = live, queue
+        self._waiting: deque[tuple[list[Event], asyncio.Future[int]]] = deque()
+        self._task: asyncio.Task[None] | None = None
+
+    async def record(self, events: list[Event]) -> int:
+        """How many were new, once they are on disk."""
+        done: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._waiting.append((events, done))
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._commit_all())
+        return await asyncio.shield(done)
+
+    async def _commit_all(self) -> None:
+        while self._waiting:
+            batches, futures, size = [], [], 0
+            while self._waiting and size < schemas.MAX_EVENTS:
+                events, done = self._waiting.popleft()
+                batches.append(events)
+                futures.append(done)
+                size += len(events)
+            try:
+                counts = await self._queue.in_thread(self._live.record, batches)
+            except Exception as error:
+                for done in futures:
+                    done.set_exception(error)
+            else:
+                for done, count in zip(futures, counts, strict=True):
+                    done.set_result(count)
+
+
+def add_writes(router: APIRouter, live: Live) -> None:
+    queue = Queue(1, 128)
+    commits = Commits(live, queue)
+
+    async def add_events(body: schemas.EventsBody) -> Response:
+        """Store events, all or none. They are on disk before the answer, and safe to send again."""
+        with queue:
+            if len(body.events) <= _FEW_EVENTS:
+                rows = event_rows(body.events, live.start.log)
+            else:
+                rows = await queue.in_thread(event_rows, body.events, live.start.log)
+            new = await commits.record(rows) if rows else 0
+        return as_response({"accepted": len(rows), "new": new})
+
+    router.add_api_route(
+        "/v1/events",
+        add_events,
+        methods=["POST"],
+        response_model=schemas.Stored,
+        tags=["writes"],
+        route_class_override=Direct,
+    )
+
+    @router.put("/v1/items/{item}", tags=["writes"])
+    async def describe_item(item: InPath, body: schemas.ItemBody) -> Response:
+        """Set an item's title, tags or hidden flag. `new` is true for an item that was unknown until now."""
+
+        def work() -> Any:
+            require_type("item", [item], live.start.log.items)
+            is_new = live.describe_item(item, body.model_dump(exclude_none=True))
+            return {"stored": True, "new": is_new}
+
+        return await queue.answer(work)
+
+    @router.delete("/v1/users/{user}", tags=["writes"])
+    async def erase_user(user: InPath) -> Response:
+        """Erase a user's events up to now for good, with the visits that they logged in to."""
+
+        def work() -> Any:
+            live.erase(user)
+            return {"erased": True}
+
+        return await queue.answer(work)
