@@ -1,6 +1,7 @@
-"""The HTTP service on Journey-50, on loopback, while 100 events a second arrive. Needs wrk.
+"""The HTTP service on loopback, as ratios to an empty route of the same server. Needs wrk.
 
-python -m benchmarks.service [--model stg] [--seconds 30] [--soak MINUTES]
+python -m benchmarks.service [--data journey-50] [--model auto] [--workers N] [--seconds 12]
+python -m benchmarks.service --ingest | --soak MINUTES
 """
 
 import argparse
@@ -12,8 +13,10 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 import httpx
 import numpy as np
@@ -27,31 +30,48 @@ from tidewalk.runtime.context import thread_count
 from tidewalk.service.store.changes import fingerprint, key_of
 from tidewalk.service.store.store import Store
 
-SCRIPT = """
-users = {%s}
-request = function() return wrk.format("GET", "/v1/users/" .. users[math.random(#users)] .. "/recommendations") end
+LISTS = """
+users, items, rules, now = {%s}, {%s}, %s, %d
+function any(ids) return ids[math.random(#ids)] end
+function list(user) return wrk.format("GET", "/v1/users/" .. user .. "/recommendations?" .. rules) end
+request = function() return list(any(users)) end
 """
 PAUSES = "delay = function() return math.random() * %f end"
-CONNECTIONS = 8
+# A thread has one connection, so that its requests take turns.
+POST_THEN_GET = """
+threads = 0
+setup = function(thread) threads = threads + 1; thread:set("seed", threads) end
+init = function() math.randomseed(seed) end
+response = function() user = not user and posted or nil end
+request = function()
+  if user then return list(user) end
+  posted, now = any(users), now + 0.01
+  local event = string.format('{"user": "%s", "item": "%s", "time": %.2f}', posted, any(items), now)
+  return wrk.format("POST", "/v1/events", {["Content-Type"] = "application/json"}, '{"events": [' .. event .. "]}")
+end
+"""
+CONNECTIONS = 32
 
 
-def wrk(url, seconds, script=None):
+def wrk(url, seconds, script=None, threads=1):
     """Requests a second, and the median and 99th percentile in ms."""
-    command = [
-        "wrk",
-        "-t1",
-        f"-c{CONNECTIONS}",
-        f"-d{seconds}s",
-        "--latency",
-        *(["-s", script] if script else []),
-        url,
-    ]
-    out = subprocess.check_output(command, text=True)
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
+        print(script, file=file, flush=True)
+        command = ["wrk", f"-t{threads}", f"-c{CONNECTIONS}", f"-d{seconds}s", "--latency", url]
+        out = subprocess.check_output(command + ["-s", file.name] * bool(script), text=True)
     assert "Non-2xx" not in out, out
     times = [re.search(rf"{share}%\s+([\d.]+)(\w+)", out) for share in (50, 99)]
     return float(out.split("Requests/sec:")[1].split()[0]), *[
         float(m[1]) * {"us": 1e-3, "ms": 1, "s": 1e3}[m[2]] for m in times
     ]
+
+
+def lists_script(events, rules):
+    users, items = (
+        ",".join(json.dumps(quote(one, safe="")) for one in ids.text)
+        for ids in (events.users, events.items)
+    )
+    return LISTS % (users, items, json.dumps(urlencode(rules, doseq=True)), events.now // 10**6)
 
 
 @contextmanager
@@ -84,15 +104,56 @@ def arriving(server, events):
         sender.result()
 
 
-def library_rate(fitted, users):
-    """The better of one thread and one a core."""
-    sample = random.choices(users, k=1500)
-    fitted.recommend(sample[0])
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return len(sample) / min(
-            timed(lambda run=run: list(run(fitted.recommend, sample)), 1)[0]
-            for run in (map, pool.map)
-        )
+def one_by_one(server, events, rules):
+    """Median ms of an empty route; of a list; and of the first and second lists after an event."""
+    users, items, times = events.users.values.to_list(), events.items.values.to_list(), []
+    with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+
+        def milliseconds(path):
+            start = time.perf_counter()
+            connection.request("GET", path)
+            with connection.getresponse() as response:
+                assert response.status == 200 and response.read()
+            return 1e3 * (time.perf_counter() - start)
+
+        for user in random.sample(users, min(len(users), 200)):
+            path = f"/v1/users/{quote(str(user), safe='')}/recommendations?{urlencode(rules, doseq=True)}"
+            before = [milliseconds("/health/live"), milliseconds(path)]
+            server.send((user, random.choice(items), events.now // 10**6 + 1)).raise_for_status()
+            times.append([*before, milliseconds(path), milliseconds(path)])
+    return np.median(times, axis=0)
+
+
+def lists(server, events, rules, seconds):
+    script = lists_script(events, rules)
+    wrk(server.url, 1, script)  # so that every worker has met these rules
+    idle, usual, first, second = one_by_one(server, events, rules)
+    empty = wrk(f"{server.url}/health/live", max(1, seconds // 3))[0]
+    row("An empty route", f"{empty:.0f} a second; {idle:.2f} ms alone")
+    with arriving(server, events):
+        rate = wrk(server.url, seconds, script)[0]
+        row("Lists with rules, while events arrive", f"{rate:.0f} a second: {rate / empty:.0%}")
+        pauses = PAUSES % (2e3 * CONNECTIONS / (rate / 2))
+        half, median, worst = wrk(server.url, seconds, script + pauses)
+    tail = f"99th percentile {worst / median:.1f}x that"
+    row("At half load", f"{half:.0f} a second; median {median:.1f} ms, {tail}")
+    for name, ms in ("A list", usual), ("The first after an event", first), ("The next", second):
+        row(f"{name}, alone", f"{ms:.2f} ms: {ms / idle:.1f}x an empty route")
+    pairs = wrk(server.url, seconds, script + POST_THEN_GET, CONNECTIONS)[0] / 2
+    row("Post an event, get the list", f"{pairs:.0f} pairs a second: {pairs / empty:.0%}")
+    row("Rebuilds meanwhile, in all workers", server.count("Rebuilt"))
+
+
+def soak(server, events, rules, minutes):
+    script, first = lists_script(events, rules) + PAUSES % 400, psutil.Process(server.process.pid)
+    with arriving(server, events):
+        for minute in range(1, minutes + 1):
+            sizes = [
+                wrk(server.url, 10, script)
+                and sum(p.memory_info().rss for p in [first, *first.children()])
+                for _ in range(6)
+            ]
+            row(f"Median GB in minute {minute}", np.median(sizes) / 1e9)
 
 
 def ingest(server, events, folder):
@@ -134,13 +195,15 @@ def ingest(server, events, folder):
                 str(e["item"]),
                 e["time"],
                 None,
+                None,
+                0,
                 0,
             )
             for j, e in enumerate(b)
         ]
         for k, b in enumerate(batches)
     ]
-    insert = "INSERT OR IGNORE INTO tidewalk_events VALUES (?, ?, ?, ?, ?, ?, ?)"
+    insert = "INSERT OR IGNORE INTO tidewalk_events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
     bare = timed(
         lambda: [(database.executemany(insert, batch), database.commit()) for batch in rows], 1
     )[0]
@@ -149,50 +212,29 @@ def ingest(server, events, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="stg")
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--data", default="journey-50", choices=data.ALL + data.CLICKS)
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--workers", type=int, default=thread_count())
+    parser.add_argument("--seconds", type=int, default=12)
+    parser.add_argument("--ingest", action="store_true")
     parser.add_argument("--soak", type=int)
-    arguments, events = parser.parse_args(), data.load("journey-50")
-    fitted, users = tw.model(arguments.model).fit(events), events.users.values.to_list()
-    heading("What", arguments.model)
+    arguments = parser.parse_args()
+    events = data.load(arguments.data)
+    rules = {"sold_within": "28d", "without": events.items.text[:3].to_list()}
+    heading("What", f"{arguments.model} on {arguments.data}, {arguments.workers} workers")
     with tempfile.TemporaryDirectory() as folder:
-        saved, script = Path(folder) / "model.tidewalk", Path(folder) / "users.lua"
-        fitted.save(saved)
-        script.write_text(full := SCRIPT % ",".join(map(str, users)))
-        with Server(saved) as server:
+        tw.model(arguments.model).fit(events).prepare().save(saved := Path(folder) / "model")
+        with Server(saved, "--workers", arguments.workers) as server:
             if arguments.soak:
-                script.write_text(full + PAUSES % 100)
-                with arriving(server, events):
-                    for minute in range(1, arguments.soak + 1):
-                        sizes = [
-                            wrk(server.url, 10, script)
-                            and psutil.Process(server.process.pid).memory_info().rss
-                            for _ in range(6)
-                        ]
-                        row(f"Median GB in minute {minute}", np.median(sizes) / 1e9)
-                return
-            library, empty = (
-                library_rate(fitted.prepare(), users),
-                wrk(f"{server.url}/health/live", 3)[0],
-            )
-            with arriving(server, events):
-                rate = wrk(server.url, arguments.seconds, script)[0]
-                script.write_text(full + PAUSES % (2e3 * CONNECTIONS / (rate / 2)))
-                half, median, worst = wrk(server.url, arguments.seconds, script)
-            row(
-                "Lists a second",
-                f"{rate:.0f}: {rate / library:.0%} of the library's {library:.0f} (an empty route: {empty:.0f})",
-            )
-            row(
-                "At half load",
-                f"{half:.0f} a second; median {median:.1f} ms, 99th percentile {worst / median:.1f}x that",
-            )
-            row("Rebuilds meanwhile", sum("Rebuilt" in line for line in server.log))
-            ours, bare = ingest(server, events, folder)
-            row(
-                "Batched ingest",
-                f"{ours:.0f} events a second: {ours / bare:.0%} of SQLite's bulk insert",
-            )
+                soak(server, events, rules, arguments.soak)
+            elif arguments.ingest:
+                ours, bare = ingest(server, events, folder)
+                row(
+                    "Batched ingest",
+                    f"{ours:.0f} events a second: {ours / bare:.0%} of SQLite's bulk insert",
+                )
+            else:
+                lists(server, events, rules, arguments.seconds)
 
 
 if __name__ == "__main__":

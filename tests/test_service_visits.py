@@ -80,7 +80,9 @@ def test_a_log_of_guests_alone_is_served(tmp_path, model):
     pl.DataFrame(rows).write_parquet(source := tmp_path / "log.parquet")
     for service in at_every_stage(source, None, lambda s: post(s, "1 c - y"), model=model):
         assert (visit_list(service, "b"), visit_list(service, "c")) == ({"y"}, {"x"})
-        assert service.get("/v1/items/x/audience")["users"] == service.get("/v1/users")["users"] == []
+        assert (
+            service.get("/v1/items/x/audience")["users"] == service.get("/v1/users")["users"] == []
+        )
 
 
 @pytest.mark.parametrize("without", [(), ("user",)], ids=["users", "no users"])
@@ -118,7 +120,13 @@ def test_a_log_in_that_comes_after_the_erasure_takes_its_visit_along(tmp_path, b
 
 def test_what_is_both_sent_and_exported_counts_once(tmp_path):
     known = [f"{row} buy" for row in OTHERS]
-    sent = "1 a - tea view", "1 a - tea buy", "2 a ann pot buy", "3 a ann pot refund", "3 b - tea view"
+    sent = (
+        "1 a - tea view",
+        "1 a - tea buy",
+        "2 a ann pot buy",
+        "3 a ann pot refund",
+        "3 b - tea view",
+    )
     with Service(export(tmp_path / "log.csv", *known)) as service:
         post(service, *sent)
     with Service(export(tmp_path / "log.csv", *known, "1 a ann tea view", *sent[2:])) as service:
@@ -133,7 +141,9 @@ def test_kinds_count_in_the_very_next_list(url, tmp_path):
     def send(service):
         post(service, "2 a ann cup view", "3 a ann tea refund", "4 a ann jam dislike")
         post(service, "5 a ann egg cancelled", "5 b - bun dislike", "6 b - tea view")
-        bad = service.http.post("/v1/events", json={"events": events("9 a ann bun", "9 a ann egg zap")})
+        bad = service.http.post(
+            "/v1/events", json={"events": events("9 a ann bun", "9 a ann egg zap")}
+        )
         assert (bad.status_code, "'zap' has no role" in bad.text) == (422, True)
 
     for service in at_every_stage(source, url, send):
@@ -142,7 +152,10 @@ def test_kinds_count_in_the_very_next_list(url, tmp_path):
         assert visit_list(service, "b") == ITEMS - {"bun"}
         kinds = [event["kind"] for event in service.get("/v1/users/ann/events")["events"]]
         assert kinds == ["dislike", "refund", "view", None, None]
-        told = [{slot["user"] for slot in service.get(f"/v1/items/{item}/audience")["users"]} for item in ("cup", "jam")]
+        told = [
+            {slot["user"] for slot in service.get(f"/v1/items/{item}/audience")["users"]}
+            for item in ("cup", "jam")
+        ]
         assert told == [{"ann"}, set()]
         body = {"user": "ann", "items": ["bun", "egg"], "kinds": ["view", None]}
         found = service.http.post("/v1/visitors/recommendations", json=body).json()["items"]
@@ -198,7 +211,9 @@ def test_together_equals_the_library(shop, tmp_path):
         assert found == expected.rename({"together": "item"})[1:].to_dicts()
         basket = ["P101", "P104", "unknown"]
         expected = tw.together(shop, basket, as_basket=True, without="P102", tagged="coffee")
-        found = service.http.post("/v1/baskets/together", json={"items": basket, "tagged": ["coffee"]})
+        found = service.http.post(
+            "/v1/baskets/together", json={"items": basket, "tagged": ["coffee"]}
+        )
         assert found.json()["items"] == expected.rename({"together": "item"}).to_dicts()
         assert service.http.post("/v1/baskets/together", json={"items": []}).json() == {"items": []}
         assert service.http.get("/v1/items/unknown/together").status_code == 404
@@ -206,6 +221,8 @@ def test_together_equals_the_library(shop, tmp_path):
 
 def test_an_event_needs_a_user_or_a_session(tmp_path):
     with Service(SHOP, tmp_path / "store.db") as service:
-        refused = service.http.post("/v1/events", json={"events": events("1 a - P101", "1 - - P101")})
+        refused = service.http.post(
+            "/v1/events", json={"events": events("1 a - P101", "1 - - P101")}
+        )
         assert "Event 1 needs a user or a session" in refused.text
         assert not service.live.overlay.changes

@@ -78,8 +78,9 @@ def test_a_running_service_learns_from_what_it_is_sent(shop, tmp_path):
         assert not server.count("auto learnt")
         server.send(*rows[40:].rows())
         eventually(lambda: server.count("auto learnt"))
-        expected = tw.Auto().fit(rows).recommend("ada")
-        assert server.items("ada") == expected["item"].to_list()
+        expected = tw.Auto().fit(rows).visitor(["P101"]).recommend()
+        found = server.http.post("/v1/visitors/recommendations", json={"items": ["P101"]}).json()
+        assert [slot["item"] for slot in found["items"]] == expected["item"].to_list()
         eventually(lambda: "tidewalk_relearnings_total 1.0" in server.http.get("/metrics").text)
 
 

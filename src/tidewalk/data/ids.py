@@ -73,9 +73,13 @@ class Ids:
     def _code_of(self) -> dict[str, int]:
         return dict(zip(self.text.to_list(), range(len(self)), strict=True))
 
+    @cached_property
+    def _has_two_spellings(self) -> bool:
+        return self.values.dtype in (pl.Decimal, pl.Binary)
+
     def codes(self, ids: Iterable[Id]) -> Array:
         """The code of each id, or -1 for one that is not here."""
-        if not isinstance(ids, pl.Series) and self.values.dtype in (pl.Decimal, pl.Binary):
+        if self._has_two_spellings and not isinstance(ids, pl.Series):
             ids = pl.Series([id_text(one) for one in ids], dtype=pl.String)
         if isinstance(ids, pl.Series):
             text = _spelled_as(as_text(ids), self.values.dtype)

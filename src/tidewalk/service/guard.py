@@ -3,8 +3,8 @@
 import hmac
 import ipaddress
 from contextlib import suppress
+from functools import lru_cache
 
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -15,10 +15,16 @@ _PRIVATE = ("/v1/", "/metrics")
 _TOO_LARGE = f"A request's body may hold {MAX_BODY:,} bytes."
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     return host.lower() == "localhost"
+
+
+def _headers(scope: Scope) -> dict[str, str]:
+    """The first of each name, as Starlette gives it, but quick to ask for those that are absent."""
+    return {key.decode("latin-1"): value.decode("latin-1") for key, value in scope["headers"][::-1]}
 
 
 class Guard:
@@ -26,9 +32,7 @@ class Guard:
         self._app, self._key = app, key.encode() if key else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (
-            refusal := self._refusal(scope["path"], Headers(scope=scope))
-        ):
+        if scope["type"] == "http" and (refusal := self._refusal(scope["path"], _headers(scope))):
             status, reason = refusal
             challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
             await JSONResponse({"detail": reason}, status, challenge)(scope, receive, send)
@@ -45,7 +49,7 @@ class Guard:
 
         await self._app(scope, limited, send)
 
-    def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
+    def _refusal(self, path: str, headers: dict[str, str]) -> tuple[int, str] | None:
         if self._key is None:
             host = headers.get("host", "")
             # A page elsewhere can reach loopback by a name of its own, or by a cross-site request.

@@ -16,7 +16,7 @@ from tidewalk.service.job import Job
 from tidewalk.service.overlay import Overlay, hidden_after
 from tidewalk.service.relearning import Lesson, relearn
 from tidewalk.service.replay import uncovered
-from tidewalk.service.snapshot import Start, Teaching
+from tidewalk.service.snapshot import Snapshot, Start, Teaching
 from tidewalk.service.store.backup import reinstate
 from tidewalk.service.store.changes import Change, Erasure, Event, Position
 from tidewalk.service.store.database import StoreUnavailableError
@@ -148,24 +148,7 @@ class Live:
             self._write_error = str(error)
 
     def publish(self) -> None:
-        rebuilding, relearning, overlay = self.rebuilding, self.relearning, self.overlay
-        errors = map(bool, (self.store_error, rebuilding.error, relearning.error))
-        gauges = rebuilding.seconds, len(overlay.snapshot.fitted.events)
-        counts = (
-            rebuilding.successes,
-            rebuilding.failures,
-            relearning.successes,
-            relearning.failures,
-        )
-        state = (
-            self._position.seq,
-            len(overlay.changes),
-            *errors,
-            *gauges,
-            *counts,
-            self.blends_kept,
-        )
-        self.tally.publish(State._make(state))
+        self.tally.publish(State.of(self, self._position.seq))
 
     def rebuild(self) -> None:
         if self.overlay.changes:
@@ -181,6 +164,7 @@ class Live:
             if lesson is not snapshot.lesson:
                 with self.rebuilding.attempt():
                     self._swap(loads, (Fitted(fitted.model, fitted.events, None, learnt), lesson))
+                    logger.info(self.overlay.snapshot.fitted.learnt)
             return
         if fitted.learnt is None or not snapshot.lesson.is_due(fitted.events, snapshot.erasures):
             return
@@ -188,7 +172,11 @@ class Live:
             return
         with self.relearning.attempt():
             chosen, lesson = relearn(fitted, snapshot.lesson, snapshot.erasures)
-            self._swap(loads, (chosen.prepare() if chosen is fitted else chosen, lesson))
+            trial = Snapshot(chosen, lesson, snapshot.file_end)
+            warm(
+                trial, self._demands
+            )  # all learning comes before the swap, which holds up rebuilds
+            self._swap(loads, (trial.with_all_learnt, lesson))
             self.blends_kept += chosen is fitted
             logger.info(
                 "A new blend did worse; the old stays." if chosen is fitted else chosen.learnt

@@ -79,8 +79,13 @@ class Snapshot:
         return snapshot
 
     @property
+    def with_all_learnt(self) -> Fitted:
+        """What was learnt on demand is kept through a refit only once it has been prepared."""
+        return self.fitted if self.fitted.learnt is None else self.fitted.prepare()
+
+    @property
     def teaching(self) -> Teaching:
-        return Teaching(self.fitted.prepare().scorer.learnt, self.lesson)
+        return Teaching(self.with_all_learnt.scorer.learnt, self.lesson)
 
     @cached_property
     def popular(self) -> Fitted:
@@ -93,10 +98,7 @@ class Snapshot:
         added, items, erasures = gathered(changes)
         gone = erased_rows(self.fitted.events, erasures)
         log = changed_log(self.fitted.events, gone, added, items, self.file_end, grain=1)
-        fitted, lesson = newer or (
-            self.fitted.prepare(),
-            self.lesson,
-        )  # which keeps all it has learnt
+        fitted, lesson = newer or (self.with_all_learnt, self.lesson)
         return Snapshot.tried(
             fitted.refit(log), lesson, self.file_end, self.erasures + bool(gone.any())
         )

@@ -61,7 +61,7 @@ def run(
         worker.await_ready()
     log_as_json()
     listener.listen()
-    logger.info(greeting)
+    logger.info(greeting, extra={"fields": {"workers": count}})
     server.run([listener])
 
 
