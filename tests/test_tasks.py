@@ -172,8 +172,6 @@ def test_nothing_after_a_case_reaches_it(task, entrant):
     Then one has other items, tags and log-ins, and returns a third of all that came before.
     """
     events, moment = clicks(0, 0, 20), START + int(17.3 * DAY)
-    if entrant.name == "auto":  # it does not learn from guests yet
-        events = events.with_columns(pl.col("user").fill_null(pl.col("session")))
     kinds = np.random.default_rng(0).choice(
         ["purchase", "view", "refund"], len(events), p=[0.8, 0.15, 0.05]
     )
