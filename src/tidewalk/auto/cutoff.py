@@ -1,6 +1,7 @@
 """The log as it stood at some moment, which is all that a signal sees."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from tidewalk.auto.choices import Choices, fading, step
 from tidewalk.auto.trails import FIRST, Trails
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.vectors import Lanes, rows_of, zeros
+
+Made = TypeVar("Made")
 
 TRENDS = {"1/64": 1 / 64, "1/16": 1 / 16, "1/4": 1 / 4, "1": 1, "4": 4, "all": np.inf}
 _FADING = fading(*TRENDS.values(), np.inf, np.inf)
@@ -30,7 +33,6 @@ class Cutoff:
         lately: Recent popularity, from 0 to 1. It is 0 only for items that do not exist yet.
         users, choices_made: Plain counts.
         born, centre, idle: The age of the first choice, the mean of users' first, and the last.
-        made: The signals that have been worked out, by name.
         saturation: The share of active users who have the item.
     """
 
@@ -41,7 +43,7 @@ class Cutoff:
             float(age),
             repeats,
         )
-        self.made: dict[str, Any] = {}
+        self._signals: dict[object, Any] = {}
         self.items = len(choices.born)
         users, made, first_ages, active_users = np.zeros((4, self.items))
         totals = _Totals(
@@ -68,6 +70,12 @@ class Cutoff:
         recent = [self.counts[name] for name in ("1/16", "1/4", "1", "4")]
         self.lately: Array = np.mean([count / (count.max() + 1e-30) for count in recent], axis=0)
         self.lately += 1e-9 * self.users / self.users.max()
+
+    def signal(self, make: Callable[["Cutoff"], Made]) -> Made:
+        """Worked out once, for all the jobs and signals that use it."""
+        if make not in self._signals:
+            self._signals[make] = make(self)
+        return self._signals[make]
 
     def log_share(self, half_life: str) -> Array:
         # A tenth of a choice is added, so that a share of 0 is not infinitely unlikely.

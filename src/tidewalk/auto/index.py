@@ -14,6 +14,7 @@ from tidewalk.runtime.threads import in_parallel
 from tidewalk.runtime.vectors import zeros
 
 _MEMBERS = 32
+_PAST_IN_A_VISIT = 64
 _VIEWS_OF_JOB = {
     False: ("lasting", "recent", "goals"),
     True: ("lasting", "goals", "visit", "latest", "last"),
@@ -29,6 +30,7 @@ class Tables(NamedTuple):
         facts: A row an item.
         popular: The items that exist, by `Cutoff.lately`.
         own_columns, lanes, traits: Which of `history.OWN` are features, and how many lanes and traits.
+        most_of_past: Walks start from this many of a person's latest items, and any in their last steps.
     """
 
     links: Ragged
@@ -47,6 +49,7 @@ class Tables(NamedTuple):
     own_columns: Array
     lanes: int
     traits: int
+    most_of_past: int
 
 
 class Index:
@@ -107,6 +110,7 @@ class Index:
             np.array(list(own.values()), np.int64),
             len(self.lanes),
             len(traits),
+            _PAST_IN_A_VISIT if is_next else log.items,
         )
 
     def _lane_masks(self, names: Collection[str], side: int) -> Array:
@@ -117,14 +121,11 @@ class Index:
 
 
 def _made(log: Cutoff, names: list[str]) -> dict[str, Any]:
-    missing, threads = (
-        [name for name in names if name not in log.made],
+    makers, threads = (
+        [SIGNALS[name].make for name in names],
         None if len(log.events) > 50_000 else 1,
     )
-    log.made |= zip(
-        missing, in_parallel(lambda name: SIGNALS[name].make(log), missing, threads), strict=True
-    )
-    return {name: log.made[name] for name in names}
+    return dict(zip(names, in_parallel(log.signal, makers, threads), strict=True))
 
 
 def _own_features(log: Cutoff, is_next: bool) -> dict[str, int]:

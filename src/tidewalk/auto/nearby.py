@@ -11,7 +11,8 @@ from tidewalk.auto.signal import Links
 from tidewalk.data.grouping import Ragged
 from tidewalk.runtime.jit import Array, kernel
 
-_USERS, _REACH, _LINKS = 256, 16, 64
+_LOOKS = 4096  # each way, for one item
+_LINKS = 64
 _DISCOUNT = 0.3  # of popular targets, which would otherwise fill every row
 _FADING = fading(1.5)[:, 0].copy()
 
@@ -22,6 +23,7 @@ class Nearness(NamedTuple):
     position: Array
     before: Array
     after: Array
+    reach: int = 16
 
 
 def nearby(
@@ -29,9 +31,9 @@ def nearby(
 ) -> Links:
     """Its cost for an item is bounded, and a rare item is linked through all its users."""
     discount = ((log.users + 1) ** -_DISCOUNT).astype(np.float32)
-    users = _USERS * (log.users > 0 if is_source is None else is_source)
+    users = _LOOKS // nearness.reach * (log.users > 0 if is_source is None else is_source)
     starts, targets, weight = _strongest(
-        places, nearness, log.age, _FADING, discount, users, _REACH, _LINKS
+        places, nearness, log.age, _FADING, discount, users, _LINKS
     )
     return Links(Ragged(starts, targets), weight)
 
@@ -44,11 +46,10 @@ def _strongest(
     table: Array,
     discount: Array,
     most_users: Array,
-    reach: int,
     most: int,
 ) -> tuple[Array, Array, Array]:
     trail_starts, items, ages, person_at, (item_starts, at_of) = places
-    position, before, after = nearness
+    position, before, after, reach = nearness
     back, ahead = reach * (before.max() > 0), reach * (after.max() > 0)
     size, room = len(discount), (2 * reach + 1) * most_users.max() + 1
     total, met, sizes = (

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidewalk.auto.history import VIEWS, Person
+from tidewalk.auto.history import LATEST, VIEWS, Person
 from tidewalk.auto.index import Tables
 from tidewalk.runtime.jit import Array, Number, helper, subroutine
 from tidewalk.runtime.vectors import Lanes, Rows, Vector, filled, rows_of, total, zeros
 
 _VIEWS = len(VIEWS)
+_MOST_WALKED = 1000  # of a person's latest items
 
 
 class Reach(NamedTuple):
@@ -79,7 +80,9 @@ def walk(
         tables.walk_of_group,
     )
     count, groups = np.uint64(0), 0
-    for mine in range(items):
+    for mine in range(min(items, _MOST_WALKED)):
+        if mine >= tables.most_of_past and own[mine, LATEST] == 0:
+            break
         item, amount = person.items[mine], filled(of_view[0], 0)
         for view in range(_VIEWS):
             amount += of_view[view] * own[mine, view]

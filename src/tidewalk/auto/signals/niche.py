@@ -18,17 +18,13 @@ _FEWEST_USERS = 4
 
 @signal("the walk within the user's niche", prior={"lasting": 2}, views=("lasting",))
 def niche(log: Cutoff) -> Links:
-    is_mainstream = _top_half(log.users) | _top_half(log.lately)
+    ascending = np.sort(log.lately)
+    is_mainstream = log.lately >= ascending[ascending.cumsum().searchsorted(log.lately.sum() / 2)]
     users, mainstream = _mainstream_shares(log.choices.firsts, log.age, is_mainstream)
     is_niche = (
         ~is_mainstream & (users >= _FEWEST_USERS) & (mainstream + 0.3 < _MOST_MAINSTREAM * users)
     )
     return neighbours(log, is_niche)
-
-
-def _top_half(popularity: Array) -> Array:
-    ascending = np.sort(popularity)
-    return popularity >= ascending[ascending.cumsum().searchsorted(popularity.sum() / 2)]
 
 
 @kernel

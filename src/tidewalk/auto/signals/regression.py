@@ -18,7 +18,7 @@ _FADING = fading(2)
 
 
 @signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1, "latest": 0.1})
-def regression(log: Cutoff, starts: Array | None = None) -> Links:
+def regression(log: Cutoff, starts: Array | None = None, penalty: float = _PENALTY) -> Links:
     """``starts`` cuts the trails into other stretches than people's."""
     trails = log.choices.trails if starts is None else log.choices.trails._replace(starts=starts)
     # The rarest items would cost the most, and there is little to learn of them.
@@ -31,7 +31,7 @@ def regression(log: Cutoff, starts: Array | None = None) -> Links:
     place[items] = np.arange(len(items))
     gram = np.full((len(items), len(items)), 1e-12, np.float32)  # 0 would fade into slow denormals
     total = _add_products(trails, log.age, place, _FADING, gram)
-    gram[np.diag_indices(len(gram))] += _PENALTY * max(
+    gram[np.diag_indices(len(gram))] += penalty * max(
         10.0, np.sqrt(total), gram.diagonal().max() / 1000
     )
     invert(gram)

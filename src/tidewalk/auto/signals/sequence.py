@@ -5,28 +5,32 @@ import numpy as np
 from tidewalk.auto.choices import STEP_AGES
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.nearby import Nearness, nearby
-from tidewalk.auto.signal import Links, signal
+from tidewalk.auto.signal import Facts, Links, signal
 from tidewalk.runtime.jit import Array
 
+_REACH = 16
 _BETWEEN_VISITS = 4  # steps
 _BY_STEPS = np.where((STEP_AGES > 0.5) & (STEP_AGES < 20), 1 / STEP_AGES, 0).astype(np.float32)
 _NEVER = np.zeros_like(_BY_STEPS)
 
 
 @signal("what people chose next", prior={"last": 0.4, "latest": 0.2}, views=("latest", "last"))
-def follows(log: Cutoff) -> Links:
-    return nearby(log, log.choices.places, Nearness(_steps(log), _NEVER, _BY_STEPS))
+def follows(log: Cutoff) -> Links | Facts:
+    return _rules(log, _NEVER, _BY_STEPS)
 
 
 @signal(
     "what people chose just before", prior={"last": 0.1, "latest": 0.1}, views=("latest", "last")
 )
-def precedes(log: Cutoff) -> Links:
-    return nearby(log, log.choices.places, Nearness(_steps(log), _BY_STEPS, _NEVER))
+def precedes(log: Cutoff) -> Links | Facts:
+    return _rules(log, _BY_STEPS, _NEVER)
 
 
-def _steps(log: Cutoff) -> Array:
+def _rules(log: Cutoff, before: Array, after: Array) -> Links | Facts:
+    if not log.choices.usual_pause:  # baskets have no order
+        return {}
     age, opens = log.choices.trails.age, log.choices.opens_visit
-    return np.cumsum(
+    steps = np.cumsum(
         np.where(opens, _BETWEEN_VISITS, np.diff(age, prepend=0) != 0), dtype=np.float64
     )
+    return nearby(log, log.choices.places, Nearness(steps, before, after, _REACH))

@@ -5,20 +5,39 @@ import numpy as np
 from tidewalk.auto.choices import STEP_AGES
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.nearby import Nearness, nearby
-from tidewalk.auto.signal import Links, signal
+from tidewalk.auto.signal import Facts, Links, signal
 from tidewalk.auto.signals.regression import regression
 
 _SAME_VISIT = (STEP_AGES < 0.5).astype(np.float32)
+_REACH = 16
+_PENALTY = 0.5
 _VIEWS = ("visit", "latest", "last")
 
 
 @signal("what people chose in the same visit", prior={"visit": 0.2}, views=_VIEWS)
 def same_visit(log: Cutoff) -> Links:
-    visit = log.choices.opens_visit.cumsum(dtype=np.float64)
-    return nearby(log, log.choices.places, Nearness(visit, _SAME_VISIT, _SAME_VISIT))
+    return _within_visits(log, _REACH)
+
+
+@signal("what goes most closely with one item of the visit", views=("latest", "last"))
+def closest(log: Cutoff) -> Links:
+    """Squared, so that in a large basket one strong tie outweighs many weak ones."""
+    targets, weight = log.signal(same_visit)
+    return Links(targets, weight**2 / (log.users[targets.values] + 1))
+
+
+@signal("what was bought with it under a nearby id", views=("latest", "last"))
+def close_ids(log: Cutoff) -> Links | Facts:
+    """A basket's items are in the order of their ids, which shops give to a range one after another."""
+    return {} if log.choices.usual_pause else _within_visits(log, 2)
 
 
 @signal("the regression within visits", prior={"visit": 0.2, "last": 0.1}, views=_VIEWS)
 def visit_regression(log: Cutoff) -> Links:
     opens = log.choices.opens_visit
-    return regression(log, np.append(np.flatnonzero(opens), len(opens)))
+    return regression(log, np.append(np.flatnonzero(opens), len(opens)), _PENALTY)
+
+
+def _within_visits(log: Cutoff, reach: int) -> Links:
+    visit = log.choices.opens_visit.cumsum(dtype=np.float64)
+    return nearby(log, log.choices.places, Nearness(visit, _SAME_VISIT, _SAME_VISIT, reach))
