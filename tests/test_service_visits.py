@@ -135,6 +135,21 @@ def test_what_is_both_sent_and_exported_counts_once(tmp_path):
         assert service.history("ann") == ["pot", "pot", "tea", "tea"]
 
 
+def test_a_visit_stays_its_users_when_an_export_has_the_order_without_the_session(tmp_path):
+    source = export(tmp_path / "log.csv", *OTHERS, without="session_id")
+    with Service(source) as service:
+        post(service, "1 a - tea view", "2 a ann pot")
+    with Service(export(source, *OTHERS, "2 a ann pot", without="session_id")) as service:
+        assert service.history("ann") == ["pot", "tea"]
+
+
+@pytest.mark.parametrize("row", ["1 a - tea cancelled", "1 a - new refund", "1 - new new dislike"])
+def test_a_rebuild_needs_no_event_that_counts(tmp_path, row):
+    source = export(tmp_path / "log.csv", *OTHERS, without="session_id")
+    for service in at_every_stage(source, None, lambda service: post(service, row), model="stg"):
+        assert visit_list(service, "a") == set(service.items("new")) == ITEMS
+
+
 def test_kinds_count_in_the_very_next_list(url, tmp_path):
     source = export(tmp_path / "log.csv", *OTHERS, "1 a ann tea", "1 a ann pot")
 

@@ -76,7 +76,8 @@ class People:
         now, none = max([now, *(row.time for row in earlier)]), [None] * len(items)
         rows = list(map(Row, items, times or [now] * len(items), kinds or none, strengths or none))
         rows.append(Row(None, max([now, *(times or ())]), tags=tags))
-        added = continuing.of_person(events, code, [*earlier, *rows], times is None)
+        is_sequence = times is None and bool(items or not earlier)
+        added = continuing.of_person(events, code, [*earlier, *rows], is_sequence)
         ids = None if user is None else pl.Series([id_text(user)])
         return cls(code, ids, in_visit=True, **added._asdict())
 

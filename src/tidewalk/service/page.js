@@ -30,7 +30,7 @@ function showHistory(events) {
   for (const event of events) {
     const day = event.time.slice(0, 10);
     if (!days.has(day)) days.set(day, element("li")).get(day).append(element("div", day, "quiet"));
-    days.get(day).append(element("div", nameOf(event)));
+    days.get(day).append(element("div", nameOf(event) + (event.kind ? ` (${event.kind})` : "")));
   }
   byId("history").replaceChildren(...days.values());
   byId("history-note").textContent = events.length ? "The latest events first." : "No events yet, so they get what is popular.";

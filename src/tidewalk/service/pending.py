@@ -101,7 +101,7 @@ class Pending:
             left = [one for one in self.rows_of.get(owner, ()) if id(one) not in gone]
             if owner == self._stand_in(session):
                 moved = self._anonymous_in_log(session) + moved
-            self.rows_of[user] = self.rows_of.get(user, []) + moved
+            self.rows_of.setdefault(user, []).extend(moved)
             self._owners[session] = user
             if left and not owner.startswith(GUEST):
                 self.rows_of[owner] = left

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -100,8 +101,9 @@ def changed_log(
     changed = log.with_rows(log.rows.take(~gone)) if gone.any() else log
     if len(added):
         newer = adopted(log, _as_record(added, log))
-        is_new = ~_doubles(changed.rows, newer.rows, file_end, grain)
-        if is_new.any():
+        twin = _twins(changed.rows, newer.rows, file_end, grain)
+        changed = _with_sessions_of(changed, newer.rows, twin)
+        if (is_new := twin < 0).any():
             newer = newer if is_new.all() else newer.with_rows(newer.rows.take(is_new))
             changed = with_log_ins(changed.merged(newer))
     if not len(changed):
@@ -119,12 +121,12 @@ def changed_log(
     return changed
 
 
-def _doubles(log: Record, added: Record, file_end: int, grain: int) -> Array:
-    """Marks the stored events that the log has too. Each of its rows stands for at most one."""
-    is_double = np.zeros(len(added), bool)
+def _twins(log: Record, added: Record, file_end: int, grain: int) -> Array:
+    """For each stored event, the log's row that is the same event, or -1. No row stands for two."""
+    twin = np.full(len(added), -1)
     early = slice(added.time.searchsorted(file_end + grain))
     if not early.stop or not len(log):
-        return is_double
+        return twin
     sent = _keys(added, early, log).with_columns(pl.col("time") // grain * grain).with_row_index()
     rows = slice(*log.time.searchsorted([sent["time"][0], file_end + 1]))
     exported = _keys(log, rows, log).with_row_index("row")
@@ -137,9 +139,22 @@ def _doubles(log: Record, added: Record, file_end: int, grain: int) -> Array:
         turn = pl.int_range(pl.len()).over(keys).alias("turn")
         own = own.filter(pl.col(who) >= 0).with_columns(turn)
         pairs = own.join(exported.join(own, keys, how="semi").with_columns(turn), [*keys, "turn"])
-        is_double[pairs["index"].to_numpy()] = True
+        twin[pairs["index"].to_numpy()] = rows.start + pairs["row"].to_numpy()
         exported = exported.join(pairs, "row", how="anti")
-    return is_double
+    return twin
+
+
+def _with_sessions_of(log: Events, added: Record, twin: Array) -> Events:
+    """An export of orders has no sessions, and an order may be all that shows whose a visit was."""
+    rows, given = log.rows, added.column("session")
+    sent = np.flatnonzero((twin >= 0) & (given.codes >= 0))
+    if not len(sent) or not len(sent := sent[rows.column("session").codes[twin[sent]] < 0]):
+        return log
+    both = rows.column("session").followed_by(given)
+    both.codes[twin[sent]] = both.codes[len(rows) + sent]
+    return log.with_rows(
+        replace(rows, columns=rows.columns | {"session": both.take(slice(len(rows)))})
+    )
 
 
 def _keys(record: Record, rows: slice, log: Record) -> pl.DataFrame:
