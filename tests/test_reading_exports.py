@@ -130,6 +130,55 @@ def test_line_numbers_with_no_other_item_column_are_a_question(write):
     assert len(tw.read(path, item_col="what").items) == 16
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        lambda x: {"Item": 10 * x.number, "Material": x.name},
+        lambda x: {"title": f"Headline {x.row}", "text": "t", "stars": 5, "place": x.name},
+    ],
+)
+def test_a_column_that_is_named_like_items_and_is_none_is_a_question(more, write):
+    with pytest.raises(tw.DataError, match="--item-col, even if"):
+        tw.read(write(table(lambda x: {"user": x.person, "time": x.iso} | more(x))))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        lambda x: {"status": x.first(x.either("Paid", "Refunded"))},
+        lambda x: {"Sales Order": f"A{x.order}", "user": x.first(x.either(x.person, ""))},
+        lambda x: {"rating": x.either("thumbs up", "thumbs down")},
+        lambda x: {"rating": x.either("5.0 out of 5 stars", "1/5")},
+        lambda x: {"Returned": x.either("", "Yes")},
+        lambda x: {"Net quantity": x.either(1, -1)},
+        lambda x: {
+            "user": x.either(x.person, 99999),
+            "email": x.email,
+            "state": x.either("", "void"),
+        },
+        lambda x: {"user": x.either(x.person, 0), "email": x.either(x.email, "")},
+        lambda x: {
+            "user": x.either(x.person, ""),
+            "email": x.either(x.email, "noemail@example.com"),
+        },
+    ],
+)
+def test_other_ways_to_say_that_a_line_does_not_count(more, write):
+    layout = table(lambda x: {"user": x.person, "item": x.name, "time": x.iso} | more(x))
+    events = tw.read(write(layout))
+    assert (len(events), len(events.users)) == (len(KEPT), 15)
+
+
+def test_a_track_with_no_id_goes_by_artist_and_name():
+    rows = log("a", ["t1", None, None], artist_name=["A", "A", "B"], track_name=["Go", "Go", "Go"])
+    assert tw.read(rows).items.text.to_list() == ["B - Go", "t1"]
+
+
+def test_a_remake_is_another_film():
+    films = {"title": [f"Film {k % 20}" for k in range(21)], "year": range(1980, 2001)}
+    assert len(tw.read(log("a", **films).drop("item")).items) == 21
+
+
 def test_columns_that_disagree_are_a_question(write):
     people = [x.person for x in LINES]
     rows = log(people, household_id=[person // 2 for person in people])

@@ -53,7 +53,12 @@ def _rank(role: str, tiers: Tiers, name: str, is_spare: bool) -> tuple[int, ...]
         for depth, spelling in enumerate(known):
             if spelling in tier:
                 is_vague = depth > 0 and spelling in _VAGUE - {"aid", "iid", "item", "user"}
-                return 2 if is_vague else place >= first_makeshift, is_spare, place, depth
+                return (
+                    2 if is_vague else place >= first_makeshift,
+                    is_spare,
+                    place,
+                    name.count(".") + bool(depth),
+                )
     for place, tier in enumerate(_BY_ENDING.get(role, [])):
         if not tier.isdisjoint(endings(name)):
             return 3, is_spare, place, 0

@@ -38,6 +38,7 @@ _SPELLINGS = [
     (r"(?i)^(\d\d? [a-z]{3,9}), (\d{4})", "${1} ${2}"),
     (r"(?i)^([a-z]{3} [a-z]{3} \d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$", "${1} ${3} ${2}"),
     (r"^(\d\d?) (\d\d?), (\d{4})$", "${3}-${1}-${2}"),  # the comma is that of "May 5, 2024"
+    (r"^(\d{4}-\d\d-\d\d[ T]\d\d)$", "${1}:00"),
     *((f" {zone}$", f" {hours:+03}00") for zone, hours in _ZONES.items()),
 ]
 _ORDERS = ("dmy", "mdy", "ymd")

@@ -30,7 +30,7 @@ def read_identities(
     columns, learnt = dict(zip(roles, coded, strict=True)), [Aliases().table]
     known = Aliases() if earlier is None else earlier.aliases
     known = known.among(earlier.rows.columns) if known and earlier is not None else known
-    for role in roles if rows.by_values else ():
+    for role in roles if rows.by_values or "missing" in options else ():
         names = rows.habits.listed(f"{role} stand-ins")
         stand_ins = [cells for name in names if (cells := rows.named(name)) is not None]
         columns[role] = _less_placeholders(rows, columns[role], role, stand_ins, options, earlier)

@@ -21,6 +21,7 @@ from tidewalk.data.read.vocabulary import (
     ITEM_NAMES,
     LOG,
     ORDER_MAKESHIFTS,
+    ORDER_WORDS,
     REVIEW_TEXTS,
     VARIANTS,
     is_called,
@@ -55,14 +56,18 @@ class Judge:
 
     def order_column(self, found: Mapping[str, str]) -> str | None:
         """A column such as ``Name`` is the order's if each value has one buyer and one time."""
+        has_lines = plain(found["item"]).startswith("lineitem")
         for name in self.table.frame.columns:
             if name in found.values() or not self._is_flat(name) or "user" not in found:
                 continue
-            if is_called(name, ORDER_MAKESHIFTS) and not name.startswith(self.table.lists[-1:]):
+            is_likely = is_called(name, ORDER_MAKESHIFTS) or ORDER_WORDS.fullmatch(plain(name))
+            if is_likely and not name.startswith(self.table.lists[-1:]):
                 cells = self.sample[name].drop_nulls()
                 repeats = len(cells) - cells.n_unique()
                 is_marked = len(cells) and cells.str.contains(r"^#\w*\d").all()
-                is_code = cells.str.contains(r"\d").all() and repeats >= ENOUGH
+                is_code = cells.str.contains(r"\d").all() and repeats >= (
+                    1 if has_lines else ENOUGH
+                )
                 if (is_marked or is_code) and all(
                     self.sample.fixes(name, found[role], 0.98) for role in ("user", "time")
                 ):
@@ -116,6 +121,11 @@ class Judge:
             return self.table.frame[name].count() > 0
         if role in ("user", "item"):
             fault = numbering(self.sample, role, name, others, found, self._order_keys(found))
+            if role == "item" and not fault and self._are_headlines(name):
+                raise DataError(
+                    f"{self.table.name}: {quoted(name)} seems to hold the reviews' headlines. Name "
+                    "the column of items with --item-col, even if it is that one."
+                )
         elif role == "tags" and self._are_order_tags(name, found):
             fault = "holds the order's tags"
         elif role == "title" and self._is_headline(name, found):
@@ -146,6 +156,15 @@ class Judge:
             and self.sample.fixes(order, name, 1)
             and not self.sample.fixes(found["item"], name, 0.8)
         )
+
+    def _are_headlines(self, name: str) -> bool:
+        """Beside reviews' texts, titles that hardly ever recur are no items."""
+        if plain(name) != "title" or not any(is_called(n, REVIEW_TEXTS) for n in self.sample.names):
+            return False
+        is_rated = any(
+            is_called(n, set().union(*self.roles.usual["rating"])) for n in self.sample.names
+        )
+        return is_rated and self.sample[name].n_unique() > max(4 * ENOUGH, 0.95 * len(self.sample))
 
     def _is_headline(self, name: str, found: Mapping[str, str]) -> bool:
         """An item has one title, and few items share it. A review's headline is otherwise."""

@@ -6,9 +6,10 @@ import polars as pl
 
 from tidewalk.data.ids import id_text
 from tidewalk.data.kinds import Role, status_role, usual_role
+from tidewalk.data.read.names import find_column
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
-from tidewalk.data.read.vocabulary import KIND_NAMES, STATUS_NAMES, plain, spellings
+from tidewalk.data.read.vocabulary import KIND_NAMES, OPINION_NAMES, STATUS_NAMES, plain, spellings
 from tidewalk.errors import quoted
 
 _MOST_WORDS = 1000  # a column with more holds something else than kinds
@@ -45,6 +46,11 @@ def find_kind_columns(rows: Rows, options: ReadOptions, given: Mapping[str, str]
                     f"{quoted(places[0][1].name)} holds no known kind of event, so it is not used. "
                     f"To use it, give its words roles, as in --kinds {quoted(f'{word}=interest')}."
                 )
+    for wanted in () if rows.has("kind") else OPINION_NAMES:
+        for columns, table in zip(rows.columns, rows.tables, strict=True):
+            name = find_column(wanted, table.frame.columns)
+            if name and _are_opinions(table.frame[name]):
+                columns["kind"] = name
     for wanted in [*STATUS_NAMES, *passed * (not rows.has("kind"))]:
         places = _places(rows, wanted)
         # Beside an order's status, that of its delivery matters only where it undoes the sale.
@@ -78,6 +84,14 @@ def _spellings(name: str, wanted: str) -> tuple[str, ...]:
         "item" in one or "product" in one for one in spellings(name)
     )
     return spellings(name) if is_of_events or wanted.endswith("status") else spellings(name)[:1]
+
+
+def _are_opinions(cells: pl.Series) -> bool:
+    """Such as "thumbs up" and "not recommended", and nothing else."""
+    if cells.dtype != pl.String:
+        return False
+    roles = set(map(usual_role, cells.head(1000).drop_nulls().unique().head(20)))
+    return bool(roles) and roles <= {Role.GOAL, Role.AGAINST}
 
 
 def _has_kinds(

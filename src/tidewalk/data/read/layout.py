@@ -16,6 +16,7 @@ from tidewalk.data.read.vocabulary import MAKERS, TRACKS, endings, is_called, pl
 from tidewalk.errors import quoted
 
 _ID_JOINER = " - "
+_FEWEST_YEARS = 15
 
 
 def laid_out(
@@ -58,14 +59,19 @@ def laid_out(
             # A day with guests only may lack the column of customers altogether.
             columns[role] = habits[f"{role} column"]
             table = _with_empty(table, columns[role])
-        elif role == "item" and not (is_given or known) and (maker := _maker(table, columns)):
+        elif role == "item" and not (is_given or known) and (maker := _maker(table, name, columns)):
             columns[role] = maker + PART_JOINER + name
             table = _with_joined(table, columns[role])
             notes.append(
                 f"Items share names, so {quoted(maker)} is part of the id. --item-col overrules that."
             )
         elif PART_JOINER not in name:
-            habits.add(f"{role} stand-ins", judge.stand_ins(role, name, columns))
+            others = judge.stand_ins(role, name, columns)
+            if role == "item":
+                others = [_with_maker(table, other, columns, habits) for other in others]
+            habits.add(f"{role} stand-ins", others)
+    for name in habits.listed("item stand-ins"):
+        table = _with_joined(table, name)
     if columns.get("title") in columns["item"].split(PART_JOINER) and "title" not in roles.given:
         del columns["title"]
     for role, name in columns.items():
@@ -104,16 +110,32 @@ def _with_joined(table: Table, name: str) -> Table:
     return replace(table, frame=table.frame.with_columns(joined.alias(name)))
 
 
-def _maker(table: Table, columns: dict[str, str]) -> str | None:
-    """The column of artists or authors, if different ones have works of the same name."""
-    item, frame = columns["item"], table.frame
+def _with_maker(table: Table, name: str, columns: dict[str, str], habits: Habits) -> str:
+    """A stand-in's name, or that of the column that joins it to its artist."""
+    known = (one for one in habits.listed("item stand-ins") if one.split(PART_JOINER)[-1] == name)
+    if (joined := next(known, None)) is not None:
+        return joined
+    maker = _maker(table, name, columns)
+    return maker + PART_JOINER + name if maker else name
+
+
+def _maker(table: Table, item: str, columns: dict[str, str]) -> str | None:
+    """The column of artists, authors or years, if it tells apart works of the same name."""
+    frame = table.frame
     makers = MAKERS if not TRACKS.isdisjoint([plain(item), *endings(item)]) else set()
     if is_called(item, {"title", "book", "booktitle", "bookname"}):
         makers = makers | {"author", "authors", "bookauthor"}
-    for name, dtype in frame.schema.items():
-        if name in columns.values() or dtype.is_nested() or makers.isdisjoint(endings(name)):
-            continue
+    if is_called(item, {"title", "movie", "film", "movietitle", "filmtitle"}):
+        makers = makers | {"year"}
+    free = [n for n, t in frame.schema.items() if n not in columns.values() and not t.is_nested()]
+    fitting = [name for name in free if not makers.isdisjoint(endings(name))]
+    for name in sorted(fitting, key=lambda n: (frame[n].null_count(), plain(n).endswith("id"))):
         pairs = frame.select(item, name).drop_nulls().unique()
-        if pairs[item].n_unique() < len(pairs):
+        titles = pairs[item].n_unique()
+        # The year of an event or of a birth goes with many of a title's rows, and a remake is rare.
+        is_chance = plain(name).endswith("year") and (
+            pairs[name].n_unique() < _FEWEST_YEARS or len(pairs) > 1.2 * titles
+        )
+        if titles < len(pairs) and not is_chance:
             return name
     return None

@@ -37,12 +37,10 @@ def numbering(
         )
         return "is new for each order" if is_per_order else None
     is_number = name.rstrip().endswith("#") or plain(name).endswith(("no", "nr", "num", "number"))
-    if not (others or is_number or "basket" in found):
-        return None
     runs = _runs(sample, name, order) if order else 0
     if others:
         return "numbers an order's lines" if _is_line(sample, name, others[0], runs) else None
-    if runs >= ENOUGH:
+    if runs >= ENOUGH and (is_number or "basket" in found or _has_rival(sample, name, order)):
         raise DataError(
             f"{sample.source}: {quoted(name)} runs 1, 2, 3 in each order, so it seems to number "
             "lines. Name the column of items with --item-col, even if it is that one."
@@ -75,6 +73,16 @@ def _is_line(sample: Sample, name: str, other: str, runs: int) -> bool:
     has_variants = sample.fixes(other, name, 0.8, 1) and cells.n_unique() > 1
     is_likely = runs > 0 or (is_small and sample.agreement(name, other)[1] >= 2 * ENOUGH)
     return runs >= ENOUGH or (is_likely and not has_variants)
+
+
+def _has_rival(sample: Sample, name: str, order: list[str]) -> bool:
+    """Whether some other column tells the lines of an order apart, and has more values."""
+    most = sample[name].n_unique()
+    return any(
+        sample[other].n_unique() > most and not sample.fixes(other, order[0])
+        for other in sample.names
+        if other not in order
+    )
 
 
 def _runs(sample: Sample, name: str, order: list[str]) -> int:

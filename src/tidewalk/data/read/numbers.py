@@ -41,6 +41,10 @@ def parse_numbers(
 
 def either_way(column: pl.Series, decimal: str | None) -> pl.Series:
     """As `parse_numbers`, for a column that nobody asked for: a doubtful mark is no error."""
+    if column.dtype == pl.String and decimal != ",":
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers.null_count() == column.null_count():
+            return _finite(numbers)
     readings = [parse_numbers(column, decimal or ".")]
     if readings[0].null_count() > column.null_count():
         readings.append(parse_numbers(column, "." if decimal == "," else ","))

@@ -15,7 +15,7 @@ from tidewalk.data.read.vocabulary import KIND_NAMES, STATUS_NAMES, is_called, p
 from tidewalk.errors import quoted
 from tidewalk.runtime.jit import Array
 
-_KINDS = {*KIND_NAMES, *STATUS_NAMES}
+_KINDS, _STATUSES = set(KIND_NAMES), set(STATUS_NAMES)
 _FEWEST_LINES = 5
 
 
@@ -24,25 +24,27 @@ def with_order_fields(
 ) -> Table:
     """Empty cells get their order's value, if it has just one."""
     frame = table.frame
-    if "basket" not in columns and not _has_bare_lines(frame, columns, habits):
+    always = []
+    if has_orders := "basket" in columns or _has_bare_lines(frame, columns, habits):
+        always = [columns[r] for r in ("basket", "user", "session", "time") if r in columns]
+        always += [*habits.listed("user stand-ins"), *time_parts(table)]
+    elif "user" not in columns:
         return table
-    always = [columns[role] for role in ("basket", "user", "session", "time") if role in columns]
-    always += [*habits.listed("user stand-ins"), *time_parts(table)]
     of_lines = [columns.get(role) for role in ("item", "title", "tags", "quantity", "rating")]
     empty = {
         name: _is_empty(frame[name]).to_numpy()
         for name, dtype in frame.schema.items()
         if name not in of_lines and not dtype.is_nested() and dtype != pl.Object
         if name in always
-        or name == columns.get("kind")
-        or is_called(name, _KINDS)
+        or is_called(name, _STATUSES)
         or flag_of(name)
-        or plain(name) in plain(conditions) != ""
+        or (has_orders and (name == columns.get("kind") or is_called(name, _KINDS)))
+        or (has_orders and plain(name) in plain(conditions))
         if 0 < _is_empty(frame[name]).sum() < len(frame)
     }
     if not empty:
         return table
-    order, filled = _orders(frame, columns), []
+    order, filled = (_orders if has_orders else _instants)(frame, columns), []
     for name, gaps in empty.items():
         source = np.full(order.max() + 2, -1)
         valued = np.flatnonzero(~gaps & (order >= 0))
@@ -95,6 +97,13 @@ def _orders(frame: pl.DataFrame, columns: dict[str, str]) -> Array:
         return above
     orders = Coded.of(frame[columns["basket"]])
     return np.where(np.isin(orders.codes, placeholders_in(orders.ids)), -1, orders.codes)[above]
+
+
+def _instants(frame: pl.DataFrame, columns: dict[str, str]) -> Array:
+    """With no column of orders, adjacent rows of one user and time are one."""
+    user, time = pl.col(columns["user"]), pl.col(columns["time"])
+    order = pl.when(user.is_not_null()).then(pl.struct(user, time).rle_id().cast(pl.Int64))
+    return frame.select(order.fill_null(-1)).to_series().to_numpy()
 
 
 def _is_orders(name: str, order: Array, valued: Array, habits: Habits) -> bool:

@@ -19,18 +19,29 @@ _WORDS = ["-", "--", "?", "na", "n/a", "nan", "NaN", "null", "none", "nil", "und
           "guest customer", "walk-in customer", "Walk-in Customer", "cash customer"]  # fmt: skip
 _NUMBERS = ["0", "0.0", "-1", "-1.0"]
 PLACEHOLDERS = sorted({word.lower() for word in _NEVER_IDS + _WORDS + _NUMBERS})
+_NINES = ["9" * digits for digits in range(3, 10)]  # only on the word of many e-mails
+_MAILBOXES = pl.Series(
+    ["anonymous@", "guest@", "no-email@", "no-reply@", "noemail@", "none@", "noreply@"]
+)
 _CASES = (str, str.upper, str.title, str.capitalize)
 _SPELLED = pl.Series(sorted({case(w) for w in _NEVER_IDS + _WORDS + _NUMBERS for case in _CASES}))
 _ROLES = ("user", "item", "session", "basket")
 _MOST_COUNTED = 200_000
 
 
-def placeholders_in(ids: Ids, words: pl.Series = _SPELLED) -> Array:
-    """The codes of those that are there. Ids are sorted, so none but a few are looked at."""
+def placeholders_in(ids: Ids) -> Array:
+    """The codes of the ids that might be such."""
+    return np.append(_found(ids, _SPELLED), _found(ids, _MAILBOXES, whole=False))
+
+
+def _found(ids: Ids, words: Sequence[str] | pl.Series, whole: bool = True) -> Array:
+    """Ids are sorted, so none but a few are looked at."""
     if not len(ids) or not len(words):
         return np.zeros(0, np.int64)
+    words = pl.Series(words)
     places = np.minimum(ids.text.search_sorted(words).to_numpy().astype(np.int64), len(ids) - 1)
-    return places[(ids.text.gather(places) == words).to_numpy()]
+    near = ids.text.gather(places)
+    return places[(near == words if whole else near.str.starts_with(words)).to_numpy()]
 
 
 def without(column: Coded, codes: Sequence[int] | Array) -> Coded:
@@ -57,14 +68,13 @@ def less_placeholders(
     words = [word for word in words if word.partition("=")[0] not in _ROLES or "=" not in word]
     if "none" not in given:
         words += habits.listed(f"no {role}")
-        for code in placeholders_in(column.ids).tolist():
+        nines = _found(column.ids, _NINES if role == "user" else [])
+        for code in np.append(placeholders_in(column.ids), nines).tolist():
             word = column.ids.text[code]
-            is_settled = word in words or (
-                earlier is not None and len(placeholders_in(earlier.ids, pl.Series([word])))
-            )
+            is_settled = word in words or (earlier is not None and len(_found(earlier.ids, [word])))
             if not is_settled and _means_none(column, code, role, earlier, has_guests, witness):
                 words.append(word)
-    codes = placeholders_in(column.ids, pl.Series(list(dict.fromkeys(words)), dtype=pl.String))
+    codes = _found(column.ids, list(dict.fromkeys(words)))
     habits.add(f"no {role}", column.ids.text.gather(codes))
     return without(column, codes)
 
@@ -82,28 +92,27 @@ def _means_none(
         return True
     usual = column if earlier is None else earlier
     is_first_id = word.startswith("0") and _is_numbered_from_0(usual.ids)
-    if (names := witness()) is not None:
-        behind = np.bincount(names.codes[(column.codes == code) & (names.codes >= 0)])
-        if np.count_nonzero(behind) > 1 + is_first_id and behind.max() <= 0.7 * behind.sum():
-            return True
-        if behind.sum() and earlier is not None and role == "user":
-            return True  # the log never had this id, and the e-mail says who it is
-        if behind.sum() and is_first_id:
-            return False
-    if is_first_id and role == "item":
-        return False
+    own = column.codes == code
+    count = np.count_nonzero(own)
+    if word in _NINES:
+        names = witness() if count >= 10 else None
+        return names is not None and len(np.unique(names.codes[own])) >= 5
+    verdict = _by_names(own, witness(), role, is_first_id, earlier is not None)
+    if verdict is not None or (is_first_id and role == "item"):
+        return bool(verdict)
     step = max(1, len(usual.codes) // _MOST_COUNTED)
-    count = np.count_nonzero(column.codes == code)
     counts = np.bincount(usual.codes[::step] + 1, minlength=len(usual.ids) + 1)[1:] * step
     real = np.delete(counts, placeholders_in(usual.ids))
     if word not in _NUMBERS and has_guests and role != "item":
         return bool(count >= (np.median(real) if len(real) else 0))
     if not real.any():
         return bool(count >= 10) and word not in _NUMBERS
+    if word.startswith("0") and not is_first_id and (role == "item" or len(real) < 5):
+        return bool(count >= 10 and count > 1.5 * real.max())
     if not is_first_id:
         return bool(count >= 3 and count > min(1.5 * real.max(), 3 * real.mean()))
     # Ids that were given out by rank make 0 the largest, and 1 and 2 the next.
-    next_two = counts[placeholders_in(usual.ids, pl.Series(["1", "2"]))]
+    next_two = counts[_found(usual.ids, ["1", "2"])]
     is_ranked = np.array_equal(next_two, np.sort(real)[:-3:-1]) and real.max() > 2 * np.median(real)
     if len(real) < 10 or is_ranked:
         return bool(count > 10 * real.max())
@@ -115,10 +124,27 @@ def _means_none(
     return bool(count > 5 * real.max())
 
 
+def _by_names(
+    own: Array, names: Coded | None, role: str, is_first_id: bool, is_new: bool
+) -> bool | None:
+    """Whether the e-mails or titles of an id's rows show it to be a placeholder; None if neither."""
+    if names is None:
+        return None
+    is_named = names.codes >= 0
+    behind = np.bincount(names.codes[own & is_named])
+    if np.count_nonzero(behind) > 1 + is_first_id and behind.max() <= 0.7 * behind.sum():
+        return True
+    if behind.sum():
+        # Where the log never had this id, the e-mail says who it is.
+        return True if is_new and role == "user" else False if is_first_id else None
+    is_alone_unnamed = own.sum() >= 3 and not own.all() and is_named[~own].mean() >= 0.9
+    return True if role == "user" and is_alone_unnamed else None
+
+
 def _is_numbered_from_0(ids: Ids) -> bool:
     """Whether a good part of the ids are the small numbers that would follow 0."""
     following = pl.Series(
         [str(number) for number in range(1, min(len(ids), 50) + 1)], dtype=pl.String
     )
     spelled = pl.concat([following, following + ".0"])
-    return len(placeholders_in(ids, spelled)) >= max(1, len(following) // 4)
+    return len(_found(ids, spelled)) >= max(1, len(following) // 4)

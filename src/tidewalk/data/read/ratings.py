@@ -13,6 +13,7 @@ from tidewalk.errors import DataError
 from tidewalk.runtime.jit import Array
 
 _LOW = 0.4  # of the scale's top
+_IN_WORDS = r"(?i)^\s*(\d+(?:[.,]\d)?) ?(?:/ ?\d|(?:out )?of \d|stars?\b)"
 _HABIT = "low ratings"
 
 
@@ -24,6 +25,8 @@ def low_ratings(rows: Rows, options: ReadOptions, is_first: bool) -> Array | Non
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         return None
     ratings = either_way(cells, options.get("decimal"))
+    if cells.dtype == pl.String and ratings.null_count() == len(ratings):
+        ratings = either_way(cells.str.extract(_IN_WORDS), options.get("decimal"))
     if is_first and (low := _low_range(ratings.filter(rows.kept).drop_nulls(), plain(cells.name))):
         rows.habits[_HABIT] = low
     if _HABIT not in rows.habits:

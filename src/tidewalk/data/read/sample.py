@@ -15,6 +15,7 @@ class Sample:
 
     def __init__(self, table: Table) -> None:
         self.source, self._frame = table.name, table.frame.head(_ROWS)
+        self.names = [name for name, dtype in table.frame.schema.items() if not dtype.is_nested()]
         self._cells: dict[str, pl.Series] = {}
 
     def __len__(self) -> int:
@@ -29,7 +30,7 @@ class Sample:
         return self._cells[name]
 
     def written(self, name: str) -> pl.Series:
-        return as_text(self._frame[name]).str.strip_chars().replace("", None)
+        return _text(self._frame[name]).str.strip_chars().replace("", None)
 
     def filled(self, name: str) -> int:
         return self[name].count()
@@ -53,3 +54,9 @@ class Sample:
         """How many values each has, in the rows that have both."""
         both = self.pairs(one, other)
         return both["one"].n_unique(), both["other"].n_unique()
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    """Times need not be spelled as ids are, which is slow."""
+    is_quick = cells.dtype.is_temporal() and cells.dtype != pl.Duration
+    return cells.cast(pl.String) if is_quick or cells.dtype == pl.Categorical else as_text(cells)

@@ -53,7 +53,7 @@ LOG: dict[str, Tiers] = {
     "basket": [_names("basket order invoice transaction receipt cart", _ID + " -")],
 }  # fmt: skip
 
-EMAILS = _names("user customer buyer client member contact", "email emailaddress")
+EMAILS = _names(_USERS + " contact", "email emailaddress")
 EMAILS |= _names("email emailaddress mail")
 _HANDLES = _names("buyerusername username login userlogin screenname nickname")
 FULL_NAMES = _names("customer buyer client member reviewer billing billto profile", "name")
@@ -64,14 +64,17 @@ _DEVICES = [
 ]
 VARIANTS = _names("sku skuid asin isbn lineitemsku variantid variationid item")
 _MORE_ITEMS = _names(
-    "listing business recipe course restaurant hotel venue anime podcast episode", "id"
+    "listing business recipe course restaurant hotel venue anime podcast episode material", "id"
 ) | _names("idproduct aid iid objectid trackuri spotifytrackuri productreference")
 _OTHER_CODES = _names("variantid variationid variantsku customlabel isbn13 gtin barcode")
-_MORE_TITLES = _names("listing business recipe course app anime", "name title")
+_MORE_TITLES = _names("listing business recipe course restaurant hotel app anime", "name title")
 ITEM_NAMES = (LOG["title"][0] | _MORE_TITLES) - {"title"}
 TRACKS = _names("track song", "- name title") | {"title"}
 MAKERS = _names("artist albumartist", "- name id")
 ORDER_MAKESHIFTS = _names("name id number reference incrementid")
+ORDER_WORDS = re.compile(
+    r".*(order|invoice|receipt|document|sale|ticket)(id|no|nr|number|ref|reference)?"
+)
 REVIEW_TEXTS = _names("text body content comment review reviewtext reviewbody reviewcontent")
 
 # The same for a table whose values can be looked at too, and so bear out a less usual name.
@@ -99,11 +102,11 @@ EXPORT: dict[str, Tiers] = LOG | {
     "rating": [*LOG["rating"], _names("review my", "rating score stars") | {"ratingvalue"}],
     "quantity": [
         *LOG["quantity"],
-        _names("quantity qty", "ordered purchased sold refund") | _names("product ti", "quantity qty"),
+        _names("quantity qty", "ordered purchased sold refund") | _names("product net ti", "quantity qty"),
     ],
     "title": [LOG["title"][0], _MORE_TITLES, LOG["title"][1]],
     "session": [*LOG["session"], _names("idvisit domainsessionid")],
-    "basket": [*LOG["basket"], _names("idorder ordername orderreference")],
+    "basket": [*LOG["basket"], _names("idorder ordername orderreference orderref")],
 }  # fmt: skip
 ANY_USER = {name for tier in EXPORT["user"] for name in tier}
 ANY_DEVICE = {name for tier in _DEVICES for name in tier}
@@ -122,6 +125,7 @@ _DEEDS = "event action interaction behavior behaviour feedback activity transact
 KIND_NAMES = [
     stem + end for stem in _DEEDS.split() for end in ("type", "kind", "name", "action", "")
 ] + ["kind", "type", "ordertype", "verb", "metric", "metricname", "recommendation"]
+OPINION_NAMES = ["rating", "review", "vote", "thumbs", "reaction", "sentiment", "opinion"]
 _STAGES = ("financial order payment transaction invoice - post item line current fulfillment fulfilment "
            "return refund delivery shipping shipment booking purchase statemachine")  # fmt: skip
 STATUS_NAMES = [
@@ -164,7 +168,9 @@ def spellings(name: str) -> tuple[str, ...]:
     >>> spellings("line_items.product_id")
     ('lineitemsproductid', 'lineitemproductid', 'itemproductid', 'productid')
     """
-    *parents, leaf = re.sub(r"\s*\((utc|gmt|billing)\)$", "", name, flags=re.I).split(".")
+    *parents, leaf = re.sub(
+        r"\s*\((utc|gmt|billing)\)$|\.(\$oid|\$date|uts)$", "", name, flags=re.I
+    ).split(".")
     outer = [word.removesuffix("s") for parent in parents for word in _words(parent)]
     words, found = outer + _words(leaf), [plain(name)]
     for start, word in enumerate(words):
