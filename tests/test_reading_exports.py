@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zipfile
 from collections import Counter
 from datetime import UTC, datetime
@@ -23,7 +24,7 @@ EXPORTS = Path(os.environ.get("TIDEWALK_DATA", "absent")).parent / "exports"
 def write(tmp_path):
     def written(layout, lines=LINES):
         path = tmp_path / f"export{len(list(tmp_path.iterdir()))}"
-        path.write_text(LAYOUTS.get(layout, layout)(lines))
+        path.write_bytes(LAYOUTS.get(layout, layout)(lines).encode())
         return path
 
     return written
@@ -96,6 +97,29 @@ def test_notes_say_what_was_decided_and_options_overrule_it(write, cli):
     lists = cli("recommend", write("scrobbles"), *flags, "--repeats").table
     assert all(item.startswith("Tune") and " - Band" in item for item in lists["item"])
     assert lists["user"].n_unique() == 14
+
+
+@pytest.mark.parametrize(
+    ("layout", "saved"),
+    [
+        ("status on the first line", lambda text: text + "Total,,,,,118\n"),
+        ("status on the first line", lambda text: text.replace(",", ", ")),
+        (
+            "status on the first line",
+            lambda text: re.sub(r"(?m)^(#\d+),,,,,", r"\1,NA,NA,NA,NA,", text),
+        ),
+        ("status on the first line", lambda text: re.sub(r"Thing (\d+,,)", "Thing\xa0\\1", text)),
+        ("segment", lambda text: re.sub(r'("product_id": \d+)', r"\1.0", text)),
+    ],
+)
+def test_an_export_as_people_save_it(layout, saved, write):
+    changed = write(lambda lines: saved(LAYOUTS[layout](lines)))
+    assert triples(tw.read(changed)) == triples(tw.read(write(layout)))
+
+
+def test_a_header_alone_is_an_empty_export(write):
+    with pytest.raises(tw.DataError, match="it is empty"):
+        tw.read(write(lambda lines: LAYOUTS["guests are customer 0"](lines).splitlines()[0]))
 
 
 def test_a_condition_sees_an_orders_field_on_all_its_lines(write):

@@ -335,14 +335,15 @@ def test_windows_1252_needs_no_option(saved, item):
     assert tw.read(path).items.values.to_list() == [item]
 
 
-def test_sheets_with_the_same_columns_are_one_log_unless_one_is_of_returns(saved):
+def test_sheets_with_the_same_columns_are_one_log_unless_one_is_of_returns(tmp_path):
+    path = tmp_path / "log.xlsx"
     book = openpyxl.load_workbook(io.BytesIO(workbook([HEADER, *DATED[:2]], [HEADER, *DATED[2:]])))
-    book.save("log.xlsx")
-    assert rows_of(tw.read("log.xlsx")) == EXPECTED
+    book.save(path)
+    assert rows_of(tw.read(path)) == EXPECTED
     book.worksheets[-1].title = "Returns"
-    book.save("log.xlsx")
+    book.save(path)
     with pytest.raises(tw.DataError, match="--sheet"):
-        tw.read("log.xlsx")
+        tw.read(path)
 
 
 def test_several_sheets_are_one_log_and_hidden_ones_yield(saved, cli):

@@ -46,6 +46,8 @@ class Judge:
         passed = self.habits.listed(f"not the {role}")
         groups = self._candidates(role, [name for name in free if name not in passed])
         every = [name for group in groups for name in group]
+        if not len(self.sample):
+            return next(iter(every), None)
         for group in groups:
             if fitting := [name for name in group if self._fits(role, name, every, found)]:
                 return fitting[0] if len(fitting) == 1 else self._best(role, fitting)
@@ -64,10 +66,8 @@ class Judge:
             if is_likely and not name.startswith(self.table.lists[-1:]):
                 cells = self.sample[name].drop_nulls()
                 repeats = len(cells) - cells.n_unique()
-                is_marked = len(cells) and cells.str.contains(r"^#\w*\d").all()
-                is_code = cells.str.contains(r"\d").all() and repeats >= (
-                    1 if has_lines else ENOUGH
-                )
+                is_marked = _mostly(cells, r"^#\w*\d")
+                is_code = _mostly(cells, r"\d") and repeats >= (1 if has_lines else ENOUGH)
                 if (is_marked or is_code) and all(
                     self.sample.fixes(name, found[role], 0.98) for role in ("user", "time")
                 ):
@@ -236,3 +236,8 @@ class Judge:
         with suppress(DataError):
             return parse_times(cells, {}, Habits({"date order": "dmy"} | self.habits))
         return pl.repeat(None, len(cells), dtype=pl.Int64, eager=True)
+
+
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    """A row of totals does not count against it."""
+    return cells.str.contains(pattern).sum() > 0.7 * len(cells)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import column_of
+from tidewalk.data.ids import as_text
 from tidewalk.data.read.names import PART_JOINER, Roles, find_column
 from tidewalk.data.read.table import MAX_COLUMNS, Table
 from tidewalk.data.read.vocabulary import EXPORT, ITEM_NAMES, endings, is_called, plain, spellings
@@ -143,7 +144,8 @@ def _with_twins(frame: pl.DataFrame, opened: str) -> pl.DataFrame:
             not any(frame.schema[name].is_nested() for name in (inner, outer))
             and (frame[inner].is_null() | frame[outer].is_null()).all()
         ):
-            both = pl.coalesce(frame[inner], frame[outer])
+            twins = frame[inner], frame[outer]
+            both = pl.coalesce(twins if twins[0].dtype == twins[1].dtype else map(as_text, twins))
             frame = frame.with_columns(both.alias(inner), both.alias(outer))
     return frame
 

@@ -1,6 +1,8 @@
 """An order's fields, where they stand on its first line only."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -8,6 +10,7 @@ import polars as pl
 from tidewalk.data.ids import Coded
 from tidewalk.data.read.flags import flag_of
 from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.placeholders import placeholders_in
 from tidewalk.data.read.table import Table
 from tidewalk.data.read.time_columns import time_parts
@@ -69,7 +72,12 @@ def with_order_fields(
 
 
 def _is_empty(cells: pl.Series) -> pl.Series:
-    return (cells == "").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+    """However the first rows spell that."""
+    if cells.dtype != pl.String:
+        return cells.is_null()
+    sample = cells.head(1000).drop_nulls().unique()
+    blanks = (cells == blank for blank in {"", *sample.filter(is_blank(sample))})
+    return reduce(or_, blanks).fill_null(True)
 
 
 def _bare_lines(frame: pl.DataFrame, columns: dict[str, str]) -> Array:

@@ -41,7 +41,12 @@ def _found(ids: Ids, words: Sequence[str] | pl.Series, whole: bool = True) -> Ar
     words = pl.Series(words)
     places = np.minimum(ids.text.search_sorted(words).to_numpy().astype(np.int64), len(ids) - 1)
     near = ids.text.gather(places)
-    return places[(near == words if whole else near.str.starts_with(words)).to_numpy()]
+    fits = (
+        near == words
+        if whole
+        else pl.select(pl.lit(near).str.starts_with(pl.lit(words))).to_series()
+    )
+    return places[fits.to_numpy()]
 
 
 def without(column: Coded, codes: Sequence[int] | Array) -> Coded:

@@ -12,10 +12,12 @@ from tidewalk.runtime.jit import Array
 
 
 def names_in(cells: pl.Series) -> Coded:
-    """A stand-in has no use for a placeholder, and an e-mail is the same in any letter case."""
+    """A stand-in has no use for a placeholder, and its spacing or an e-mail's case is no matter."""
     names = Coded.of(cells)
-    if is_called(cells.name, EMAILS):
-        names = Coded.from_labels(names.codes, names.ids.text.str.to_lowercase())
+    text = names.ids.text.str.replace_all(r"\s\s+|[^\S ]", " ")
+    text = text.str.to_lowercase() if is_called(cells.name, EMAILS) else text
+    if not text.equals(names.ids.text):
+        names = Coded.from_labels(names.codes, text)
     return without(names, placeholders_in(names.ids))
 
 
