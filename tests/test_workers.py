@@ -87,9 +87,11 @@ def test_workers_share_events_numbers_and_what_one_of_them_learns(shop, tmp_path
     assert not server.count("Traceback") and not server.count('"error"')
 
 
-def test_a_lost_worker_is_replaced_and_none_outlives_the_first(tmp_path):
+def test_a_lost_worker_is_replaced_and_none_outlives_the_first(tmp_path, cli):
     with Server(shutil.copy(SHOP, tmp_path), "-m", "popular", "--workers", 2) as server:
         (lost,) = other_workers(server)
+        port = server.url.rpartition(":")[2]
+        assert cli("serve", SHOP, "--store", "other.db", "--port", port).refuses("Cannot listen")
         lost.kill()
         eventually(lambda: not is_running(lost))
         assert len(server.items("ada")) == 10

@@ -1,4 +1,4 @@
-"""Several processes on one socket and one store.
+"""Several processes on one port and one store.
 
 Each serves its own model, and rebuilds it. The first alone learns, and teaches the others.
 """
@@ -32,6 +32,8 @@ logger = logging.getLogger("tidewalk")
 _MOST_BY_DEFAULT = 8  # each holds a few of a database's connections
 _ROOM = 4  # times a fresh worker's size: for a second model, for growth, and for other programs
 _WATCH_SECONDS, _RESTART_SECONDS = 0.1, 2
+# On one socket, whoever wakes first takes all of a client's pool. Linux can deal connections out.
+_HAS_OWN_SOCKETS = sys.platform == "linux"
 
 
 def default_count() -> int:
@@ -48,6 +50,8 @@ def run(
 ) -> None:
     """Until SIGTERM or Ctrl-C, which let requests in flight finish."""
     live.tally = Tally(count := count or default_count())
+    if count > 1 and _HAS_OWN_SOCKETS:  # only now, so that binding has refused a port in use
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
     others = [Worker(live, listener, settings, number) for number in range(1, count)]
 
     def stop_others() -> None:
@@ -143,6 +147,15 @@ def _work(pipe: Connection, listener: socket.socket, settings: Settings, tally: 
     live = Live(start, Store(address), teaching, tally)
     threading.Thread(target=listen, daemon=True).start()
     server = server_for(live, settings)
+    if _HAS_OWN_SOCKETS:
+        with listener as first:
+            listener = socket.create_server(
+                first.getsockname(),
+                family=first.family,
+                reuse_port=True,
+                dualstack_ipv6=first.family == socket.AF_INET6
+                and not first.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY),
+            )
     pipe.send(True)
     server.run([listener])
     os._exit(0)
