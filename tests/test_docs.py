@@ -54,6 +54,18 @@ def test_the_new_graph_is_served(tmp_path):
     assert (slot["source"], slot["because"]) == ("model", "because of Espresso beans, just now")
 
 
+def test_the_new_rule_is_a_flag_a_config_key_and_an_http_parameter(tmp_path):
+    program = tmp_path / "titles.py"
+    ending = blocks(ROOT / "docs" / "new-graph.md", "py")[0]
+    program.write_text(blocks(ROOT / "docs" / "extending.md", "python")[2] + ending)
+    (tmp_path / "shop.toml").write_text('title-has = "beans"')
+    command = [sys.executable, program, "recommend", SHOP, "-m", "popular", "--for", "nobody"]
+    for option in ["--title-has", "beans"], ["--config", tmp_path / "shop.toml"]:
+        assert subprocess.check_output([*command, *option], text=True).count("\n") == 3
+    with Server(shutil.copy(SHOP, tmp_path), "-m", "popular", program=[program]) as server:
+        assert set(server.items("nobody", title_has="beans")) == {"P101", "P103"}
+
+
 def test_the_example_log_is_what_its_script_writes(tmp_path):
     subprocess.run(
         [sys.executable, shutil.copy(ROOT / "examples" / "make_shop.py", tmp_path)], check=True

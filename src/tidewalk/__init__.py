@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from tidewalk.auto.model import Auto as Auto
     from tidewalk.data.log import Events as Events
     from tidewalk.data.profile import Profile as Profile, describe as describe
+    from tidewalk.data.read.options import (
+        FilterOptions as FilterOptions,
+        LayoutOptions as LayoutOptions,
+        ReadOptions as ReadOptions,
+    )
     from tidewalk.data.read.read import read as read
     from tidewalk.errors import (
         DataError as DataError,
@@ -32,6 +37,7 @@ if TYPE_CHECKING:
     from tidewalk.graphs.lsg import LSG as LSG
     from tidewalk.graphs.model import GraphModel as GraphModel
     from tidewalk.graphs.stg import CSTG as CSTG, STG as STG, TCSTG as TCSTG
+    from tidewalk.graphs.view import GraphView as GraphView
     from tidewalk.models.base import Model as Model
     from tidewalk.models.baselines import (
         BuyAgain as BuyAgain,
@@ -42,12 +48,23 @@ if TYPE_CHECKING:
     )
     from tidewalk.models.fitted import Fitted as Fitted
     from tidewalk.models.together import together as together
+    from tidewalk.models.visitor import Visitor as Visitor
+    from tidewalk.ranking.rules import (
+        ItemRules as ItemRules,
+        ListRules as ListRules,
+        Rules as Rules,
+        UserRules as UserRules,
+    )
     from tidewalk.runtime.context import using as using
     from tidewalk.specs import load as load, model as model
 
 _NAMES = {
     "errors": "DataError LimitError SettingError TidewalkError TidewalkWarning UnknownItemError",
     "runtime.context": "using",
+    "data.read.options": "FilterOptions LayoutOptions ReadOptions",
+    "graphs.view": "GraphView",
+    "models.visitor": "Visitor",
+    "ranking.rules": "ItemRules ListRules Rules UserRules",
     "data.log": "Events",
     "data.read.read": "read",
     "graphs.builder": "GraphBuilder",

@@ -13,7 +13,7 @@ Declarations = TypeVar("Declarations", bound=type)
 
 @dataclass(frozen=True)
 class Rule:
-    """``apply(eligibility, value)`` narrows an `Eligibility`, or for users gives a mask of `People`.
+    """``apply(eligibility, value)`` narrows an `Eligibility`, or for users a `Choice`.
 
     ``load`` reads the files that a value names, once. A rule that has it is not offered over HTTP.
     """
