@@ -6,7 +6,16 @@ import numpy as np
 
 from tidewalk.auto.choices import fading, step
 from tidewalk.auto.queries import Queries
-from tidewalk.auto.trails import GOAL, KIND, OPENS_AFTER_GAP, OPENS_VISIT, STAND_IN, Trails
+from tidewalk.auto.trails import (
+    AGAIN,
+    GOAL,
+    KIND,
+    KINDS,
+    OPENS_AFTER_GAP,
+    OPENS_VISIT,
+    STAND_IN,
+    Trails,
+)
 from tidewalk.runtime.jit import Array, subroutine
 
 VIEWS = ("lasting", "recent", "goals", "visit", "latest", "last")
@@ -55,7 +64,7 @@ class Person(NamedTuple):
         own = np.empty((items, len(OWN) + _COUNTS * (kinds + 1)), np.float32)
         traits = np.zeros(len(TRAITS) + len(VISIT_TRAITS), np.float32)
         return cls(
-            np.zeros(items, np.int32), np.empty(items, np.int32), own, np.empty((items, 2)), traits
+            np.zeros(items, np.int32), np.empty(items, np.int32), own, np.empty((items, 3)), traits
         )
 
 
@@ -117,7 +126,7 @@ def read_history(
                 own[count, column] = 0
             own[count, IDLE] = age - latest
             count += 1
-        at, row, kind = slot_of[item] - 1, step(age - latest), mark >> KIND
+        at, row, kind = slot_of[item] - 1, step(age - latest), mark >> KIND & KINDS
         lasting, recent = table[row, _COUNTS - 1] + 1e-6, float(table[row, _COUNTS]) + 0.0
         weights = (
             lasting,
@@ -129,17 +138,25 @@ def read_history(
         )
         for view, weight in enumerate(weights):
             own[at, view] = max(own[at, view], weight * strength)
-        if not mark & STAND_IN and (last_met[at, 0] != age or last_met[at, 1] != kind):
+        is_again = last_met[at, 0] == age and last_met[at, 1] == kind
+        if not mark & STAND_IN and not (is_again and mark & GOAL):
             own[at, SEEN], own[at, HAD] = 1, max(own[at, HAD], mark & GOAL)
-            last_met[at, 0], last_met[at, 1] = age, kind
             choices, in_visit, in_step = (
                 choices + 1,
                 in_visit + (visit_weight > 0),
                 in_step + (step_weight == 1),
             )
+            # Where times are whole days, looking again and again shows only as a count.
+            before = last_met[at, 2] if is_again else 0.0
+            last_met[at, 0], last_met[at, 1], last_met[at, 2] = (
+                age,
+                kind,
+                before + 1 + (mark >> AGAIN),
+            )
+            amount = np.sqrt(last_met[at, 2]) - np.sqrt(before)
             for column in range(_COUNTS):
-                own[at, COUNT + column] += table[row, column]
-                own[at, COUNT + _COUNTS * (kind + 1) + column] += table[row, column]
+                own[at, COUNT + column] += amount * table[row, column]
+                own[at, COUNT + _COUNTS * (kind + 1) + column] += amount * table[row, column]
 
     idle, lasting, recent, mainstream, early = latest - setting.cut, 1e-12, 0.0, 0.0, 0.0
     last, last_share, last_centre = 1e-12, 0.0, 0.0

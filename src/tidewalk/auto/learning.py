@@ -11,6 +11,7 @@ from tidewalk.auto.index import Index
 from tidewalk.auto.ordering import place_largest
 from tidewalk.auto.ranker import Ranker
 from tidewalk.auto.signal import SIGNALS
+from tidewalk.auto.trails import GOAL
 from tidewalk.auto.training import Examples, train
 from tidewalk.data.grouping import Ragged
 from tidewalk.ranking.scoring import in_blocks
@@ -63,8 +64,9 @@ def learn(now: Cutoff, job: Job, seed: int) -> tuple[Blend, Index]:
 
 
 def cut_offs(choices: Choices) -> list[float]:
-    """Ages, newest first. Small logs get more, since each gives few cases and costs little."""
-    count = int(np.clip(3e5 / len(choices.trails.item), 3, 12))
+    """Ages, newest first. Small logs with few goals get more, since each gives few cases and costs little."""
+    marks = choices.trails.mark
+    count = int(np.clip(min(3e5 / max(1, np.count_nonzero(marks & GOAL)), 2e6 / len(marks)), 3, 12))
     newest, oldest = min(_NEWEST_CUT, choices.span / 4), min(_OLDEST_CUT, 0.7 * choices.span)
     return sorted(set(np.linspace(newest, oldest, count).tolist())) if newest else []
 

@@ -1,4 +1,4 @@
-"""Each person's distinct choices in order, which neither the order of rows nor repeated rows change."""
+"""Each person's distinct choices in order, whatever the order of the rows."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from tidewalk.runtime.jit import Array, kernel
 
 GOAL, FIRST, FIRST_GOAL, OPENS_VISIT, OPENS_AFTER_GAP, STAND_IN = (1 << bit for bit in range(6))
 """A choice's marks. The firsts are its person's of that item. A stand-in is for a tag."""
-KIND = 8
-"""A choice's kind is its mark shifted down by this."""
+KIND, AGAIN = 6, 9
+"""Where a mark's kind starts, and above that how often an event of interest recurs at its instant."""
+KINDS, _MOST_AGAIN = 7, 127
 
 
 class Trails(NamedTuple):
@@ -117,6 +118,8 @@ def _distinct(ends: Array, key: Array, rows: Rows, items: int, gap: float) -> Ar
                     if len(strength):
                         strength[count] = strongest[chosen]
                     count += 1
+                elif not key[at] & GOAL and mark[count - 1] >> AGAIN < _MOST_AGAIN:
+                    mark[count - 1] += 1 << AGAIN
             for at in range(start, stop * (len(strength) > 0)):
                 strongest[key[at] >> 16] = 0
             start = stop

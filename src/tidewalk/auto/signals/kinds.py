@@ -4,7 +4,7 @@ import numpy as np
 
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.signal import Facts, signal
-from tidewalk.auto.trails import FIRST, FIRST_GOAL, KIND
+from tidewalk.auto.trails import FIRST, FIRST_GOAL, KIND, KINDS
 from tidewalk.data.timeline import fade
 
 
@@ -17,7 +17,9 @@ def kinds(log: Cutoff) -> Facts:
         return {}
     _, item, age, mark, _ = log.choices.trails
     weight = np.where(age >= log.age, fade(age - log.age, 2), 0)
-    marked = {f"kind {word}": mark >> KIND == code for code, word in enumerate(log.choices.kinds)}
+    marked = {
+        f"kind {word}": mark >> KIND & KINDS == code for code, word in enumerate(log.choices.kinds)
+    }
     marked["first goals"] = (mark & FIRST_GOAL) > 0
     met = np.bincount(item, weight * ((mark & FIRST) > 0), log.items)
     rates = {}
