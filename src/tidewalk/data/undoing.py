@@ -80,21 +80,42 @@ def standing(
 ) -> Standing:
     """Rows may be in any order. At one instant, what undoes comes last."""
     undoes = role > Role.INTEREST
-    pair = distinct_pairs(person, item).of_row
-    is_touched = np.zeros(len(pair), bool)
-    is_touched[pair[undoes]] = True
-    rows = np.flatnonzero(is_touched[pair])
-    rows = rows[np.lexsort((role[rows], time[rows], pair[rows]))]
+    rows = np.flatnonzero(_may_meet(person, item, undoes))
+    pair = distinct_pairs(person[rows], item[rows]).of_row
+    order = np.lexsort((role[rows], time[rows], pair))
+    rows, pair = rows[order], pair[order]
     units = np.full(len(rows), np.nan, np.float32) if quantity is None else quantity[rows]
     own_role = role[rows]
     if is_goal is not None:
         own_role[is_goal[rows]] = Role.GOAL
-    counts, bars = ~undoes, np.zeros(len(pair), bool)
-    counts[rows], bars[rows] = _undo(pair[rows], own_role, units)
+    counts, bars = ~undoes, undoes.copy()
+    counts[rows], bars[rows] = _undo(pair, own_role, units)
     if quantity is not None:
         quantity = quantity.copy()
         quantity[rows] = units
     return Standing(counts, bars, quantity)
+
+
+@kernel
+def _may_meet(person: Array, item: Array, undoes: Array) -> Array:
+    """Marks the rows of each pair that has several, one of which undoes; and by chance a few more.
+
+    Most low ratings are their pair's only row, and this spares sorting the log to learn that.
+    """
+    size = 64
+    while size < 2 * len(person):
+        size *= 2
+    # In each slot, the low bits count rows up to two, and 4 marks one that undoes.
+    slots, slot = np.zeros(size, np.uint8), np.empty(len(person), np.uint32)
+    for row in range(len(person)):
+        mixed = np.uint64(person[row] + 1) << np.uint64(32) | np.uint64(item[row] + 1)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+        slot[row] = (mixed >> np.uint64(32)) & np.uint64(size - 1)
+    for row in range(len(person)):
+        held = slots[slot[row]]
+        slots[slot[row]] = held | 1 | (held & 1) << 1 | 4 * undoes[row]
+    return slots[slot] == 7
 
 
 @kernel
