@@ -90,8 +90,9 @@ def _bare_lines(frame: pl.DataFrame, columns: dict[str, str]) -> Array:
 
 def _has_bare_lines(frame: pl.DataFrame, columns: dict[str, str], habits: Habits) -> bool:
     """With no column of orders, it takes many such rows to show that they continue the one above."""
-    if "bare lines" not in habits:
-        bare = _bare_lines(frame.head(1000), columns)
+    head = frame.head(1000)
+    if "bare lines" not in habits and _is_empty(head[columns["time"]]).any():
+        bare = _bare_lines(head, columns)
         if bare.sum() >= max(_FEWEST_LINES, len(bare) / 10) and not bare[0]:
             habits["bare lines"] = "continue"
     return "bare lines" in habits

@@ -156,6 +156,7 @@ _OF_OTHERS = re.compile(
 _TYPE = re.compile(r":(token|float|int|string|str)(_seq)?$")
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A column name without its case, spaces, punctuation and declared type."""
     return re.sub(r"[\W_]", "", _TYPE.sub("", name).casefold())
