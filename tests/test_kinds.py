@@ -270,3 +270,17 @@ def test_only_goals_are_relevant_and_later_returns_have_not_happened(cli):
     tw.BuyAgain().fit(log).save("m.tidewalk")
     then = cli("recommend", "m.tidewalk", "--for", "a", "--repeats", "--at", "2024-01-08")
     assert set(then.table["item"]) == {"x", "y", "w"}
+
+
+def test_an_overlapping_export_adds_no_looks_or_units():
+    rows = pl.DataFrame(
+        {
+            "user": "ann",
+            "item": ["tea", "pot", "pot", "pot", "tea"],
+            "time": ["2024-01-01", "2024-01-02", "2024-01-02", "2024-01-03", "2024-01-04"],
+            "event": ["purchase", "view", "view", "view", "refund"],
+        }
+    )
+    events = tw.Popular().fit(rows.head(3)).update(rows).events
+    assert events.to_frame().equals(tw.read(rows).to_frame())
+    assert events.items.values.to_list() == ["pot"]

@@ -58,6 +58,8 @@ def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
         if absurd.any():
             logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
             newer = newer.with_rows(newer.rows.take(~absurd))
+    if events.rows.role is not None or events.rows.quantity is not None:
+        newer = newer.with_rows(newer.rows.take(~_sent_again(events.rows, newer.rows)))
     habits = {
         name: value for name, value in newer.read_with.items() if name in ("habits", "missing")
     }
@@ -82,16 +84,39 @@ def without(events: Events, users: Iterable[Id] | None, source: Source | None) -
     return replace(left, aliases=left.aliases.among(left.rows.columns))
 
 
+def _sent_again(record: Record, newer: Record) -> Array:
+    """Where repeated rows add up, a batch that overlaps the log must not count twice.
+
+    A few rows like the log's are not that: a log kept by the day has many.
+    """
+    names = [name for name in ("user", "session", "item", "kind") if name in record.columns]
+    overlap = np.arange(newer.time.searchsorted(record.time[-1], "right"))
+    is_known = np.zeros(len(newer), bool)
+    if len(overlap):
+        since = record.time.searchsorted(newer.time[0])
+        old = {name: record.columns[name].codes[since:] for name in names}
+        new = {name: _codes_in(record, newer, name)[overlap] for name in names}
+        old_rows, new_rows = (
+            pl.DataFrame(rows).with_columns(nth=pl.int_range(pl.len()).over("time", *names))
+            for rows in (old | {"time": record.time[since:]}, new | {"time": newer.time[overlap]})
+        )
+        known = new_rows.with_row_index().join(old_rows, old_rows.columns, how="semi")["index"]
+        is_known[known.to_numpy()] = len(known) >= 0.9 * len(overlap)
+    return is_known
+
+
+def _codes_in(record: Record, other: Record, name: str) -> Array:
+    column = other.column(name)
+    codes = record.columns[name].ids.codes(column.ids.values)
+    codes[codes < 0] = -2  # an unknown id must not match an empty cell
+    return recode(column.codes, codes)
+
+
 def _matches(record: Record, owner: Array, named: Record) -> Array:
     names = [n for n in ("item", "user", "session", "basket", "kind") if n in record.columns]
     every = pl.DataFrame({"time": record.time} | {n: record.columns[n].codes for n in names})
     every = every.with_columns(user=owner).with_row_index()
-    unwanted = pl.DataFrame({"time": named.time})
-    for name in names:
-        column = named.column(name)
-        codes = record.columns[name].ids.codes(column.ids.values)
-        codes[codes < 0] = -2  # an unknown id must not match an empty cell
-        unwanted = unwanted.with_columns(pl.Series(name, recode(column.codes, codes)))
+    unwanted = pl.DataFrame({"time": named.time} | {n: _codes_in(record, named, n) for n in names})
     gone = np.zeros(len(record), bool)
     what = ["time", "item", *["kind"] * ("kind" in names and "kind" in named.columns)]
     for who in filter(names.__contains__, ("user", "session", "basket")):
