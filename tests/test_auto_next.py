@@ -116,3 +116,12 @@ def test_it_learns_what_each_kind_of_event_is_worth():
     )
     assert fitted.recommend(999, 1)["item"].to_list() == [2]
     assert first(fitted.visitor([7, 8], kinds=["wishlist", "view"])) == 7
+
+
+def test_similar_items_are_those_of_the_same_visits():
+    """Everyone has all four items, and within a day. Only the visits tell the two pairs apart."""
+    user, item = np.divmod(np.arange(400), 4)
+    item = np.array([0, 3, 1, 2])[item]
+    time = START + 86_400 * 10 * user + np.array([0, 7200, 7260, 60])[item]
+    fitted = tw.Auto().fit(pl.DataFrame({"user": user, "item": item, "time": time}))
+    assert fitted.similar(n=1)["similar"].to_list() == [3, 2, 1, 0]

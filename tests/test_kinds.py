@@ -284,3 +284,11 @@ def test_an_overlapping_export_adds_no_looks_or_units():
     events = tw.Popular().fit(rows.head(3)).update(rows).events
     assert events.to_frame().equals(tw.read(rows).to_frame())
     assert events.items.values.to_list() == ["pot"]
+
+
+def test_an_event_with_no_kind_does_not_demote_a_log_of_views():
+    views = pl.DataFrame(
+        {"user": "ann", "item": ["tea", "pot"], "time": "2024-01-01", "event": "view"}
+    )
+    newer = tw.read(pl.DataFrame({"user": ["bob"], "item": ["jam"], "time": ["2024-01-02"]}))
+    assert tw.Popular().fit(views).update(newer).recommend("ann")["item"].to_list() == ["jam"]

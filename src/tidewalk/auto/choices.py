@@ -99,6 +99,11 @@ class Choices:
         return (self.trails.mark & OPENS_VISIT).astype(bool)
 
     @cached_property
+    def visit(self) -> Array:
+        """A number for each choice's visit, rising along the trails."""
+        return self.opens_visit.cumsum(dtype=np.int32) - 1
+
+    @cached_property
     def usual_pause(self) -> float:
         """From one choice to the next of the same visit. It is 0 in a log of baskets."""
         pauses = -np.diff(self.trails.age[-(2**20) :])[~self.opens_visit[-(2**20) :][1:]]

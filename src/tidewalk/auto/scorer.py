@@ -1,5 +1,6 @@
 """Scores from a learnt blend of walks and trends."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from tidewalk.auto.queries import Queries
 from tidewalk.data.grouping import Ragged
 from tidewalk.durations import rounded_duration
 from tidewalk.graphs.builder import GraphBuilder
+from tidewalk.graphs.graph import Layer
 from tidewalk.graphs.scorer import WalkScorer
 from tidewalk.graphs.solvers.walk import PageRank
 from tidewalk.ranking.people import People
@@ -71,10 +73,10 @@ class BlendScorer(Scorer):
         )
 
     def from_items(self, items: Array) -> Scoring:
-        return self._plain_walk.from_items(items)
+        return self._by_visits.from_items(items)
 
     def affinity(self, item: int) -> Array:
-        return self._plain_walk.affinity(item)
+        return self._by_periods.affinity(item)
 
     def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
         return reasons.shares(self._pipeline(who), who, wanted, scores, only_largest)
@@ -96,15 +98,22 @@ class BlendScorer(Scorer):
         return BlendScorer(self._jobs, True)
 
     @cached_property
-    def _plain_walk(self) -> WalkScorer:
+    def _by_visits(self) -> WalkScorer:
+        return self._walk(lambda graph: graph.visits("visit"))
+
+    @cached_property
+    def _by_periods(self) -> WalkScorer:
+        period = rounded_duration(self._jobs.horizon / 8)
+        return self._walk(lambda graph: graph.over_time(graph.users, "session", period))
+
+    def _walk(self, sessions: Callable[[GraphBuilder], Layer]) -> WalkScorer:
         """For similar items and audiences, where the odds learnt within one user's list do not apply."""
-        horizon = self._jobs.horizon
+        half_life = rounded_duration(4 * self._jobs.horizon)
 
         def draw(graph: GraphBuilder) -> None:
-            sessions = graph.over_time(graph.users, "session", rounded_duration(horizon / 8))
-            for people, weight in (graph.users, 0.5), (sessions, 0.5):
-                graph.link(people, graph.items, backward=weight)
+            for people in graph.users, sessions(graph):
+                graph.link(people, graph.items, backward=0.5)
                 graph.restart(people, 0.5)
-            graph.decay(rounded_duration(4 * horizon))
+            graph.decay(half_life)
 
         return WalkScorer(self.events, draw, PageRank(0.5))

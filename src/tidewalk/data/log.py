@@ -169,6 +169,11 @@ class Events:
     def has_goals(self) -> bool:
         return self.rows.role is None or not self.rows.role.all()
 
+    @property
+    def usual_role(self) -> Role:
+        """Of a later event with no kind. In a log of views alone, one goal would demote all the rest."""
+        return Role.GOAL if self.has_goals else Role.INTEREST
+
     @cached_property
     def usual_kinds(self) -> Array:
         """The commonest kind of event that is no goal, and that of goals."""
@@ -289,7 +294,7 @@ class Events:
         both = replace(
             both, title_tags=self.title_tags or other.title_tags, roles=self.roles | other.roles
         )
-        rows = self.rows.followed_by(other.rows, self.median_strength)
+        rows = self.rows.followed_by(other.rows, self.median_strength, self.usual_role)
         rows = replace(rows, columns=self.aliases.brought_up_to(other.aliases, rows.columns))
         both = replace(both, aliases=self.aliases.followed_by(other.aliases))
         return both.with_rows(rows.in_time_order())

@@ -95,7 +95,7 @@ def of_person(events: Events, code: Array, rows: Sequence[Row], is_sequence: boo
 
 
 def _roles(events: Events, kinds: Sequence[str | None]) -> Array:
-    roles = [Role.GOAL if kind is None else role_of(kind, events.roles) for kind in kinds]
+    roles = [events.usual_role if kind is None else role_of(kind, events.roles) for kind in kinds]
     return np.array(roles, np.int8)
 
 
@@ -116,7 +116,7 @@ def _continued(
     """``names`` has the item of each row whose item the log lacks."""
     goal = np.ones(len(added.time), bool)
     if role is not None:
-        goal = role <= (Role.GOAL if events.has_goals else Role.INTEREST)
+        goal = role <= events.usual_role
         role = np.where(goal, np.int8(Role.GOAL), role)
         added = replace(added, is_goal=None if goal.all() else goal)
     if events.kinds:  # a kind that the log lacks stands as the usual one of its role

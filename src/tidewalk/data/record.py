@@ -48,7 +48,8 @@ class Record:
         # Where times are coarse, the order of a visit's rows is all that tells what came next.
         return self.take(self.time.argsort(stable="session" in self.columns))
 
-    def followed_by(self, other: "Record", usual_strength: float) -> "Record":
+    def followed_by(self, other: "Record", usual_strength: float, usual_role: Role) -> "Record":
+        """The usual values are for rows of ``other`` that have none."""
         sizes = [len(self), len(other)]
         return Record(
             np.concatenate([self.time, other.time]),
@@ -58,7 +59,7 @@ class Record:
             },
             joined_column([self.strength, other.strength], sizes, usual_strength),
             joined_column([self.quantity, other.quantity], sizes, np.nan),
-            joined_column([self.role, other.role], sizes, Role.GOAL),
+            joined_column([self.role, other.role], sizes, usual_role),
         )
 
     def column(self, name: str) -> Coded:

@@ -13,7 +13,7 @@ _VISITS = 200  # of each item
 def similar_visits(log: Cutoff) -> Groups | Facts:
     if not log.choices.usual_pause:  # the regression serves baskets, which are too large for this
         return {}
-    places, visit_at = log.choices.places, log.choices.opens_visit.cumsum(dtype=np.int32) - 1
+    places, visit_at = log.choices.places, log.choices.visit
     at = places.of_item.values
     at = at[places.age[at] >= log.age]
     at = Ragged.from_keys(places.item[at], at, log.items).heads(_VISITS).values

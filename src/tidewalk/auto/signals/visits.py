@@ -39,5 +39,5 @@ def visit_regression(log: Cutoff) -> Links:
 
 
 def _within_visits(log: Cutoff, reach: int) -> Links:
-    visit = log.choices.opens_visit.cumsum(dtype=np.float64)
+    visit = log.choices.visit.astype(np.float64)
     return nearby(log, log.choices.places, Nearness(visit, _SAME_VISIT, _SAME_VISIT, reach))
