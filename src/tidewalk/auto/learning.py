@@ -66,7 +66,9 @@ def learn(now: Cutoff, job: Job, seed: int) -> tuple[Blend, Index]:
 def cut_offs(choices: Choices) -> list[float]:
     """Ages, newest first. Small logs with few goals get more, since each gives few cases and costs little."""
     marks = choices.trails.mark
-    count = int(np.clip(min(3e5 / max(1, np.count_nonzero(marks & GOAL)), 2e6 / len(marks)), 3, 12))
+    count = int(
+        np.clip(min(3e5 / (int(np.count_nonzero(marks & GOAL)) + 1), 2e6 / len(marks)), 3, 12)
+    )
     newest, oldest = min(_NEWEST_CUT, choices.span / 4), min(_OLDEST_CUT, 0.7 * choices.span)
     return sorted(set(np.linspace(newest, oldest, count).tolist())) if newest else []
 
