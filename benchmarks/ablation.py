@@ -18,8 +18,8 @@ from tidewalk.evaluation.metrics import values
 PARTS = {
     "horizon": ["trend", "regression", "neighbours", "tags", "niche"],
     "next": [
-        "trend", "regression", "neighbours", "tags", "follows precedes", "similar_visits",
-        "same_visit", "closest close_ids", "visit_regression",
+        "trend", "neighbours", "tags", "follows precedes", "similar_visits",
+        "closest", "close_ids", "visit_regression",
     ],
 }  # fmt: skip
 

@@ -60,12 +60,14 @@ class Index:
 
     def __init__(self, log: Cutoff, is_next: bool, wanted: Iterable[str]) -> None:
         self.log, choices = log, log.choices
-        views = [
-            v for v in _VIEWS_OF_JOB[is_next] if v != "goals" or log.events.is_goal is not None
-        ]
+        is_baskets = is_next and not choices.usual_pause
+        # Views that would only repeat another.
+        repeated = ["goals"] * (log.events.is_goal is None) + ["visit"] * is_baskets
+        views = [view for view in _VIEWS_OF_JOB[is_next] if view not in repeated]
         views_of = {
             name: [v for v in views if v in (SIGNALS[name].views or views)]
             for name in sorted(wanted)
+            if SIGNALS[name].in_visits or not is_next
         }
         made = _made(log, [name for name in views_of if views_of[name]])
         links = {name: one for name, one in made.items() if isinstance(one, Links)}
@@ -88,7 +90,6 @@ class Index:
             *(f"own/{name}" for name in own),
         ]
         profile = _by_item([log.lately, log.log_share("all"), log.born, log.centre], log.items)
-        is_baskets = is_next and not choices.usual_pause
         self.setting = Setting(choices.trails, log.age, choices.gap, is_baskets, profile, FADING)
         of_item, entering, leaving, walk_of_group = _joined(list(groups.values()), log.items)
         is_plain = walk_of_group[of_item.values] < len(plain)

@@ -44,6 +44,7 @@ class Signal:
     reason: str
     prior: Mapping[str, float]
     views: Sequence[str] | None
+    in_visits: bool
 
 
 SIGNALS: dict[str, Signal] = {}
@@ -54,6 +55,7 @@ def signal(
     reason: str = "",
     prior: Mapping[str, float] | None = None,
     views: Sequence[str] | None = None,
+    in_visits: bool = True,
 ) -> Callable[[Function], Function]:
     """Add a signal under its function's name.
 
@@ -64,6 +66,7 @@ def signal(
             the name of a fact, or of a view of the history in `history.VIEWS`.
         views: For links and groups, the only views that they start from. A job with none of them
             does without the signal.
+        in_visits: Whether lists for what comes next use it.
     """
 
     def add(make: Function) -> Function:

@@ -88,7 +88,7 @@ def joined_rows(events: Events, newer: Record) -> Record:
         shared = log.columns["session"].ids.codes(newer.columns["session"].ids.values)
         earlier = log.take(np.sort(events.rows_by_session.take(shared).values))
         is_wanted = np.append(owners(earlier, events.session_gap) < 0, is_wanted)
-        newer = earlier.followed_by(newer, events.median_strength)
+        newer = earlier.followed_by(newer, events.median_strength, events.usual_role)
         order = newer.time.argsort(stable=True)
         newer, is_wanted = newer.take(order), is_wanted[order]
     user = Coded(owners(newer, events.session_gap), newer.columns["user"].ids)

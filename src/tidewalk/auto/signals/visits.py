@@ -11,18 +11,16 @@ from tidewalk.auto.signals.regression import regression
 _SAME_VISIT = (STEP_AGES < 0.5).astype(np.float32)
 _REACH = 16
 _PENALTY = 0.5
-_VIEWS = ("visit", "latest", "last")
 
 
-@signal("what people chose in the same visit", prior={"visit": 0.2}, views=_VIEWS)
-def same_visit(log: Cutoff) -> Links:
-    return _within_visits(log, _REACH)
-
-
-@signal("what goes most closely with one item of the visit", views=("latest", "last"))
+@signal(
+    "what goes most closely with one item of the visit",
+    prior={"last": 0.1},
+    views=("latest", "last"),
+)
 def closest(log: Cutoff) -> Links:
     """Squared, so that in a large basket one strong tie outweighs many weak ones."""
-    targets, weight = log.signal(same_visit)
+    targets, weight = _within_visits(log, _REACH)
     return Links(targets, weight**2 / (log.users[targets.values] + 1))
 
 
@@ -32,7 +30,11 @@ def close_ids(log: Cutoff) -> Links | Facts:
     return {} if log.choices.usual_pause else _within_visits(log, 2)
 
 
-@signal("the regression within visits", prior={"visit": 0.2, "last": 0.1}, views=_VIEWS)
+@signal(
+    "the regression within visits",
+    prior={"visit": 0.1, "last": 0.3},
+    views=("visit", "latest", "last"),
+)
 def visit_regression(log: Cutoff) -> Links:
     opens = log.choices.opens_visit
     return regression(log, np.append(np.flatnonzero(opens), len(opens)), _PENALTY)
