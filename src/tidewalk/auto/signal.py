@@ -71,7 +71,7 @@ def signal(
 
     def add(make: Function) -> Function:
         SIGNALS[make.__name__] = Signal(
-            make, about, reason or f"because of {about}", prior or {}, views
+            make, about, reason or f"because of {about}", prior or {}, views, in_visits
         )
         return make
 
