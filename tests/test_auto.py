@@ -1,5 +1,7 @@
 """What is particular to auto. The contract suite covers the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -12,8 +14,10 @@ from tidewalk.auto.choices import Choices
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.ordering import place_largest
 from tidewalk.auto.ranker import UNITS, Ranker
+from tidewalk.auto.signal import SIGNALS, Links
 from tidewalk.auto.signals.regression import regression
 from tidewalk.auto.training import Examples, loss_and_gradient
+from tidewalk.data.grouping import Ragged
 from tidewalk.data.log import Events
 
 
@@ -188,3 +192,12 @@ def test_approximate_leaves_a_saved_blend_as_it_is(cli, shop):
     table = shop.to_frame()
     tw.Auto().fit(table.head(2000)).update(table.slice(2000)).save("model")
     assert cli("recommend", "model", "--approximate").out == cli("recommend", "model").out
+
+
+@pytest.mark.parametrize(
+    "made", [{"fact": np.ones(3)}, Links(Ragged(np.arange(65), np.arange(1, 65)), np.ones(64))]
+)
+def test_a_signal_of_the_wrong_shape_is_named(shop, made, monkeypatch):
+    monkeypatch.setitem(SIGNALS, "odd", replace(SIGNALS["trend"], make=lambda log: made))
+    with pytest.raises(tw.SettingError, match="signal odd"):
+        tw.Auto().fit(shop)

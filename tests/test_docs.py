@@ -57,7 +57,7 @@ def test_the_new_graph_is_served(tmp_path):
 def test_the_new_rule_is_a_flag_a_config_key_and_an_http_parameter(tmp_path):
     program = tmp_path / "titles.py"
     ending = blocks(ROOT / "docs" / "new-graph.md", "py")[0]
-    program.write_text(blocks(ROOT / "docs" / "extending.md", "python")[2] + ending)
+    program.write_text(blocks(ROOT / "docs" / "extending.md", "python")[3] + ending)
     (tmp_path / "shop.toml").write_text('title-has = "beans"')
     command = [sys.executable, program, "recommend", SHOP, "-m", "popular", "--for", "nobody"]
     for option in ["--title-has", "beans"], ["--config", tmp_path / "shop.toml"]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.history import COUNTS, FADING, LATELY, OWN, TRAITS, VIEWS, VISIT_TRAITS, Setting
-from tidewalk.auto.signal import SIGNALS, Groups, Links
+from tidewalk.auto.signal import SIGNALS, Groups, Links, checked
 from tidewalk.data.grouping import Ragged
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.threads import in_parallel
@@ -132,11 +132,11 @@ class Index:
 
 
 def _made(log: Cutoff, names: list[str]) -> dict[str, Any]:
-    makers, threads = (
-        [SIGNALS[name].make for name in names],
-        None if len(log.events) > 50_000 else 1,
+    threads = None if len(log.events) > 50_000 else 1
+    made = in_parallel(
+        lambda name: checked(name, log.signal(SIGNALS[name].make), log.items), names, threads
     )
-    return dict(zip(names, in_parallel(log.signal, makers, threads), strict=True))
+    return dict(zip(names, made, strict=True))
 
 
 def _own_features(log: Cutoff, is_next: bool) -> dict[str, int]:

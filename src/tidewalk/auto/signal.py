@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.data.grouping import Ragged
+from tidewalk.errors import SettingError
 from tidewalk.runtime.jit import Array
 
 Facts = Mapping[str, Array]
@@ -76,3 +79,26 @@ def signal(
         return make
 
     return add
+
+
+def checked(name: str, made: Facts | Links | Groups, items: int) -> Facts | Links | Groups:
+    """Kernels do not check their indices, so nothing of the wrong shape may get past here."""
+    if isinstance(made, Links | Groups):
+        rows, *weights = made[: 2 if isinstance(made, Links) else 3]
+        is_sound = (
+            isinstance(rows, Ragged)
+            and rows.size == items
+            and all(
+                np.shape(weight) == (rows.starts[-1],) == rows.values.shape for weight in weights
+            )
+            and rows.values.min(initial=0) >= 0
+            and (isinstance(made, Groups) or rows.values.max(initial=0) < items)
+        )
+    else:
+        is_sound = all(np.shape(values) == (items,) for values in made.values())
+    if not is_sound:
+        raise SettingError(
+            f"The signal {name} must give a number for each of the {items:,} items under each name, "
+            "or a Ragged with a row for each item and a weight for each of its values."
+        )
+    return made

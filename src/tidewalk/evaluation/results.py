@@ -185,7 +185,7 @@ class Evaluation:
             for model, filled in self.ranking.select("model", "filled").rows()
             if filled > MOSTLY
             and model.removeprefix("tuned ").partition(":")[0]
-            not in ("popular", RecentPopular.name)
+            not in ("popular", RecentPopular.name, "looked_at")
         ]
         if RecentPopular.name in self._outcomes:
             half_life = format_duration(self._backtest.recent_half_life(first[-1].window))
