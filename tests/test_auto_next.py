@@ -16,8 +16,8 @@ def clicks(visits=2500):
     rng = np.random.default_rng(0)
     visit = np.arange(visits).repeat(5)
     step = np.tile(np.arange(5), visits)
-    item = (rng.integers(ITEMS, size=visits)[visit] + step) % ITEMS
-    item = np.where(rng.random(len(item)) < 0.1, rng.integers(ITEMS, size=len(item)), item)
+    jump = (step == 0) | (rng.random(len(step)) < 0.15)
+    item = np.where(jump, rng.integers(ITEMS, size=len(step)), 1).cumsum() % ITEMS
     user = rng.integers(400, size=visits)[visit]
     return pl.DataFrame({"user": user, "item": item, "time": START + 3600 * visit + 40 * step})
 
