@@ -93,9 +93,9 @@ def test_a_lost_worker_is_replaced_and_none_outlives_the_first(tmp_path, cli):
         port = server.url.rpartition(":")[2]
         assert cli("serve", SHOP, "--store", "other.db", "--port", port).refuses("Cannot listen")
         lost.kill()
-        eventually(lambda: not is_running(lost))
+        # Its sockets close only once its last thread has gone, which is before it can be replaced.
+        eventually(lambda: set(other_workers(server)) - {lost})
         assert len(server.items("ada")) == 10
-        eventually(lambda: other_workers(server))
         (new,) = other_workers(server)
     eventually(lambda: not is_running(new))
 
