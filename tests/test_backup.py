@@ -50,3 +50,17 @@ def test_mistakes_are_refused_and_change_nothing(cli):
         assert cli("restore", shutil.copy(SHOP, "log"), "--store", "new.db").refuses("not a store")
         assert cli("restore", "none.db", "--store", "new.db").refuses("no store")
     assert sorted(path.name for path in Path().glob("*.db")) == ["other.db", "store.db"]
+
+
+def test_a_backup_replaces_only_an_earlier_backup(cli):
+    shutil.copy(SHOP, "log.csv")
+    with Service(SHOP, "store.db"), Service(SHOP, "other.db"):
+        pass
+    for target in "backup.db", "backup.db", "served.db":
+        assert cli("backup", "--store", "store.db", "-o", target).status == 0
+    with Service(SHOP, "served.db") as service:
+        service.send(("zed", "P101"))
+    for target in map(Path, ["log.csv", "other.db", "served.db"]):
+        before = target.read_bytes()
+        assert cli("backup", "--store", "store.db", "-o", target).refuses("not an earlier backup")
+        assert target.read_bytes() == before

@@ -15,7 +15,7 @@ from tidewalk.service.store.changes import Erasure, Event, detail_of, fingerprin
 from tidewalk.service.store.database import insert
 from tidewalk.service.store.migration import version_of
 from tidewalk.service.store.store import Store, connect
-from tidewalk.service.store.stream import Contents, Writer
+from tidewalk.service.store.stream import LATEST_COMMIT, Contents, Writer
 
 _EVENTS_AT_ONCE = 10_000
 
@@ -51,6 +51,8 @@ def back_up(store: Store, path: Path) -> Contents:
     """The file is a SQLite store itself, and appears whole or not at all."""
     if Path(f"{path}-wal").exists():
         raise DataError(f"{path} is a store that is in use. Choose another name.")
+    if path.is_file() and path.stat().st_size and not _is_backup(path):
+        raise DataError(f"{path} exists, and is not an earlier backup. Choose another name.")
     contents, sample = store.contents(), store.sample()
     with atomic_path(path) as draft:
         try:
@@ -58,7 +60,22 @@ def back_up(store: Store, path: Path) -> Contents:
                 add_to(copy, contents, sample)
         finally:
             Path(f"{draft}-turn").unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft)) as written:
+            written.execute(f"PRAGMA user_version = {_seal(written)}")
     return contents
+
+
+def _seal(database: sqlite3.Connection) -> int:
+    """From the last commit, so that a backup that has since been written to is one no longer."""
+    return int(database.execute(LATEST_COMMIT).fetchone()[1] % (2**31 - 1) + 1)
+
+
+def _is_backup(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as found:
+            return bool(found.execute("PRAGMA user_version").fetchone()[0] == _seal(found))
+    except sqlite3.Error:
+        return False
 
 
 def add_to(store: Store, contents: Contents, sample: pl.DataFrame) -> int:
