@@ -68,6 +68,11 @@ def serve(
         raise SettingError(
             f"Others could reach {host}, so it needs an API key. Put one in {KEY_VARIABLE}."
         )
+    if store is None and Path(source).is_dir():
+        raise SettingError(
+            f"{source} is a folder, so it needs --store to say where new events are kept, as in "
+            "--store events.db."
+        )
     if store is None and not Path(source).is_file():
         raise SettingError(
             f"{source} is not one file to keep new events beside. Check the name, or give --store."

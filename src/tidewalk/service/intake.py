@@ -13,14 +13,16 @@ from tidewalk.data.log import Events
 from tidewalk.durations import DAY, EPOCH, MICROSECOND, YEAR
 from tidewalk.errors import DataError, quoted
 from tidewalk.service import schemas
+from tidewalk.service.snapshot import Start
 from tidewalk.service.store.changes import Event
 
 _MOST_AHEAD, _MOST_BEFORE = DAY, 10 * YEAR
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
-def event_rows(batch: list[schemas.Event], log: Events) -> list[Event]:
-    """``log`` is the starting file, which for made-up data can end in the future."""
+def event_rows(batch: list[schemas.Event], start: Start) -> list[Event]:
+    """For made-up data, the starting file can end in the future."""
+    log, none = start.log, start.placeholders
     earliest = log.now - log.span - _MOST_BEFORE
     arrived = time.time_ns() // 1000
     latest = max(log.now, arrived) + _MOST_AHEAD
@@ -34,8 +36,17 @@ def event_rows(batch: list[schemas.Event], log: Events) -> list[Event]:
                 "years before the log, and would distort decay for everyone. Nothing was stored."
             )
         user, session = event.get("user"), event.get("session")
+        user = None if user in none["user"] else user
+        session = None if session in none["session"] else session
         if user is None and session is None:
-            raise DataError(f"Event {position} needs a user or a session. Nothing was stored.")
+            word = event.get("user") or event.get("session")
+            why = f" In this log, {quoted(word)} means none." if word else ""
+            raise DataError(f"Event {position} needs a user or a session.{why} Nothing was stored.")
+        if event["item"] in none["item"]:
+            raise DataError(
+                f"Event {position} needs an item. In this log, {quoted(event['item'])} means none. "
+                "Nothing was stored."
+            )
         rows.append(Event(user, event["item"], instant, _detail(event, log), session, arrived))
     if len(log.users) and not log.sessions_are_users:  # else nothing shows what users' ids are like
         require_type("user", [row.user for row in rows if row.user], log.users)

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from tidewalk.data.log import Events
 from tidewalk.data.newer_visits import logged_visit
+from tidewalk.data.read.placeholders import none_words
 from tidewalk.durations import rounded_duration
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
@@ -36,6 +39,22 @@ class Start:
     model: Model
     saved: Fitted | None = None
 
+    @cached_property
+    def placeholders(self) -> dict[str, set[str]]:
+        """The ids that mean no user, no session and no item."""
+        return {
+            role: none_words(self.log.read_with, role, self.log.rows.column(role).ids)
+            for role in ("user", "session", "item")
+        }
+
+    def _less_placeholders(self, stored: pl.DataFrame) -> pl.DataFrame:
+        """They may have been stored before a log showed what they are."""
+        return stored.with_columns(
+            pl.when(~pl.col(role).is_in(list(words))).then(role)
+            for role, words in self.placeholders.items()
+            if words
+        ).filter(pl.col("item").is_not_null(), pl.coalesce("user", "session").is_not_null())
+
     def snapshot(self, contents: Contents | None, teaching: Teaching | None) -> "Snapshot":
         """With None, of the file alone."""
         log = replace(self.log)  # a copy, whose caches go when its model does
@@ -43,9 +62,8 @@ class Start:
         if contents is not None:
             gone = erased_rows(log, contents.erasures)
             has_erased = bool(gone.any())
-            log = changed_log(
-                log, gone, contents.events, contents.items, file_end, grain_of(log.rows.time)
-            )
+            stored = self._less_placeholders(contents.events)
+            log = changed_log(log, gone, stored, contents.items, file_end, grain_of(log.rows.time))
         if teaching is not None:
             fitted = Fitted(self.model, log, None, teaching.learnt)
             return Snapshot.tried(fitted, teaching.lesson, file_end)

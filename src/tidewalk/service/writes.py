@@ -59,9 +59,9 @@ def add_writes(router: APIRouter, live: Live) -> None:
         """Store events, all or none. They are on disk before the answer, and safe to send again."""
         with queue:
             if len(body.events) <= _FEW_EVENTS:
-                rows = event_rows(body.events, live.start.log)
+                rows = event_rows(body.events, live.start)
             else:
-                rows = await queue.in_thread(event_rows, body.events, live.start.log)
+                rows = await queue.in_thread(event_rows, body.events, live.start)
             new = await commits.record(rows) if rows else 0
         return as_response({"accepted": len(rows), "new": new})
 

@@ -1,6 +1,7 @@
 """Ids such as 0, NULL and guest, which may mean that there is none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -68,10 +69,8 @@ def less_placeholders(
     witness: Callable[[], Coded | None],
 ) -> Coded:
     """``earlier`` is the column of the log that this continues. ``witness`` gives e-mails or titles."""
-    given = [id_text(word) for word in each(options.get("missing", []))]
-    words = [w.removeprefix(f"{role}=") for w in given if w != "none"]
-    words = [word for word in words if word.partition("=")[0] not in _ROLES or "=" not in word]
-    if "none" not in given:
+    words, may_guess = _given(options.get("missing", []), role)
+    if may_guess:
         words += habits.listed(f"no {role}")
         nines = _found(column.ids, _NINES if role == "user" else [])
         for code in np.append(placeholders_in(column.ids), nines).tolist():
@@ -82,6 +81,25 @@ def less_placeholders(
     codes = _found(column.ids, list(dict.fromkeys(words)))
     habits.add(f"no {role}", column.ids.text.gather(codes))
     return without(column, codes)
+
+
+def none_words(read_with: Mapping[str, Any], role: str, known: Ids) -> set[str]:
+    """The ids that mean none in later events of a log that was read so, and has ``known`` ids."""
+    words, may_guess = _given(read_with.get("missing", []), role)
+    habits = Habits(read_with.get("habits", {}))
+    if may_guess and "item column" in habits:  # a model of format 1 has no placeholders
+        never = [case(word) for word in _NEVER_IDS for case in _CASES]
+        words += habits.listed(f"no {role}")
+        words += {*never} - {*known.text.gather(_found(known, never))}
+    return set(words)
+
+
+def _given(missing: Any, role: str) -> tuple[list[str], bool]:
+    """The words of ``--missing`` for a role, and whether others may be guessed."""
+    given = [id_text(word) for word in each(missing)]
+    words = [w.removeprefix(f"{role}=") for w in given if w != "none"]
+    words = [word for word in words if word.partition("=")[0] not in _ROLES or "=" not in word]
+    return words, "none" not in given
 
 
 def _means_none(
