@@ -78,7 +78,9 @@ def remove(
     users = (user or []) + read_ids("user", *user_file or [])
     with exclusive(saved):
         fitted = load(saved)
-        shared.note_unknown("users", users, fitted.events.users, "had nothing to remove")
+        known = fitted.events.users
+        ids = [fitted.events.aliases.ids_for(name, known)[-1] for name in users]
+        shared.note_unknown("users", ids, known, "had nothing to remove")
         fitted.remove(users, events).save(output or saved)
     leave_trail([saved], output or saved)
     shared.logger.info(f"Wrote {output or saved}.")

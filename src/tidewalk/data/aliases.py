@@ -1,11 +1,12 @@
 """The other names of a log's users and items, such as e-mails, by which later rows are matched."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded
+from tidewalk.data.ids import Coded, Ids
 from tidewalk.runtime.jit import Array, kernel
 
 _SCHEMA = {"role": pl.String, "key": pl.UInt64, "id": pl.String, "is_own": pl.Boolean}
@@ -30,6 +31,23 @@ class Aliases:
         """Only those of these columns' ids, so that someone who is erased leaves no trace."""
         parts = [(self.of(role), columns[role].ids) for role in ("user", "item")]
         return Aliases(pl.concat(own.filter(ids.codes(own["id"]) >= 0) for own, ids in parts))
+
+    def ids_for(self, name: str, users: Ids) -> list[str]:
+        """The name, and the user whose e-mail or device it is. One user's id is no other's name."""
+        if not self or ("@" not in name and users.codes([name])[0] >= 0):
+            return [name]
+        keys = pl.Series(keys_of_name(name), dtype=pl.UInt64)
+        owners = self.table.filter(pl.col("key").is_in(keys.implode()), role="user")["id"]
+        return list(dict.fromkeys([name, *owners]))
+
+    def same_people(self, names: Iterable[str], users: Ids) -> list[str]:
+        """Their `ids_for`, and those of ``users`` that are the e-mails of these."""
+        ids = [one for name in names for one in self.ids_for(name, users)]
+        if self and ids:
+            keys = self.of("user").filter(pl.col("id").is_in(ids))["key"]
+            emails = users.text.filter(users.text.str.contains("@", literal=True))
+            ids.extend(emails.filter(fingerprints(emails.str.to_lowercase()).is_in(keys.implode())))
+        return list(dict.fromkeys(ids))
 
     def followed_by(self, later: "Aliases") -> "Aliases":
         if not later:
@@ -66,6 +84,12 @@ class Aliases:
         return dict(
             changed.filter(pl.col("id") != pl.col("id_right")).select("id", "id_right").rows()
         )
+
+
+def keys_of_name(name: str) -> list[int]:
+    """None for a number, which may be a device's and also another person's id."""
+    spellings = {name, name.lower()} if "@" in name else {name}
+    return [] if name.isdigit() else fingerprints(pl.Series(sorted(spellings))).to_list()
 
 
 def fingerprints(text: pl.Series) -> pl.Series:

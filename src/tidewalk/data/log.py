@@ -14,7 +14,7 @@ from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.ids import Coded, Ids, stack_ids
 from tidewalk.data.kinds import Role
-from tidewalk.data.record import Record
+from tidewalk.data.record import Record, Statuses
 from tidewalk.data.timeline import extent
 from tidewalk.data.undoing import Against, settled
 from tidewalk.data.visits import SESSION_GAP, number_baskets, number_visits, owners, with_guests
@@ -57,6 +57,7 @@ class Events:
     session_gap: int = SESSION_GAP
     roles: dict[str, str] = field(default_factory=dict)
     aliases: Aliases = field(default_factory=Aliases)
+    statuses: Statuses | None = None
     quantity: Array | None = None
     role: Array | None = None
     record: Record | None = None

@@ -1,6 +1,7 @@
 """A log's rows as they were given, before returns and log-ins are taken into account."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -81,6 +82,18 @@ class Record:
         is_goal = self.role == Role.GOAL
         is_goal = is_goal if is_goal.any() else self.role == Role.INTEREST
         return None if is_goal.all() else is_goal
+
+
+class Statuses(NamedTuple):
+    """Of an export whose lines have a status, which a later export may change.
+
+    Attributes:
+        are_kinds: Whether the ``kind`` column holds statuses.
+        called_off: The cancelled lines of a batch that continues a log.
+    """
+
+    are_kinds: bool
+    called_off: Record
 
 
 def joined_column(parts: list[Array | None], sizes: list[int], usual: float) -> Array | None:

@@ -8,8 +8,9 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Id, as_list, recode
+from tidewalk.data.ids import Id, as_list, id_text, recode
 from tidewalk.data.log import Events
+from tidewalk.data.overlap import overlap
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import WHOLE_LOG_FILTERS, read_events
 from tidewalk.data.read.sources import Source
@@ -58,14 +59,22 @@ def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
         if absurd.any():
             logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
             newer = newer.with_rows(newer.rows.take(~absurd))
-    if events.rows.role is not None or events.rows.quantity is not None:
-        newer = newer.with_rows(newer.rows.take(~_sent_again(events.rows, newer.rows)))
+    replaced, repeated = overlap(events, newer)
+    if repeated.any():
+        logger.info("Rows that the model has already are skipped: %d.", repeated.sum())
+        newer = newer.with_rows(newer.rows.take(~repeated))
+    if replaced.any():
+        logger.info("Order lines that have changed are replaced: %d.", replaced.sum())
+        events = events.with_rows(events.rows.take(~replaced))
     habits = {
         name: value for name, value in newer.read_with.items() if name in ("habits", "missing")
     }
     if options.get("session_gap"):
         events = replace(events, session_gap=newer.session_gap)
-    return replace(events.merged(newer), read_with=events.read_with | habits)
+    both = events.merged(newer)
+    if not both:
+        raise DataError("That would undo every event, and a model needs at least one.")
+    return replace(both, read_with=events.read_with | habits)
 
 
 def without(events: Events, users: Iterable[Id] | None, source: Source | None) -> Events:
@@ -73,7 +82,8 @@ def without(events: Events, users: Iterable[Id] | None, source: Source | None) -
     record = events.rows
     gone = np.zeros(len(record), bool)
     if users is not None:
-        gone[events.rows_by_user.take(events.users.codes(as_list(users))).values] = True
+        named = events.aliases.same_people(map(id_text, as_list(users)), events.users)
+        gone[events.rows_by_user.take(events.users.codes(named)).values] = True
     if source is not None:
         owner = owners(record, events.session_gap)
         gone |= _matches(record, owner, read_more(events, source, {}).rows)
@@ -82,27 +92,6 @@ def without(events: Events, users: Iterable[Id] | None, source: Source | None) -
         raise DataError("That would remove every event, and a model needs at least one.")
     logger.info("Removed %d events.", gone.sum())
     return replace(left, aliases=left.aliases.among(left.rows.columns))
-
-
-def _sent_again(record: Record, newer: Record) -> Array:
-    """Where repeated rows add up, a batch that overlaps the log must not count twice.
-
-    A few rows like the log's are not that: a log kept by the day has many.
-    """
-    names = [name for name in ("user", "session", "item", "kind") if name in record.columns]
-    overlap = np.arange(newer.time.searchsorted(record.time[-1], "right"))
-    is_known = np.zeros(len(newer), bool)
-    if len(overlap):
-        since = record.time.searchsorted(newer.time[0])
-        old = {name: record.columns[name].codes[since:] for name in names}
-        new = {name: _codes_in(record, newer, name)[overlap] for name in names}
-        old_rows, new_rows = (
-            pl.DataFrame(rows).with_columns(nth=pl.int_range(pl.len()).over("time", *names))
-            for rows in (old | {"time": record.time[since:]}, new | {"time": newer.time[overlap]})
-        )
-        known = new_rows.with_row_index().join(old_rows, old_rows.columns, how="semi")["index"]
-        is_known[known.to_numpy()] = len(known) >= 0.9 * len(overlap)
-    return is_known
 
 
 def _codes_in(record: Record, other: Record, name: str) -> Array:

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tidewalk.data.ids import Coded
 from tidewalk.data.log import Events
 from tidewalk.data.newer_visits import logged_visit, texts_at
+from tidewalk.service.other_names import followed, of_names
 from tidewalk.service.replay import rows_of_erased
 from tidewalk.service.store.backup import reinstate
 from tidewalk.service.store.changes import Erasure, Event, fingerprint, guest
 from tidewalk.service.store.store import Store
-from tidewalk.service.store.stream import Contents
+from tidewalk.service.store.stream import Contents, Writer
 
 _NEVER = -(2**62)
 
@@ -30,6 +32,21 @@ class Visit(NamedTuple):
         if self.is_shared:
             return Erasure(key, _NEVER).covering(filter(of_user.covers, self.times))
         return of_user._replace(fingerprint=key, is_dated=True)
+
+
+def erase(writer: Writer, name: str, moment: int, log: Events, newer: Sequence[Event]) -> None:
+    """Under every id and name that the person is known by."""
+    users = log.users
+    if log.aliases:
+        sent = pl.Series([event.user for event in newer], dtype=pl.String)
+        users = Coded.of(pl.concat([users.text.alias(""), sent])).ids
+    for user in log.aliases.same_people([name], users):
+        own, visits = erasures_for(user, moment, log, newer, writer.sessions_of(user))
+        writer.erase(own)
+        writer.erase(*visits, takes_all=False)
+        own = writer.erasures_of([own.fingerprint])[own.fingerprint]
+        if names := of_names(user, own, log.aliases, is_known=users.codes([user])[0] >= 0):
+            writer.remember(*names)
 
 
 def erasures_for(
@@ -83,6 +100,10 @@ def settled_contents(store: Store, log: Events, seen: list[Erasure]) -> Contents
         with store.writing() as writer:
             reinstate(writer, seen)
     contents = store.contents()
+    if renamed := followed(contents.erasures, log.aliases):
+        with store.writing() as writer:
+            reinstate(writer, renamed)
+        contents = store.contents()
     undated = [
         erasure._replace(until=max(erasure.until, log.now), is_dated=True)
         for erasure in contents.erasures

@@ -105,9 +105,7 @@ class Live:
         def work(writer: Writer) -> None:
             log, newer = self._all_events(writer)
             moment = max(time.time_ns() // 1000, log.now)
-            own, visits = erasing.erasures_for(user, moment, log, newer, writer.sessions_of(user))
-            writer.erase(own)
-            writer.erase(*visits, takes_all=False)
+            erasing.erase(writer, user, moment, log, newer)
 
         self._write(work)
 

@@ -17,6 +17,7 @@ from tidewalk.data.read.strengths import strengths_of
 from tidewalk.data.read.tags import joined_tags, split_tags
 from tidewalk.data.record import Record
 from tidewalk.runtime.jit import Array
+from tidewalk.service.other_names import followed
 from tidewalk.service.store.blocks import as_frame
 from tidewalk.service.store.changes import (
     Change,
@@ -41,6 +42,7 @@ def rows_of_erased(
 
 def erased_rows(log: Events, erasures: Sequence[Erasure]) -> Array:
     gone = np.zeros(len(log.rows), bool)
+    erasures = [*erasures, *followed(erasures, log.aliases)]
     found = [(erasure, rows) for _, erasure, rows in rows_of_erased(log, erasures)]
     if erasures and "session" in log.rows.columns:
         by_print, user = {one.fingerprint: one for one in erasures}, logged_in_users(log).codes

@@ -23,13 +23,18 @@ _MOST_NOTED = 30
 
 
 class Kinds(NamedTuple):
-    """``roles`` has each word's role, and ``noted`` says so, with its count, in words."""
+    """``roles`` has each word's role, and ``noted`` says so, with its count, in words.
+
+    Where lines have a status, ``undone`` marks those that it cancels or refunds.
+    """
 
     column: Coded | None
     role: Array | None
     quantity: Array | None
     roles: dict[str, str]
     noted: list[str]
+    undone: Array | None = None
+    are_statuses: bool = False
 
 
 def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kinds:
@@ -51,6 +56,7 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
 
     role, noted = np.zeros(len(rows.kept), np.int8), []
     column, refunded, is_known_interest = None, np.zeros(len(role), bool), np.False_
+    cancelled, statuses = np.zeros(len(role), bool), []
     for name in found:
         words = rows.coded(name)
         words = Coded.from_labels(words.codes, as_text(words.ids.values))
@@ -63,6 +69,8 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
         role = np.where(applies, np.array([*of_word, Role.GOAL], np.int8)[words.codes], role)
         noted += _counted(words, of_word, rows.kept & applies)
         if is_status:
+            statuses.append(name)
+            cancelled |= applies & (role == Role.IGNORE)
             refunded |= applies & (role == Role.RETURN)
         if column is None:
             column = words
@@ -86,6 +94,7 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
             f"{'a no' if usual == Role.AGAINST else 'an entry'} in {quoted(name)}",
         )
         refunded |= marked & (role == Role.RETURN)
+        cancelled |= marked & (role == Role.IGNORE)
     if refunded.any():
         # Such a line is a purchase and its return at once, so it takes nothing else back.
         quantity = np.full(len(role), np.nan, np.float32) if quantity is None else quantity
@@ -97,7 +106,9 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
         quantity = np.abs(quantity)
     if (low := low_ratings(rows, options, earlier is None)) is not None:
         overrule(low & (role <= Role.INTEREST), LOW_RATING, Role.AGAINST)
-    return Kinds(column, role if role.any() else None, quantity, roles, noted)
+    undone = cancelled | refunded if statuses or flags else None
+    are_statuses = bool(found) and found[0] in statuses
+    return Kinds(column, role if role.any() else None, quantity, roles, noted, undone, are_statuses)
 
 
 def parse_roles(given: str | Mapping[str, str] | None) -> dict[str, str]:

@@ -27,7 +27,7 @@ from tidewalk.data.read.strengths import read_strengths
 from tidewalk.data.read.tags import split_tags
 from tidewalk.data.read.times import absurd_times, parse_instant, parse_times
 from tidewalk.data.read.where import rows_where
-from tidewalk.data.record import Record
+from tidewalk.data.record import Record, Statuses
 from tidewalk.data.visits import SESSION_GAP, owners, with_guests
 from tidewalk.durations import format_instant, micros, parse_duration
 from tidewalk.errors import DataError, SettingError, quoted, refuse_unknown
@@ -98,7 +98,7 @@ def read_events(
     gap = SESSION_GAP if earlier is None else earlier.session_gap
     if "session_gap" in options:
         gap = micros(parse_duration(options["session_gap"], "--session-gap"))
-    record, kinds, aliases = _usable_rows(rows, options, roles, earlier)
+    record, kinds, aliases, statuses = _usable_rows(rows, options, roles, earlier)
     record = _less_rare(record.in_time_order(), rows, options, gap)
     events = Events(
         record.time, record.columns, session_gap=gap, roles=kinds.roles, aliases=aliases
@@ -123,6 +123,7 @@ def read_events(
         title_tags=options.get("title_tags", False),
         library=library_of(first) or "polars",
         notes=tuple(notes),
+        statuses=statuses,
         hindsight=tuple(name for name in WHOLE_LOG_FILTERS if name in options),
         read_with={name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
         | ({"habits": dict(rows.habits)} if rows.habits else {}),
@@ -131,7 +132,7 @@ def read_events(
 
 def _usable_rows(
     rows: Rows, options: ReadOptions, roles: Roles, earlier: Events | None
-) -> tuple[Record, Kinds, Aliases]:
+) -> tuple[Record, Kinds, Aliases, Statuses | None]:
     time_cells = rows.cells("time")
     times = parse_times(time_cells, options, rows.habits)
     if "time_format" in roles.soft and times.is_null().all():
@@ -162,6 +163,7 @@ def _usable_rows(
 
     if is_past is not None:
         rows.drop(~is_past, "after --at")
+    is_readable = rows.used
     for condition in each(options.get("where", [])):
         rows.drop(~rows_where(condition, rows, times, options.get("decimal")), "--where")
     kinds = read_kinds(rows, options, earlier)
@@ -178,7 +180,11 @@ def _usable_rows(
         coded = rows.coded(role)
         columns[role] = Coded.from_labels(coded.codes, as_text(coded.ids.values))
     record = Record(time, columns, strength, kinds.quantity, kinds.role)
-    return (record if rows.kept.all() else record.take(rows.used)), kinds, aliases
+    statuses = None
+    if kinds.undone is not None:
+        called_off = kinds.undone & is_readable & ~rows.used & (earlier is not None)
+        statuses = Statuses(kinds.are_statuses, record.take(np.flatnonzero(called_off)))
+    return (record if rows.kept.all() else record.take(rows.used)), kinds, aliases, statuses
 
 
 def _less_rare(record: Record, rows: Rows, options: ReadOptions, gap: int) -> Record:

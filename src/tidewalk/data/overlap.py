@@ -1,0 +1,81 @@
+"""Where a newer export repeats a log's rows, or gives its order lines another status."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.kinds import Role
+from tidewalk.data.log import Events
+from tidewalk.data.record import Record
+from tidewalk.runtime.jit import Array
+
+_NAMES = ("user", "session", "basket", "item", "kind")
+
+
+def overlap(log: Events, newer: Events) -> tuple[Array, Array]:
+    """Marks the log's rows that ``newer`` replaces, and the rows of ``newer`` that the log has."""
+    replaced, repeated = np.zeros(len(log.rows), bool), np.zeros(len(newer.rows), bool)
+    statuses, sides = newer.statuses, (log.rows, newer.rows)
+    if statuses is None and not any(map(_adds_up, sides)):
+        return replaced, repeated
+    rows = _side_by_side(log, newer)
+    is_new = pl.col("row") >= len(replaced)
+    old, new = rows.filter(~is_new), rows.filter(is_new)
+    old = old.filter(pl.col("item").is_in(new["item"].implode()))
+    names = [name for name in _NAMES if all(name in side.columns for side in sides)]
+    has_units = all(side.quantity is not None and (side.quantity > 0).any() for side in sides)
+
+    same = ["time", "role", *names, *["quantity"] * has_units]
+    pairs = _paired(old, new, same)
+    repeated[pairs["later"].to_numpy() - len(replaced)] = True
+    if statuses is None:
+        return replaced, repeated
+
+    # A refunded line has no units. A return that has some is an event of its own.
+    role = pl.col("role")
+    is_line = role.is_in([Role.GOAL.value, Role.IGNORE.value]) | (
+        (role == Role.RETURN.value) & (pl.col("quantity") == 0)
+    )
+    line = [name for name in names if name != "kind" or not statuses.are_kinds]
+    steps = [(["time", *line], is_line)]
+    if "basket" in names:  # an export may date a line by its latest change
+        steps.append((line, is_line & (pl.col("basket") >= 0)))
+    for keys, wanted in steps:
+        old = old.join(pairs, "row", how="anti", maintain_order="left")
+        new = new.filter(~pl.col("row").is_in(pairs["later"].implode()))
+        pairs = _paired(old.filter(wanted), new.filter(wanted), keys)
+        if "time" not in keys:  # with its status unchanged, it is a further line of the order
+            status = rows.select(pl.struct("role", *{"kind"} & {*names})).to_series()
+            pairs = pairs.filter(status.gather(pairs["row"]) != status.gather(pairs["later"]))
+        replaced[pairs["row"].to_numpy()] = True
+    return replaced, repeated
+
+
+def _adds_up(record: Record) -> bool:
+    return record.role is not None or record.quantity is not None or "kind" in record.columns
+
+
+def _side_by_side(log: Events, newer: Events) -> pl.DataFrame:
+    """The log's rows, the newer ones and those called off, in one set of codes."""
+    later = newer.rows
+    if newer.statuses is not None and len(off := newer.statuses.called_off):
+        off = replace(off, role=np.full(len(off), Role.IGNORE, np.int8))
+        later = later.followed_by(off, 1.0, Role.GOAL)
+    both = log.rows.followed_by(later, 1.0, log.usual_role)
+    columns = log.aliases.brought_up_to(newer.aliases, both.columns)
+    return (
+        pl.DataFrame({"time": both.time} | {n: columns[n].codes for n in _NAMES if n in columns})
+        .with_columns(
+            role=Role.GOAL.value if both.role is None else pl.Series(both.role),
+            quantity=-1.0 if both.quantity is None else pl.Series(both.quantity).fill_nan(-1),
+        )
+        .with_row_index("row")
+    )
+
+
+def _paired(old: pl.DataFrame, new: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """``row`` and ``later`` for rows with equal keys. No row stands for two."""
+    turn = pl.int_range(pl.len()).over(keys).alias("turn")
+    old = old.join(new, keys, how="semi", maintain_order="left").select("row", *keys, turn)
+    return old.join(new.select(*keys, turn, later="row"), [*keys, "turn"]).select("row", "later")

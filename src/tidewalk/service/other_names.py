@@ -1,0 +1,45 @@
+"""Erasures under a person's other names, which a log holds only as hashes."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tidewalk.data.aliases import Aliases, keys_of_name
+from tidewalk.service.store.changes import GUEST, Erasure, fingerprint
+
+
+def _print_of(key: int, is_own: bool) -> str:
+    """No user's or session's fingerprint is like it."""
+    return fingerprint(f"{GUEST * 2}{key}{'!' * is_own}")
+
+
+def of_names(user: str, erasure: Erasure, aliases: Aliases, is_known: bool) -> list[Erasure]:
+    """What lets a log that gives the person another id show that they were erased."""
+    table = aliases.of("user")
+    names = set(table.filter(pl.col("id") == user).select("key", "is_own").rows())
+    if "@" in user or (len(table) and not is_known):
+        names |= {(key, True) for key in keys_of_name(user)}
+    return [erasure._replace(fingerprint=_print_of(*name)) for name in sorted(names)]
+
+
+def followed(erasures: Sequence[Erasure], aliases: Aliases) -> list[Erasure]:
+    """The erasures that these aliases add, or make cover more.
+
+    An erased guest's name erases whoever has it now. An erased customer's erases only a guest,
+    since a device may have passed to another customer.
+    """
+    held = {erasure.fingerprint: erasure for erasure in erasures}
+    found: dict[str, Erasure] = {}
+
+    def carry(source: str, target: str) -> None:
+        if erasure := held.get(source):
+            earlier = found.get(target) or held.get(target)
+            both = erasure.joined(earlier or erasure)._replace(fingerprint=target)
+            if both != earlier:
+                found[target] = both
+
+    for _, key, user, is_own in aliases.of("user").iter_rows() if held else ():
+        own, as_customer = fingerprint(user), _print_of(key, False)
+        carry(_print_of(key, True), own)
+        carry(*((as_customer, own) if is_own else (own, as_customer)))
+    return list(found.values())
