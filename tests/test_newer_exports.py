@@ -102,3 +102,10 @@ def test_the_service_applies_the_logs_placeholders(export, tmp_path):
 
 def test_serving_a_folder_asks_for_a_store(cli):
     assert cli("serve", ".").refuses("is a folder, so it needs --store")
+
+
+def test_notes_count_one_in_the_singular(export):
+    log = export(
+        "log.csv", "ann,s1,tea,2024-01-01", ",s2,tea,2024-01-02", header="user,session,item,time"
+    )
+    assert "1 visit has no user" in " ".join(tw.read(log).notes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import SupportsIndex
 
 
 class TidewalkError(ValueError):
@@ -38,6 +39,15 @@ def quoted(value: object) -> str:
     """A user's value for a message: short, and with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(count: SupportsIndex, one: str, many: str | None = None) -> str:
+    """A number with the words that agree with it.
+
+    >>> counted(1, "visit has", "visits have"), counted(1200, "user")
+    ('1 visit has', '1,200 users')
+    """
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def refuse_unknown(given: Iterable[str], valid: Iterable[str], what: str = "option") -> None:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
-from tidewalk.errors import DataError
+from tidewalk.errors import DataError, counted
 from tidewalk.runtime.extras import require
 
 if TYPE_CHECKING:
@@ -65,4 +65,7 @@ def restore(
 
 
 def _summary(contents: "Contents") -> str:
-    return f"{len(contents.events):,} events, {len(contents.items):,} items and {len(contents.erasures):,} erasures"
+    return (
+        f"{counted(len(contents.events), 'event')}, {counted(len(contents.items), 'item')} "
+        f"and {counted(len(contents.erasures), 'erasure')}"
+    )

@@ -16,6 +16,7 @@ from tidewalk.data.read.sources import Source
 from tidewalk.data.record import Record
 from tidewalk.data.trouble import Trouble, troubles
 from tidewalk.durations import DAY
+from tidewalk.errors import counted
 
 _TOP_ITEMS = 10
 _PERIODS = 12
@@ -69,7 +70,7 @@ class Profile:
             for kind, role, count in self.kinds.rows()
         ]
         rows += [
-            ("top_item", str(item), f"{title or ''} ({users} users)".strip())
+            ("top_item", str(item), f"{title or ''} ({counted(users, 'user')})".strip())
             for item, title, users, _ in self.top_items.iter_rows()
         ]
         rows += [

@@ -26,7 +26,10 @@ def _tagged(lists: "Eligibility", wanted: list[Any]) -> None:
         return
     tags = lists.inventory.tags
     if not len(tags):
-        raise SettingError("--tagged needs tags: give --tags-col, --items or --title-tags.")
+        raise SettingError(
+            "--tagged needs tags, and no item has any. Read the log with --tags-col, --items or "
+            "--title-tags."
+        )
     codes = tags.codes(wanted)
     if (codes < 0).any():
         unknown = str(wanted[int(codes.argmin())])

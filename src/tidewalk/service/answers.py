@@ -12,7 +12,7 @@ from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.newer_visits import logged_rows
 from tidewalk.data.read.strengths import strengths_of
 from tidewalk.durations import to_datetime
-from tidewalk.errors import SettingError
+from tidewalk.errors import SettingError, counted
 from tidewalk.models import neighbours
 from tidewalk.ranking.answer import Query, answer
 from tidewalk.ranking.explanation import explanation
@@ -60,7 +60,9 @@ class Answers:
         log, person, items = self._log, visit.user or "", visit.items
         kinds = visit.kinds if isinstance(visit.kinds, list) else [visit.kinds] * len(items)
         if len(kinds) != len(items):
-            raise SettingError(f"There are {len(items)} items but {len(kinds)} kinds.")
+            raise SettingError(
+                f"The request has {counted(len(items), 'item')} but {counted(len(kinds), 'kind')}."
+            )
         strengths = None if visit.kinds is None else strengths_of(log, kinds)
         code, earlier = self.pending.code_of(person), self.pending.newer(person)[:]
         people = People.of_visit(

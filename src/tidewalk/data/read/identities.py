@@ -13,7 +13,7 @@ from tidewalk.data.read.placeholders import less_placeholders
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.stand_ins import filled_from, names_in
 from tidewalk.data.read.vocabulary import EMAILS, ITEM_NAMES, is_called
-from tidewalk.errors import quoted
+from tidewalk.errors import counted, quoted
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.threads import in_parallel
 
@@ -40,8 +40,8 @@ def read_identities(
             learnt.append(aliases.select(pl.lit(role).alias("role"), pl.all()))
             if count := gaps and gaps - np.count_nonzero(columns[role].codes < 0):
                 rows.notes.append(
-                    f"{count:,} rows with no {role} id go by {quoted(cells.name)}. To use one "
-                    f"column alone, name it with --{role}-col."
+                    f"{counted(count, 'row')} with no {role} id {'goes' if count == 1 else 'go'} by "
+                    f"{quoted(cells.name)}. To use one column alone, name it with --{role}-col."
                 )
     if "user" not in columns:
         session = columns["session"]

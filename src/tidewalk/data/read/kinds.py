@@ -16,7 +16,7 @@ from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.ratings import low_ratings
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.vocabulary import plain
-from tidewalk.errors import DataError, SettingError, quoted
+from tidewalk.errors import DataError, SettingError, counted, quoted
 from tidewalk.runtime.jit import Array
 
 _MOST_NOTED = 30
@@ -140,9 +140,9 @@ def _quantities(rows: Rows, options: ReadOptions) -> Array | None:
     return quantity.clip(-1e30, 1e30).cast(pl.Float32).to_numpy(writable=True)
 
 
-def _counted(words: Coded, roles: list[Role], counted: Array) -> list[str]:
-    counts = np.bincount(words.codes[counted] + 1, minlength=len(roles) + 1)[1:]
+def _counted(words: Coded, roles: list[Role], among: Array) -> list[str]:
+    counts = np.bincount(words.codes[among] + 1, minlength=len(roles) + 1)[1:]
     order = [int(word) for word in np.argsort(-counts, stable=True) if counts[word]]
     noted = [f"{quoted(words.ids.text[k])} is {roles[k]} ({counts[k]:,})" for k in order]
     rest = len(noted) - _MOST_NOTED
-    return noted[:_MOST_NOTED] + [f"{rest:,} rarer words"] * (rest > 0)
+    return noted[:_MOST_NOTED] + [counted(rest, "rarer word")] * (rest > 0)

@@ -8,7 +8,7 @@ from tidewalk.data.read.kinds import Kinds
 from tidewalk.data.read.names import Roles
 from tidewalk.data.read.rows import Rows
 from tidewalk.durations import format_instant
-from tidewalk.errors import quoted
+from tidewalk.errors import counted, quoted
 
 
 def causes(rows: Rows) -> str:
@@ -32,7 +32,7 @@ def reading_notes(rows: Rows, events: Events, roles: Roles, kinds: Kinds) -> lis
     time = record.time[record.has_person] if rows.aside.any() else record.time
     count = len(time)
     span = " to ".join(map(format_instant, time[[0, -1]] if count else []))
-    used = f"Used {count:,} row{'s' * (count != 1)}" + (f", from {span} UTC." if span else ".")
+    used = f"Used {counted(count, 'row')}" + (f", from {span} UTC." if span else ".")
     notes = [layout(rows, roles), used + (f" Skipped {causes(rows)}." if causes(rows) else "")]
     for role, ids in ("user", events.users), ("item", events.items):
         if len(rounded := ids.text.filter(ids.text.str.contains(r"^\d([.,]\d+)?E\+\d\d$"))):
@@ -47,13 +47,15 @@ def reading_notes(rows: Rows, events: Events, roles: Roles, kinds: Kinds) -> lis
             )
     if events and events.time[-1] > events.now:
         notes.append(
-            f"The log ends at {format_instant(events.now)}, but for {(events.time > events.now).sum():,} "
-            "stray events long after. They count as happening then."
+            f"The log ends at {format_instant(events.now)}, but for "
+            f"{counted((events.time > events.now).sum(), 'stray event')} long after. Strays count as "
+            "happening then."
         )
     if events and events.time[0] < (start := events.now - events.span):
         notes.append(
-            f"The log starts at {format_instant(start)}, but for {(events.time < start).sum():,} stray "
-            f"events long before, from {format_instant(events.time[0])}. Windows leave that stretch out."
+            f"The log starts at {format_instant(start)}, but for "
+            f"{counted((events.time < start).sum(), 'stray event')} long before, from "
+            f"{format_instant(events.time[0])}. Windows leave that stretch out."
         )
     return notes + _id_notes(rows, events) + _kind_notes(events, kinds)
 
@@ -68,11 +70,11 @@ def _id_notes(rows: Rows, events: Events) -> list[str]:
         notes.append("There is no user column, so sessions are the users. --user-col names one.")
     if guests := events.people - len(events.users):
         notes.append(
-            f"{guests:,} visits have no user. Models learn from them, and they get no list. "
-            "--session-col none turns this off."
+            f"{counted(guests, 'visit has', 'visits have')} no user. Models learn from such visits, "
+            "which get no list. --session-col none turns this off."
         )
     if orders := rows.aside.any() and np.count_nonzero(~events.rows.has_person):
-        notes.append(f"{orders:,} rows with an order and no user count for `together` only.")
+        notes.append(f"`together` alone uses {counted(orders, 'row')} with an order and no user.")
     return notes
 
 
@@ -83,5 +85,7 @@ def _kind_notes(events: Events, kinds: Kinds) -> list[str]:
     if (record := events.rows).role is not None:
         counting = np.count_nonzero(record.has_person & (record.role <= Role.INTEREST))
         if counting > len(events):
-            note += f" Returns and dislikes undo {counting - len(events):,} earlier events."
+            note += (
+                f" Returns and dislikes undo {counted(counting - len(events), 'earlier event')}."
+            )
     return [f"{note} To overrule a role, give it in --kinds, as in view=interest,purchase=goal."]
