@@ -98,12 +98,12 @@ def niche():
 
 
 def rare():
-    """With no tags or titles: do items outside the 2,048 most popular reach someone who has a neighbour?"""
+    """With no tags or titles: do items outside the 3,072 most popular reach someone who has a neighbour?"""
     heading("Set", "Rare items", "Among a like visitor's 200 candidates", "In some user's top 100")
     for name in "movietweetings", "journey-50":
         events = tw.read(data.load(name).to_frame().select("user", "item", "time"))
         fitted, pairs = tw.Auto().fit(events), events.pairs
-        items = np.argsort(-events.users_per_item, kind="stable")[2048:]
+        items = np.argsort(-events.users_per_item, kind="stable")[3072:]
         listed = events.items.codes(fitted.recommend(n=100)["item"].unique())
         # One of its users, less the item itself, stands for someone with the same taste.
         sample, reached = np.random.default_rng(0).choice(items, 300, replace=False), []

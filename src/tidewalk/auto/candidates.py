@@ -17,6 +17,7 @@ from tidewalk.runtime.jit import Array, Number, kernel, subroutine
 from tidewalk.runtime.vectors import Lanes, filled, larger, rows_of, total
 
 CANDIDATES = 200
+_BESIDES_WALKS = 17  # the most that popularity and one's own events add to the first stage
 _REACHED, _EXCLUDED, _DENIED = 1, 2, 4
 
 
@@ -123,7 +124,10 @@ def _find(
             room = start + reached + min(wanted.depth, len(tables.popular))
             if room > len(rest_item):
                 rest_item, rest_score = _grown(rest_item, 2 * room), _grown(rest_score, 2 * room)
-            found, scale = (rest_item[start:], rest_score[start:]), 2 / (len(lanes) + 8)
+            found, scale = (
+                (rest_item[start:], rest_score[start:]),
+                2 / (len(lanes) + _BESIDES_WALKS),
+            )
             starts[query + 1] += _rest(
                 setting.profile,
                 tables.popular,
@@ -182,7 +186,7 @@ def _first_stage(
         if not missing:
             break
     zero = filled(totals[0], 0)
-    largest, unit = zero + 1e-15, np.float32(1 / (len(lanes) + 8))
+    largest, unit = zero + 1e-15, np.float32(1 / (len(lanes) + _BESIDES_WALKS))
     for at in range(reached):
         largest = larger(largest, totals[found[at]] * (state[found[at]] == _REACHED))
     scale = (zero + 1) / largest
@@ -191,9 +195,9 @@ def _first_stage(
         score = total(larger(totals[item] * scale, zero)) + np.float32(2) * profile[item, LATELY]
         if slot[item]:
             mine = slot[item] - 1
-            score += own[mine, SEEN] * np.float32(
-                1 + min((own[mine, COUNT + 1] + own[mine, COUNT + 2]) / 2 + own[mine, LAST], 4)
-            )
+            met = min((own[mine, COUNT + 1] + own[mine, COUNT + 2]) / 2 + own[mine, LAST], 4)
+            # What was looked at and not yet had is the likeliest of all.
+            score += own[mine, SEEN] * np.float32((1 + met) * (3 - 2 * own[mine, HAD]))
             score = -profile[item, LATELY] if state[item] & _EXCLUDED else score
         rough[at] = score * unit
     return reached

@@ -62,7 +62,9 @@ def _descend(examples: Examples, start: Array, seed: list[int]) -> Array:
     weights[-1, 1:] = random.normal(0, 0.01, UNITS - 1)
     mass = float(examples.target.sum())
     # In cases: it outweighs a small log's evidence, and not a large one's.
-    penalty = np.full((len(start), 1), np.clip(4e4 / cases, 10, 40) / mass, np.float32)
+    penalty = np.full(
+        (len(start), 1), np.clip(1500 * inputs / cases, 10, 1.5 * inputs) / mass, np.float32
+    )
     penalty[-2] = 0
     batch = min(cases, _BATCH)
     steps = max(_FEWEST_STEPS, _EPOCHS * cases // batch)

@@ -11,10 +11,10 @@ from tidewalk.data.grouping import Ragged
 from tidewalk.runtime.blas import invert
 from tidewalk.runtime.jit import Array, kernel
 
-_FEWEST_ITEMS, _MOST_ITEMS, _PAIRS_PER_ITEM = 1000, 2048, 40
+_ITEMS_BY_PAIRS = {40_000: 1000, 80_000: 2048, 300_000: 2048, 450_000: 3072}
 _LINKS = 256
 _PENALTY = 2
-_FADING = fading(2)
+_FADING = fading(3)
 
 
 @signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1}, in_visits=False)
@@ -22,7 +22,7 @@ def regression(log: Cutoff, starts: Array | None = None, penalty: float = _PENAL
     """``starts`` cuts the trails into other stretches than people's."""
     trails = log.choices.trails if starts is None else log.choices.trails._replace(starts=starts)
     # The rarest items would cost the most, and there is little to learn of them.
-    count = int(np.clip(log.users.sum() // _PAIRS_PER_ITEM, _FEWEST_ITEMS, _MOST_ITEMS))
+    count = int(np.interp(log.users.sum(), list(_ITEMS_BY_PAIRS), list(_ITEMS_BY_PAIRS.values())))
     merit = log.counts["4"] / (log.counts["4"].max() + 1e-30) + log.lately
     items = np.argsort(-merit, kind="stable")[: min(count, np.count_nonzero(log.users))].astype(
         np.int32
