@@ -47,6 +47,9 @@ class Scoring:
         require_memory(
             40 * shape[0] * shape[1], "These lists", "Ask for fewer users or a smaller n."
         )
+        if self.size == 1 and shape[1]:
+            item, score = self.block_lists(_ONLY_QUERY, selection, length)
+            return Lists(item[:, offset:], score[:, offset:])
         lists = Lists(np.empty(shape, np.int32), np.empty(shape))
 
         def work(queries: Array) -> None:

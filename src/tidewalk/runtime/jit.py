@@ -36,11 +36,21 @@ def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code. Only Python can call it."""
     by_kinds: dict[object, Callable[..., Any]] = {}
 
+    # Most kernels only ever get one signature, and then need no closer look at their arguments.
+    only_one: dict[object, Callable[..., Any] | None] = {}
+
     def call(*arguments: Any) -> Any:
+        classes = tuple(map(type, arguments))
+        if usual := only_one.get(classes):
+            try:
+                return usual(*arguments)
+            except TypeError:
+                only_one[classes] = None
         kinds = _kinds(arguments)
         if kinds not in by_kinds:
             with _compiling:
                 by_kinds[kinds] = _compiled(function, tuple(map(numba.typeof, arguments)), source)
+            only_one.setdefault(classes, by_kinds[kinds])
         return by_kinds[kinds](*arguments)
 
     # Read now: the files may be upgraded while this process runs.
@@ -80,16 +90,16 @@ def _compiled(function: Any, signature: tuple[Any, ...], source: str) -> Callabl
     named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     named.__qualname__ = f"{function.__name__}_{source}_{_digest(signature, machine)}"
     try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(named)
+        folder = Path(numba.njit(cache=True)(named).stats.cache_path)
     except RuntimeError:  # no folder can be written, so every process compiles for itself
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit([signature], **_OPTIONS)(function)
     stem = f"{Path(function.__code__.co_filename).stem}.{function.__name__}"
-    kept = Path(compiled.stats.cache_path).glob(f"{stem}_{'?' * len(source)}_*")
+    kept = folder.glob(f"{stem}_{'?' * len(source)}_*")
     try:
-        compiled.compile(signature)
+        compiled = numba.njit([signature], cache=True, **_OPTIONS)(named)
     except Exception:  # a full disk, or a damaged file, which can raise nearly anything
         unwanted = [path for path in kept if named.__qualname__ in path.name]
-        compiled = compiled if compiled.signatures else numba.njit(**_OPTIONS)(function)
+        compiled = numba.njit([signature], **_OPTIONS)(function)
     else:
         unwanted = [path for path in kept if source not in path.name]
     for path in unwanted:

@@ -12,7 +12,7 @@ from tidewalk.runtime.blas import invert
 from tidewalk.runtime.jit import Array, kernel
 
 _ITEMS_BY_PAIRS = {40_000: 1000, 80_000: 2048, 300_000: 2048, 450_000: 3072}
-_LINKS = 256
+_LINKS = 128
 _PENALTY = 2
 _FADING = fading(3)
 

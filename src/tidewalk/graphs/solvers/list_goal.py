@@ -32,7 +32,13 @@ class ListGoal:
         )
         self._eligible = _eligible_lanes(selection.allowed, selection.denied)
         self.needs_only_the_top = change is None and not selection.most_alike
-        self.lists: Lists
+        self._lists: Lists | Scored
+
+    @property
+    def lists(self) -> Lists:
+        if isinstance(self._lists, Scored):
+            return self._selection.cut(self._lists, self._length)
+        return self._lists
 
     def least(self, scores: Array, rows: Array | None = None) -> Array:
         order, size = self._selection.order, self._selection.denied.size
@@ -48,8 +54,17 @@ class ListGoal:
                 *_best(scores, items, self._eligible, size, depth, self._smallest, bits, lanes)
             )
 
-        self.lists = self._selection.cut_best(contenders, self._length)
-        return _lowest_listed(self.lists, len(lanes))
+        if self._selection.most_alike:
+            self._lists = self._selection.cut_best(contenders, self._length)
+            return _lowest_listed(self._lists, len(lanes))
+        self._lists = scored = contenders(self._length)
+        if len(scored.item) < size * self._length:
+            self._lists = self.lists
+            return _lowest_listed(self._lists, len(lanes))
+        # No list has a slot to fill, so the cut can wait. A row is a heap, with its lowest first.
+        lowest = np.full(len(lanes), NO_SCORE_MATTERS)
+        lowest[:size] = scored.score[:: self._length] * UNIT
+        return lowest
 
 
 @kernel
