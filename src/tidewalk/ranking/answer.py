@@ -18,7 +18,7 @@ from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import Scoring
 from tidewalk.ranking.selection import Lists
 
-_SOURCES = pl.Series("source", ["popular", "model"])
+_SOURCES = ["popular", "model"]
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,9 @@ def slot_columns(
         pick(listed, lists.item[row, position]),
         pl.Series("rank", position + min(offset, 2**62) + 1),
         pl.Series("score", score),
-        pick(_SOURCES, (score > 0).astype(np.uint32)),
+        pl.Series("source", [_SOURCES[one > 0] for one in score.tolist()], pl.String)
+        if len(score) <= 32
+        else pl.Series("source", _SOURCES).gather((score > 0).astype(np.uint32)),
     ]
     return columns if key is None else [pick(key, row), *columns]
 

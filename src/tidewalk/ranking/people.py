@@ -122,6 +122,13 @@ class People:
 
     def histories(self, events: Events, tags: bool = True, visits: bool = False) -> Histories:
         """Their events that count; with ``visits``, numbered by visit."""
+        if (
+            self.newer is not None
+            and self.newer.rows is None
+            and not visits
+            and self.logged.max() < 0
+        ):
+            return self.newer
         parts = [Histories.of_users(events, self.logged, tags), self.newer]
         own, *newer = (with_visits(events, self.logged, p) if visits else p for p in parts if p)
         return own.plus(newer[0], events.median_strength) if newer else own
