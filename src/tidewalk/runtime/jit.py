@@ -90,7 +90,7 @@ def _compiled(function: Any, signature: tuple[Any, ...], source: str) -> Callabl
     named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     named.__qualname__ = f"{function.__name__}_{source}_{_digest(signature, machine)}"
     try:
-        folder = Path(numba.njit(cache=True)(named).stats.cache_path)
+        folder = Path(str(numba.njit(cache=True)(named).stats.cache_path))
     except RuntimeError:  # no folder can be written, so every process compiles for itself
         return numba.njit([signature], **_OPTIONS)(function)
     stem = f"{Path(function.__code__.co_filename).stem}.{function.__name__}"
