@@ -10,7 +10,8 @@ from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.threads import checkpoint, in_parallel
 from tidewalk.runtime.vectors import Lanes, filled, kept_where_above, rows_of, total, zeros
 
-_NETWORKS, _BATCH, _EPOCHS, _FEWEST_STEPS = 2, 64, 8, 300
+_NETWORKS = 2  # a power of two, since their units fill one vector
+_BATCH, _EPOCHS, _FEWEST_STEPS = 64, 8, 300
 _RATE = 0.01
 
 
