@@ -57,11 +57,8 @@ def main():
         "Explain",
         "A list unprepared",
     )
-    library = {
-        spec: library_seconds(tw.model(spec).fit(events)) for spec in ("stg", "tcstg", "lsg")
-    }
-    for spec, seconds in (library | {"auto": min(library.values())}).items():
-        measure(spec, events, seconds)
+    for spec in "stg", "tcstg", "lsg":
+        measure(spec, events, library_seconds(tw.model(spec).fit(events)))
 
 
 if __name__ == "__main__":
