@@ -48,6 +48,13 @@ def test_an_update_equals_a_fit_on_the_newer_export(export, later, repeated):
         assert len(fitted.events.rows) == len(whole.rows)
 
 
+def test_a_newer_export_that_is_read_first_still_cancels_its_lines(export):
+    fitted = tw.Popular().fit(export("old.csv", *ANN, *BOB))
+    newer = tw.read(export("new.csv", *ANN, *(line.replace("paid", "cancelled") for line in BOB)))
+    assert counting(fitted.update(newer).events) == counting(newer)
+    assert counting(fitted.update(newer.take(slice(1))).events) == counting(fitted.events)
+
+
 @pytest.mark.parametrize(("column", "left"), [("status", 1), ("event", 2)])
 def test_with_no_orders_a_status_cancels_its_line_and_a_kind_does_not(export, column, left):
     header = f"user,item,time,{column}"

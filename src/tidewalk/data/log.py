@@ -276,7 +276,15 @@ class Events:
         """A log like this one, of what counts among these rows, which are in time order."""
         counting, against = settled(rows, self.session_gap)
         record = None if counting is rows else rows
-        return replace(self, **vars(counting), record=record, against=against, shared_parts=None)
+        statuses = self.statuses and Statuses(self.statuses.are_kinds)
+        return replace(
+            self,
+            **vars(counting),
+            record=record,
+            against=against,
+            statuses=statuses,
+            shared_parts=None,
+        )
 
     def before(self, time: int) -> "Events":
         """The log as it stood just before that instant."""

@@ -59,7 +59,7 @@ def _adds_up(record: Record) -> bool:
 def _side_by_side(log: Events, newer: Events) -> pl.DataFrame:
     """The log's rows, the newer ones and those called off, in one set of codes."""
     later = newer.rows
-    if newer.statuses is not None and len(off := newer.statuses.called_off):
+    if newer.statuses is not None and (off := newer.statuses.called_off):
         off = replace(off, role=np.full(len(off), Role.IGNORE, np.int8))
         later = later.followed_by(off, 1.0, Role.GOAL)
     both = log.rows.followed_by(later, 1.0, log.usual_role)

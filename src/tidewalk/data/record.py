@@ -89,11 +89,11 @@ class Statuses(NamedTuple):
 
     Attributes:
         are_kinds: Whether the ``kind`` column holds statuses.
-        called_off: The cancelled lines of a batch that continues a log.
+        called_off: Its cancelled lines. A log that is made from it keeps no trace of them.
     """
 
     are_kinds: bool
-    called_off: Record
+    called_off: Record | None = None
 
 
 def joined_column(parts: list[Array | None], sizes: list[int], usual: float) -> Array | None:

@@ -58,7 +58,7 @@ def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
             )
         if absurd.any():
             logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
-            newer = newer.with_rows(newer.rows.take(~absurd))
+            newer = replace(newer.with_rows(newer.rows.take(~absurd)), statuses=newer.statuses)
     replaced, repeated = overlap(events, newer)
     if repeated.any():
         logger.info("Rows that the model has already are skipped: %d.", repeated.sum())

@@ -182,7 +182,7 @@ def _usable_rows(
     record = Record(time, columns, strength, kinds.quantity, kinds.role)
     statuses = None
     if kinds.undone is not None:
-        called_off = kinds.undone & is_readable & ~rows.used & (earlier is not None)
+        called_off = kinds.undone & is_readable & ~rows.used
         statuses = Statuses(kinds.are_statuses, record.take(np.flatnonzero(called_off)))
     return (record if rows.kept.all() else record.take(rows.used)), kinds, aliases, statuses
 
