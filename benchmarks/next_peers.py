@@ -5,13 +5,12 @@ recommendation algorithms", 2021; Garg et al., STAN, 2019; Steck, EASE, 2019), w
 settings that can only help: time decay, and a choice of what counts as one session.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numba import njit
 from scipy.linalg.lapack import spotrf, spotri
 from scipy.sparse import csr_array, diags_array
 
+from benchmarks.recommenders import Tuned
 from tidewalk.data.grouping import Ragged
 
 _LATEST = 200  # of a history's events
@@ -42,14 +41,7 @@ def weighted(history, steps, earlier, gap):
     return item, np.exp(-back / steps) * np.where(is_earlier, earlier, 1)
 
 
-@dataclass
-class Peer:
-    settings: dict
-
-    @property
-    def name(self):
-        return type(self).__name__
-
+class Peer(Tuned):
     @classmethod
     def suggest(cls, trial, units):
         shared = {

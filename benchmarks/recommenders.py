@@ -42,13 +42,15 @@ def neighbours(left, right, k, adjust):
 
 
 @dataclass
-class Peer:
+class Tuned:
     settings: dict
 
     @property
     def name(self):
         return type(self).__name__
 
+
+class Peer(Tuned):
     @staticmethod
     def half_lives(trial):
         return {
