@@ -30,10 +30,6 @@ class Trails(NamedTuple):
             *Ragged.empty(size), np.empty(0), np.empty(0, np.uint16), np.empty(0, np.float32)
         )
 
-    @property
-    def person(self) -> Array:
-        return Ragged(self.starts, self.item).keys
-
 
 class Rows(NamedTuple):
     """Events. The last three may be empty: then all are goals, count alike, and go by gaps."""

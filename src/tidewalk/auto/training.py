@@ -39,13 +39,12 @@ def train(examples: Examples, prior: Ranker, seed: int) -> Ranker:
     mean, scale = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.2)
     standard = examples._replace(features=(examples.features - mean) / scale)
     start = prior.weights * np.append(scale, [1, 1]).astype(np.float32)[:, None]
-    networks = _NETWORKS
     weights = np.hstack(
-        list(in_parallel(lambda k: _descend(standard, start, [seed, k]), range(networks)))
+        list(in_parallel(lambda k: _descend(standard, start, [seed, k]), range(_NETWORKS)))
     )
     weights[:-2] /= scale[:, None]
     weights[-2] -= (mean[:, None] * weights[:-2]).sum(axis=0)
-    weights[-1] /= networks
+    weights[-1] /= _NETWORKS
     return Ranker(prior.names, weights)
 
 
