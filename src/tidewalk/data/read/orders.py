@@ -35,7 +35,7 @@ def with_order_fields(
         return table
     of_lines = [columns.get(role) for role in ("item", "title", "tags", "quantity", "rating")]
     empty = {
-        name: _is_empty(frame[name]).to_numpy()
+        name: blank.to_numpy()
         for name, dtype in frame.schema.items()
         if name not in of_lines and not dtype.is_nested() and dtype != pl.Object
         if name in always
@@ -43,7 +43,7 @@ def with_order_fields(
         or flag_of(name)
         or (has_orders and (name == columns.get("kind") or is_called(name, _KINDS)))
         or (has_orders and plain(name) in plain(conditions))
-        if 0 < _is_empty(frame[name]).sum() < len(frame)
+        if 0 < (blank := _is_empty(frame[name])).sum() < len(frame)
     }
     if not empty:
         return table
