@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from tidewalk.cli import data, evaluation, lists, models, serve, store  # noqa: F401 (each adds its commands)
+from tidewalk.cli import data, evaluation, lists, models, reproduce, serve, store  # noqa: F401 (each adds its commands)
 from tidewalk.cli.flags import COMMANDS, with_flags
 from tidewalk.errors import SettingError
 from tidewalk.models.settings import spell

@@ -1,6 +1,5 @@
 """Commands that measure models on a log."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -137,37 +136,6 @@ def tune(
         result.report(report)
         logger.info(f"Wrote {report}.")
     print(result.best)
-
-
-@command(on_cluster=True)
-def reproduce(
-    source: shared.Logs,
-    paper: Annotated[
-        str, Option(help="2017 (time-weight content-based STG) or lsg (link stream graph).")
-    ],
-    reading: ReadOptions,
-    n: Lengths = None,
-    count_filled: Annotated[
-        bool, Option(help="Whether a slot that popularity filled can be a hit.")
-    ] = True,
-    seed: Seed = 0,
-) -> None:
-    """Run a paper's whole experiment on this log, and print its tables."""
-    from tidewalk.data.write.terminal import show
-    from tidewalk.evaluation.papers import reproduce
-
-    tables = reproduce(
-        shared.open_events(source, reading),
-        cast(Any, paper),
-        n or 10,
-        count_filled=count_filled,
-        seed=seed,
-    )
-    for title, table in tables.items():
-        if sys.stdout.isatty():
-            show(table, title)
-        else:
-            print(f"# {title}\n{table.write_csv(float_precision=4)}")
 
 
 def _check(output: Path | None, report: Path | None) -> None:

@@ -1,0 +1,42 @@
+"""The command that runs the papers' experiments."""
+
+import sys
+from typing import Annotated, Any, cast
+
+from typer import Option
+
+from tidewalk.cli import shared
+from tidewalk.cli.evaluation import Lengths, Seed
+from tidewalk.cli.flags import command
+from tidewalk.data.read.options import ReadOptions
+
+
+@command(on_cluster=True)
+def reproduce(
+    source: shared.Logs,
+    paper: Annotated[
+        str, Option(help="2017 (time-weight content-based STG) or lsg (link stream graph).")
+    ],
+    reading: ReadOptions,
+    n: Lengths = None,
+    count_filled: Annotated[
+        bool, Option(help="Whether a slot that popularity filled can be a hit.")
+    ] = True,
+    seed: Seed = 0,
+) -> None:
+    """Run a paper's whole experiment on this log, and print its tables."""
+    from tidewalk.data.write.terminal import show
+    from tidewalk.evaluation.papers import reproduce
+
+    tables = reproduce(
+        shared.open_events(source, reading),
+        cast(Any, paper),
+        n or 10,
+        count_filled=count_filled,
+        seed=seed,
+    )
+    for title, table in tables.items():
+        if sys.stdout.isatty():
+            show(table, title)
+        else:
+            print(f"# {title}\n{table.write_csv(float_precision=4)}")
