@@ -60,7 +60,7 @@ def _as_flag(key: str, value: Any, is_repeatable: bool) -> Any:
         return [str(part) for part in (value if isinstance(value, list) else [value])]
     if not isinstance(value, list):
         return value if isinstance(value, bool) else str(value)
-    if len(value) > 1 and key not in ("columns", "item_columns", "strengths"):
+    if len(value) > 1 and key not in ("columns", "item_columns", "follows_columns", "strengths"):
         raise SettingError(
             f"This command takes one value for {key}, and the config file gives {len(value)}."
         )

@@ -40,11 +40,13 @@ _SCOPES: dict[Any, tuple[Scope, ...]] = {
     UserRules: ("users",),
 }
 _GROUPS = (ReadOptions, WindowOptions, *_SCOPES)
-_REPEATABLE = ("sheet", "items", "where", "item_col", "missing")
+_REPEATABLE = ("sheet", "items", "follows", "where", "item_col", "missing")
 _ALSO_FROM_FILES = ("only", "without")
 _INPUTS = (
     "source",
     "items",
+    "follows",
+    "unfollow",
     "without_pairs",
     "only_file",
     "without_file",

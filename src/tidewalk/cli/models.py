@@ -39,21 +39,24 @@ def fit(
 @command()
 def update(
     saved: Saved,
-    source: shared.Logs,
     reading: ReadOptions,
+    source: Annotated[
+        list[str] | None,
+        Argument(metavar="[EVENTS]...", help="Event files or patterns; - reads standard input."),
+    ] = None,
     output: Elsewhere = None,
     relearn: Annotated[
         bool, Option(help="Let auto learn its blend again, from all the events.")
     ] = False,
 ) -> None:
-    """Add events to a saved model. They are read as its own events were."""
+    """Add events or follows to a saved model. They are read as its own events were."""
     from tidewalk.models.changes import with_events
     from tidewalk.runtime.files import exclusive
     from tidewalk.specs import load
 
     with exclusive(saved):
         fitted = load(saved)
-        fitted = fitted.refit(with_events(fitted.events, source, reading), lazily=True)
+        fitted = fitted.refit(with_events(fitted.events, source or None, reading), lazily=True)
         fitted = fitted.relearn() if relearn else fitted
         fitted.save(output or saved)
     leave_trail([saved], output or saved)
@@ -66,6 +69,7 @@ def remove(
     user: Annotated[list[str] | None, Option(help="A user to erase; repeatable.")] = None,
     user_file: Annotated[list[Path] | None, Option(help="Like --user, with one id a line.")] = None,
     events: Annotated[str | None, Option(help="A file of events to take out.")] = None,
+    unfollow: Annotated[str | None, Option(help="A table of follows to take out.")] = None,
     output: Elsewhere = None,
 ) -> None:
     """Take users or events out of a saved model, leaving no trace of them."""
@@ -73,14 +77,14 @@ def remove(
     from tidewalk.runtime.files import exclusive
     from tidewalk.specs import load
 
-    if not (user or user_file or events):
-        raise SettingError("Say what to remove: --user, --user-file or --events.")
+    if not (user or user_file or events or unfollow):
+        raise SettingError("Say what to remove: --user, --user-file, --events or --unfollow.")
     users = (user or []) + read_ids("user", *user_file or [])
     with exclusive(saved):
         fitted = load(saved)
         known = fitted.events.users
         ids = [fitted.events.aliases.ids_for(name, known)[-1] for name in users]
-        shared.note_unknown("users", ids, known, "had nothing to remove")
-        fitted.remove(users, events).save(output or saved)
+        shared.note_unknown("users", ids, known, "had no events to remove")
+        fitted.remove(users, events, unfollow).save(output or saved)
     leave_trail([saved], output or saved)
     shared.logger.info(f"Wrote {output or saved}.")

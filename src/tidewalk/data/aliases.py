@@ -53,7 +53,7 @@ class Aliases:
         if not later:
             return self
         parts = [
-            self.of(role).with_columns(pl.col("id").replace(self._renames(later, role)))
+            self.of(role).with_columns(pl.col("id").replace(self.renames(later, role)))
             for role in ("user", "item")
         ]
         both = pl.concat([*parts, later.table])
@@ -72,13 +72,13 @@ class Aliases:
     ) -> dict[str, Coded]:
         columns = dict(columns)
         for role in ("user", "item") if self and later else ():
-            if renames := self._renames(later, role):
+            if renames := self.renames(later, role):
                 pairs = {new: old for old, new in renames.items()} if backwards else renames
                 column = columns[role]
                 columns[role] = Coded.from_labels(column.codes, column.ids.text.replace(pairs))
         return columns
 
-    def _renames(self, later: "Aliases", role: str) -> dict[str, str]:
+    def renames(self, later: "Aliases", role: str) -> dict[str, str]:
         """The guests who have an id by now, or the items that have a code: old id to new."""
         changed = self.of(role).filter("is_own").join(later.of(role), "key")
         return dict(

@@ -10,6 +10,7 @@ import polars as pl
 
 from tidewalk.data.aliases import Aliases
 from tidewalk.data.catalogue import TAG_JOINER, Catalogue
+from tidewalk.data.follows import Follows
 from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.ids import Coded, Ids, stack_ids
@@ -34,6 +35,7 @@ class Events:
             and ``kind`` where the log has them.
         strength: Positive numbers as given, or None when every event counts the same.
         item_table: ``item``, ``title``, ``group`` and ``tags``, one row an item.
+        follows: Who follows whom, if a table of that was given.
         title_tags: Whether the words of titles serve as tags.
         library: The library whose data frames results come back as.
         notes: What the reader understood, used and skipped.
@@ -49,6 +51,7 @@ class Events:
     columns: dict[str, Coded]
     strength: Array | None = None
     item_table: pl.DataFrame | None = None
+    follows: Follows | None = None
     title_tags: bool = False
     library: Library = "polars"
     notes: tuple[str, ...] = ()
@@ -288,7 +291,8 @@ class Events:
 
     def before(self, time: int) -> "Events":
         """The log as it stood just before that instant."""
-        return self.with_rows(self.rows.take(slice(self.rows.time.searchsorted(time))))
+        earlier = replace(self, follows=self.follows and self.follows.before(time))
+        return earlier.with_rows(self.rows.take(slice(self.rows.time.searchsorted(time))))
 
     def take(self, rows: Array | slice) -> "Events":
         """Some of these events alone. To cut a log with its returns, use `before`."""
@@ -298,14 +302,15 @@ class Events:
         return self.with_rows(self.rows.in_time_order())
 
     def merged(self, other: "Events") -> "Events":
-        """These events and ``other``. Where both describe an item, ``other`` wins."""
+        """These events and ``other``. Where both describe an item, ``other`` wins. Its follows are not taken."""
         both = self if other.item_table is None else self.with_item_table(other.item_table)
         both = replace(
             both, title_tags=self.title_tags or other.title_tags, roles=self.roles | other.roles
         )
         rows = self.rows.followed_by(other.rows, self.median_strength, self.usual_role)
         rows = replace(rows, columns=self.aliases.brought_up_to(other.aliases, rows.columns))
-        both = replace(both, aliases=self.aliases.followed_by(other.aliases))
+        follows = self.follows and self.follows.renamed(self.aliases.renames(other.aliases, "user"))
+        both = replace(both, aliases=self.aliases.followed_by(other.aliases), follows=follows)
         return both.with_rows(rows.in_time_order())
 
     def with_item_table(self, newer: pl.DataFrame) -> "Events":

@@ -180,6 +180,11 @@ class Evaluation:
             notes.append(
                 f"{flags} looked at the whole log, future included, which can flatter the figures."
             )
+        if undated := self.events.follows and self.events.follows.undated:
+            notes.append(
+                f"{undated:,} of the follows have no date, so they look at the future: every window "
+                "knows them, which can flatter trust. A time column prevents that."
+            )
         notes += [
             f"{model} is mostly the popularity baseline: {filled:.0%} of its slots were filled by popularity."
             for model, filled in self.ranking.select("model", "filled").rows()

@@ -11,6 +11,7 @@ import polars as pl
 from tidewalk.data.ids import Id, as_list, id_text, recode
 from tidewalk.data.log import Events
 from tidewalk.data.overlap import overlap
+from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import WHOLE_LOG_FILTERS, read_events
 from tidewalk.data.read.sources import Source
@@ -18,7 +19,7 @@ from tidewalk.data.read.times import absurd_times
 from tidewalk.data.record import Record
 from tidewalk.data.visits import owners
 from tidewalk.durations import format_instant
-from tidewalk.errors import DataError
+from tidewalk.errors import DataError, SettingError
 from tidewalk.runtime.jit import Array
 
 logger = logging.getLogger("tidewalk")
@@ -43,7 +44,23 @@ def _read_more(events: Events, source: Source, options: ReadOptions) -> Events:
     return read_events(source, cast(ReadOptions, rest), earlier=events)
 
 
-def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
+def with_events(events: Events, source: Source | None, options: ReadOptions) -> Events:
+    """With the events of ``source``, if any, and the follows that it or the options bring."""
+    rest = {name: value for name, value in options.items() if not name.startswith("follows")}
+    if source is not None:
+        events = _with_more(events, source, cast(ReadOptions, rest))
+    elif options.get("follows") is None:
+        raise SettingError("Say what to add: events, --follows, or both.")
+    if isinstance(source, Events) and source.follows:
+        events = replace(events, follows=source.follows.plus(events.follows))
+    if options.get("follows") is not None:
+        follows, note = read_follows(options["follows"], events, options)
+        events = replace(events, follows=follows.plus(events.follows))
+        logger.info(note)
+    return events
+
+
+def _with_more(events: Events, source: Source, options: ReadOptions) -> Events:
     newer = _read_more(events, source, options)
     time = newer.rows.time
     # Judged beside the log, since a batch can be absurd as a whole.
@@ -77,13 +94,21 @@ def with_events(events: Events, source: Source, options: ReadOptions) -> Events:
     return replace(both, read_with=events.read_with | habits)
 
 
-def without(events: Events, users: Iterable[Id] | None, source: Source | None) -> Events:
+def without(
+    events: Events,
+    users: Iterable[Id] | None,
+    source: Source | None,
+    unfollow: Source | None = None,
+) -> Events:
     """Events are matched by time, user and item; anonymous ones by session; and by any kind."""
-    record = events.rows
+    record, follows = events.rows, events.follows
+    if unfollow is not None and follows:
+        follows = follows.less(read_follows(unfollow, events, {})[0])
     gone = np.zeros(len(record), bool)
     if users is not None:
         named = events.aliases.same_people(map(id_text, as_list(users)), events.users)
         gone[events.rows_by_user.take(events.users.codes(named)).values] = True
+        follows = follows and follows.less(follows.involving(named))
     if source is not None:
         owner = owners(record, events.session_gap)
         gone |= _matches(record, owner, read_more(events, source, {}).rows)
@@ -91,7 +116,7 @@ def without(events: Events, users: Iterable[Id] | None, source: Source | None) -
     if not left:
         raise DataError("That would remove every event, and a model needs at least one.")
     logger.info("Removed %d events.", gone.sum())
-    return replace(left, aliases=left.aliases.among(left.rows.columns))
+    return replace(left, aliases=left.aliases.among(left.rows.columns), follows=follows)
 
 
 def _codes_in(record: Record, other: Record, name: str) -> Array:

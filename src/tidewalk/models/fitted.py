@@ -215,7 +215,7 @@ class Fitted:
             item: The item to explain; by default, each of the user's ``n`` best.
             top: Keep only this many shares of each item.
         """
-        table = explanation(self.scorer, People(self.events.users.codes([user])), item, n, top)
+        table = explanation(self.scorer, People.of_users(self.events, [user]), item, n, top)
         ids = self.events.users.like([user]).gather(np.zeros(len(table), np.uint32))
         return self._frame(table.insert_column(0, ids.alias("user")))
 
@@ -224,13 +224,18 @@ class Fitted:
         left_out = self._chosen({**rules, "holdout": None}) & ~self._chosen(rules)
         return self._frame(self.events.users.values.filter(left_out).to_frame("user"))
 
-    def update(self, events: Source, **options: Unpack[ReadOptions]) -> "Fitted":
-        """A model on the old and new events together. They are read as the old ones were."""
+    def update(self, events: Source | None = None, **options: Unpack[ReadOptions]) -> "Fitted":
+        """A model on the old and new events, and ``follows``, together. They are read as the old ones were."""
         return self.refit(changes.with_events(self.events, events, options))
 
-    def remove(self, users: Iterable[Id] | None = None, events: Source | None = None) -> "Fitted":
-        """A model with no trace of these users, or of these events. ``auto`` learns afresh."""
-        return self.model.fit(changes.without(self.events, users, events))
+    def remove(
+        self,
+        users: Iterable[Id] | None = None,
+        events: Source | None = None,
+        unfollow: Source | None = None,
+    ) -> "Fitted":
+        """A model with no trace of these users, events or follows. ``auto`` learns afresh."""
+        return self.model.fit(changes.without(self.events, users, events, unfollow))
 
     def relearn(self) -> "Fitted":
         """A fresh fit on the same events. Only ``auto`` learns anything that an update keeps."""

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.aliases import Aliases
+from tidewalk.data.follows import Follows
 from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.kinds import NEGATIVE_QUANTITY, Role
 from tidewalk.data.log import Events
@@ -67,6 +68,8 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
     tables |= {f"ids/{name}": c.ids.values.to_frame("id") for name, c in rows.columns.items()}
     if events.item_table is not None:
         tables["items"] = events.item_table
+    if events.follows is not None:
+        tables["follows"] = events.follows.table
     if aliases := events.aliases.among(rows.columns):
         tables["aliases"] = aliases.table
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -128,6 +131,7 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
         time,
         columns,
         item_table=item_table,
+        follows=Follows.of(table("follows")) if "follows.parquet" in archive.namelist() else None,
         title_tags=manifest["title_tags"],
         library=manifest["library"],
         hindsight=tuple(manifest["hindsight"]),

@@ -35,7 +35,7 @@ class Answers:
         self._fitted, self._log = overlay.snapshot.fitted, overlay.snapshot.fitted.events
 
     def for_person(self, person: str, options: Options) -> Rows:
-        people = _named(self.pending.people(person), [person], options)
+        people = self._named(self.pending.people(person), [person], options)
         return self._lists(self._fitted.scorer, people, options)[0]
 
     def for_session(self, session: str, options: Options) -> Rows:
@@ -51,7 +51,9 @@ class Answers:
             ]
             if plain:
                 people = People(np.concatenate([*map(pending.code_of, plain)]), in_visit=in_visit)
-                found = self._lists(self._fitted.scorer, _named(people, plain, options), options)
+                found = self._lists(
+                    self._fitted.scorer, self._named(people, plain, options), options
+                )
                 lists |= zip(plain, found, strict=True)
         lists |= {user: self.for_person(user, options) for user in set(users) - lists.keys()}
         return [{"user": self._log.users.like([user])[0], "items": lists[user]} for user in users]
@@ -75,6 +77,8 @@ class Answers:
             kinds,
             earlier,
         )
+        if log.follows and person:
+            people = self._named(people, [person], options)
         return self._lists(self._fitted.scorer, people, options)[0]
 
     def popular(self, options: Options) -> Rows:
@@ -94,7 +98,8 @@ class Answers:
 
     def shares(self, user: str, item: str | None, n: int, top: int | None) -> Rows:
         items = [slot["item"] for slot in self.for_person(user, Options(n))] if not item else [item]
-        scorer, person = self._fitted.scorer, self.pending.people(user)
+        scorer = self._fitted.scorer
+        person = self._named(self.pending.people(user), [user], Options(n))
         tables = [explanation(scorer, person, one, n, top) for one in items]
         return self._titled([row for table in tables for row in table.to_dicts()])
 
@@ -144,6 +149,21 @@ class Answers:
         found |= {p for p in list(pending.rows_of) if p.startswith(prefix) and p[0] != GUEST}
         return users.like(sorted(found)[:n]).to_list()
 
+    def _named(self, people: People, names: list[str], options: Options) -> People:
+        """Making ids into a column is worth its time only for follows, or a rule that may look at them."""
+        has_follows = self._log.follows is not None
+        if not has_follows and not any(
+            RULES[name].scope == "pairs" and RULES[name].apply for name in options.rules
+        ):
+            return people
+        ids = [
+            None
+            if name.startswith(GUEST) or (has_follows and self.pending.is_erased(name))
+            else name
+            for name in names
+        ]
+        return replace(people, ids=pl.Series(ids, dtype=pl.String))
+
     def _lists(self, scorer: Scorer, people: People, options: Options) -> list[Rows]:
         found = answer(scorer, Query(people, *options, self._hidden))
         return [self._titled(found.to_records(query)) for query in range(people.size)]
@@ -156,11 +176,3 @@ class Answers:
             if title := self._titles.get(str(row["item"])):
                 row["title"] = title
         return rows
-
-
-def _named(people: People, names: list[str], options: Options) -> People:
-    """Making ids into a column is worth its time only for a rule that may look at them."""
-    if any(RULES[name].scope == "pairs" and RULES[name].apply for name in options.rules):
-        ids = [None if name.startswith(GUEST) else name for name in names]
-        return replace(people, ids=pl.Series(ids, dtype=pl.String))
-    return people

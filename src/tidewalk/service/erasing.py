@@ -58,6 +58,8 @@ def erasures_for(
     sessions |= {user} if log.sessions_are_users else set()
     visits = list(visits_of(user, filter(None, sessions), log, newer))
     times = log.rows.time[rows].tolist() + [time for visit in visits for time in visit.times]
+    if log.follows:
+        times += log.follows.involving([user]).table["time"].drop_nulls().to_list()
     erasure = Erasure(fingerprint(user), moment).covering(times)
     return erasure, [visit.erasure(erasure) for visit in visits]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from tidewalk.data.follows import Follows
 from tidewalk.data.ids import Coded, recode, same_type
 from tidewalk.data.kinds import usual_role
 from tidewalk.data.log import Events
@@ -55,6 +56,25 @@ def erased_rows(log: Events, erasures: Sequence[Erasure]) -> Array:
             [erasure.covers(time) for time in log.rows.time[rows].tolist()], bool
         )
     return gone
+
+
+def less_erased_follows(log: Events, erasures: Sequence[Erasure]) -> Events:
+    """A follow with no date may be from before any erasure, so it goes too."""
+    if log.follows is None or not erasures:
+        return log
+    by_print = {one.fingerprint: one for one in [*erasures, *followed(erasures, log.aliases)]}
+    erased = {
+        user: erasure
+        for user in log.follows.people.text
+        if (erasure := by_print.get(fingerprint(user)))
+    }
+    theirs = log.follows.involving(erased).table
+    is_covered = [
+        time is None or any(erased[user].covers(time) for user in pair if user in erased)
+        for *pair, time in theirs.iter_rows()
+    ]
+    gone = Follows(theirs.filter(pl.Series(is_covered, dtype=pl.Boolean)))
+    return replace(log, follows=log.follows.less(gone))
 
 
 def uncovered(changes: Sequence[Change]) -> list[Event]:

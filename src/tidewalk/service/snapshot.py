@@ -16,7 +16,7 @@ from tidewalk.models.baselines import Popular
 from tidewalk.models.fitted import Fitted
 from tidewalk.service.belonging import grain_of
 from tidewalk.service.relearning import Lesson
-from tidewalk.service.replay import changed_log, erased_rows, gathered
+from tidewalk.service.replay import changed_log, erased_rows, gathered, less_erased_follows
 from tidewalk.service.store.changes import Change
 from tidewalk.service.store.stream import Contents
 from tidewalk.service.warming import try_lists
@@ -64,6 +64,7 @@ class Start:
             has_erased = bool(gone.any())
             stored = self._less_placeholders(contents.events)
             log = changed_log(log, gone, stored, contents.items, file_end, grain_of(log.rows.time))
+            log = less_erased_follows(log, contents.erasures)
         if teaching is not None:
             fitted = Fitted(self.model, log, None, teaching.learnt)
             return Snapshot.tried(fitted, teaching.lesson, file_end)
@@ -116,6 +117,7 @@ class Snapshot:
         added, items, erasures = gathered(changes)
         gone = erased_rows(self.fitted.events, erasures)
         log = changed_log(self.fitted.events, gone, added, items, self.file_end, grain=1)
+        log = less_erased_follows(log, erasures)
         fitted, lesson = newer or (self.with_all_learnt, self.lesson)
         return Snapshot.tried(
             fitted.refit(log), lesson, self.file_end, self.erasures + bool(gone.any())

@@ -41,7 +41,7 @@ class Roles:
             EXPORT if by_values else LOG,
             ("user", "item", "time"),
             _given(options, LOG),
-            _listed(options.get("columns")),
+            listed_columns(options.get("columns")),
             "--columns user,item,_,time",
             baskets,
             soft,
@@ -50,7 +50,7 @@ class Roles:
 
     @classmethod
     def of_item_table(cls, options: Mapping[str, Any]) -> "Roles":
-        headless = _listed(options.get("item_columns"))
+        headless = listed_columns(options.get("item_columns"))
         flag = "--item-columns item,title,tags"
         return cls(ITEM_TABLE, ("item",), _given(options, ITEM_TABLE), headless, flag)
 
@@ -200,7 +200,7 @@ def _given(options: Mapping[str, Any], roles: Mapping[str, Tiers]) -> dict[str, 
     return {role: PART_JOINER.join(names) for role, names in given.items() if names}
 
 
-def _listed(columns: str | Sequence[str] | None) -> list[str] | None:
+def listed_columns(columns: str | Sequence[str] | None) -> list[str] | None:
     if columns is None:
         return None
     names = columns.split(",") if isinstance(columns, str) else columns

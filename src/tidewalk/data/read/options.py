@@ -51,6 +51,8 @@ class LayoutOptions(TypedDict, total=False):
     time_unit: Annotated[str, "What numeric times count: ns, us, ms, s, min, h, d, w or excel."]
     items: Annotated[Any, "An item table, with titles or tags; repeatable."]
     item_columns: Annotated[Names, "For an item table with no header: item,title,tags."]
+    follows: Annotated[Any, "A table of user, follows and perhaps time, for trust; repeatable."]
+    follows_columns: Annotated[Names, "The follows table's columns in order: user,follows,_,time."]
     skip_bad_rows: Annotated[bool, "Skip and count rows that cannot be read, and go on."]
     keep_odd_times: Annotated[bool, "Keep times that lie decades away from all the others."]
 

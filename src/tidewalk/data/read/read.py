@@ -13,6 +13,7 @@ from tidewalk.data.ids import Coded, as_text
 from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
 from tidewalk.data.read.filters import too_rare
+from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.identities import read_identities
 from tidewalk.data.read.item_table import count_matches, item_table, open_item_table
 from tidewalk.data.read.kinds import Kinds, read_kinds
@@ -41,6 +42,8 @@ _NOT_REMEMBERED = (
     "at",
     "items",
     "item_columns",
+    "follows",
+    "follows_columns",
     "encoding",
     "sheet",
     "skip_bad_rows",
@@ -115,19 +118,22 @@ def read_events(
         events = replace(events, item_table=table)
     if options.get("title_tags") and earlier is None and events.catalogue.titles is None:
         raise SettingError("--title-tags needs titles: give --title-col or --items.")
-    for note in notes:
-        logger.info(note)
     first = source[0] if isinstance(source, list | tuple) else source
-    return replace(
+    events = replace(
         events,
         title_tags=options.get("title_tags", False),
         library=library_of(first) or "polars",
-        notes=tuple(notes),
         statuses=statuses,
         hindsight=tuple(name for name in WHOLE_LOG_FILTERS if name in options),
         read_with={name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
         | ({"habits": dict(rows.habits)} if rows.habits else {}),
     )
+    if "follows" in options:
+        follows, note = read_follows(options["follows"], events, options, earlier is None)
+        events, notes = replace(events, follows=follows), [*notes, note]
+    for note in notes:
+        logger.info(note)
+    return replace(events, notes=tuple(notes))
 
 
 def _usable_rows(

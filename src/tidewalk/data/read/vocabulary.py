@@ -121,6 +121,19 @@ ITEM_TABLE: dict[str, Tiers] = {
     "group": [],
 }  # fmt: skip
 
+_WHO = "- id user userid"
+FOLLOWS: dict[str, Tiers] = {
+    "user": [_names("follower truster trustor", _WHO), *LOG["user"][:2], _names("source from src", _WHO)],
+    "follows": [
+        _names("follows followed followee following trusts trusted trustee friend", _WHO),
+        _names("target to dst", _WHO), *LOG["user"][:2],
+    ],
+    "time": [
+        *LOG["time"][:2],
+        _names("followed follow trusted added", "at on date time since") | _names("since created"),
+    ],
+}  # fmt: skip
+
 _DEEDS = "event action interaction behavior behaviour feedback activity transaction"
 KIND_NAMES = [
     stem + end for stem in _DEEDS.split() for end in ("type", "kind", "name", "action", "")

@@ -1,0 +1,123 @@
+"""Tables of who follows whom."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.follows import ENDS, Follows
+from tidewalk.data.ids import Ids, as_text
+from tidewalk.data.log import Events
+from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.names import Roles, listed_columns
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.placeholders import none_words
+from tidewalk.data.read.rows import Rows
+from tidewalk.data.read.sources import Source, open_tables
+from tidewalk.data.read.table import Table
+from tidewalk.data.read.times import parse_instant, parse_times
+from tidewalk.data.read.vocabulary import FOLLOWS, plain
+from tidewalk.errors import DataError, counted, quoted
+
+_FLAG = "--follows-columns user,follows"
+_OF_ANY_TEXT = ("sep", "no_quotes", "encoding", "skip_bad_rows")
+
+
+class _FollowsRoles(Roles):
+    def missing(self, role: str, names: Sequence[str], source: str) -> DataError:
+        return DataError(
+            f"{source} has no {role} column under a usual name. Name its columns in order, as in "
+            f"{_FLAG}. They are: {', '.join(map(quoted, names[:30])) or 'none'}."
+        )
+
+    def doubtful(self, role: str, names: Sequence[str], source: str) -> DataError:
+        return DataError(
+            f"{source}: {' and '.join(map(quoted, names))} could each be the {role} column. Name "
+            f"its columns in order, as in {_FLAG}."
+        )
+
+
+def read_follows(
+    source: Source, log: Events, options: Mapping[str, Any], must_match: bool = False
+) -> tuple[Follows, str]:
+    """The follows among ``log``'s users, written as its own ids and times are; and a reading note."""
+    options = log.read_with | dict(options)
+    rows = _rows(source, log.users, options)
+    ends = {end: as_text(rows.coded(end).decoded()).alias(end) for end in ENDS}
+    nobody = list(none_words(options, "user", log.users))
+    for end, ids in ends.items():
+        rows.drop(ids.is_in(nobody).fill_null(True).to_numpy(), f"no {end}")
+    table = pl.DataFrame(ends).with_columns(time=_times(rows, options)).filter(rows.kept)
+    follows, name = Follows.of(table), rows.tables[0].name
+    known = np.count_nonzero(log.users.codes(follows.people.text) >= 0)
+    if must_match and len(follows.table) and not known:
+        raise DataError(
+            f"No id in the follows table {name} matches a user of the log: it has "
+            f"{', '.join(map(quoted, follows.people.text.head(3)))}, and the log has "
+            f"{', '.join(map(quoted, log.users.text.head(3))) or 'none'}. Ids match as text, "
+            "leading zeros included."
+        )
+    if "at" in options:
+        follows = follows.before(parse_instant(options["at"], "--at", options) + 1)
+    columns = ", ".join(f"{role}={quoted(column)}" for role, column in rows.columns[0].items())
+    skipped = int(np.count_nonzero(~rows.kept)) + sum(one.malformed_rows for one in rows.tables)
+    return follows, (
+        f"Read {name} ({rows.tables[0].format}): {columns}. It has "
+        f"{counted(len(follows.table), 'follow')}, and {known:,} of the log's users."
+        + (f" Skipped {counted(skipped, 'incomplete row')}." if skipped else "")
+    )
+
+
+def _rows(source: Source, users: Ids, options: Mapping[str, Any]) -> Rows:
+    log_column = {plain(options.get("habits", {}).get("user column", "user"))}
+    # Beside `follower`, a column of users holds the followed.
+    usual = FOLLOWS | {end: [*FOLLOWS[end], log_column] for end in ENDS}
+    given = listed_columns(options.get("follows_columns"))
+    roles = _FollowsRoles(usual, ENDS, {}, given, _FLAG, soft=frozenset({"sep"}))
+    reading = cast(ReadOptions, {name: options[name] for name in _OF_ANY_TEXT if name in options})
+
+    def opened(roles: Roles) -> Rows:
+        tables = [_with_lists_opened(table) for table in open_tables(source, roles, reading)]
+        return Rows(tables, roles, reading.get("skip_bad_rows", False))
+
+    try:
+        return opened(roles)
+    except DataError:
+        with suppress(DataError):
+            rows = opened(replace(roles, headless=given or ENDS))
+            if all(_is_edge_list(table, users) for table in rows.tables):
+                return rows
+        raise
+
+
+def _with_lists_opened(table: Table) -> Table:
+    """One row may hold a list of all whom a user follows."""
+    frame = table.frame
+    lists = [c for c in frame if c.dtype == pl.List and plain(c.name) in FOLLOWS["follows"][0]]
+    if not lists:
+        return table
+    origin = np.arange(len(frame)).repeat(lists[0].list.len().fill_null(0))
+    frame = frame.explode(lists[0].name, empty_as_null=False, keep_nulls=False)
+    return replace(table, frame=frame, line_of=lambda row: table.line_of(int(origin[row])))
+
+
+def _is_edge_list(table: Table, users: Ids) -> bool:
+    """Two columns of text whose first line holds ids, and so is no header in unusual words."""
+    if not table.format.endswith("-separated") or table.frame.width != 2:
+        return False
+    first = [cell.strip() for row in table.frame.head(1).rows() for cell in row if cell]
+    return any(map(str.isdigit, first)) or bool((users.codes(first) >= 0).any())
+
+
+def _times(rows: Rows, options: Mapping[str, Any]) -> pl.Series:
+    if not rows.has("time"):
+        return pl.repeat(None, len(rows.kept), dtype=pl.Int64, eager=True)
+    cells, habits = rows.cells("time"), Habits(options.get("habits", {}))
+    times = parse_times(cells, cast(ReadOptions, options), habits)
+    if times.is_null().all():  # they need not be in the log's format
+        times = parse_times(cells, {}, habits)
+    rows.refuse_unread("time", cells, times, "")
+    return times
