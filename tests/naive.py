@@ -6,6 +6,7 @@ An event is (seconds, user, item, tags, strength, session). Settings are a model
 import math
 import statistics
 from collections import defaultdict
+from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,7 +65,7 @@ def standing(rows):
 
 def draw(name, settings, events, origin, median):
     """{(source, target): (weight, time)}, and {user: {node: restart weight}}."""
-    arcs, restarts = {}, {}
+    arcs, restarts, latest = {}, {}, {}
 
     def link(a, b, forward, backward, time, strength=1.0):
         for pair, weight in ((a, b), forward), ((b, a), backward):
@@ -74,42 +75,65 @@ def draw(name, settings, events, origin, median):
 
     events = sorted(events, key=lambda event: event.time)
     for (time, user, item, tags, strength, _), visit in zip(events, visits(events), strict=True):
-        strength /= median
+        when, people = (), {("user", user): 1}  # each of the user's nodes, and the weight into it
+        restarts[user] = {("user", user): 1}
         if name == "lsg":
             step = seconds(settings["resolution"])
-            moment = (time - origin) // step if step else time
-            link(("user", user, moment), ("item", item, moment), 1, 1, time, strength)
-            restarts[user] = {("user", user, moment): 1}
-        elif name == "bip":
-            link(("user", user), ("item", item), 1, 1, time, strength)
-            restarts[user] = {("user", user): 1}
-        else:
+            when = ((time - origin) // step if step else time,)
+            people = restarts[user] = {("user", user, *when): 1}
+        elif name != "bip":
             length = settings["session"]
             part = visit if length == "visit" else (time - origin) // seconds(length)
             session = ("session", user, part)
-            tags = [] if name == "stg" else [("tag", tag) for tag in tags]
-            for thing in [("item", item), *tags]:
-                link(("user", user), thing, 1, settings["user_weight"], time, strength)
-                link(session, thing, 1, settings["session_weight"], time, strength)
-            for tag in tags:
-                link(("item", item), tag, settings["tag_weight"], settings["tag_weight"], time)
+            people = {("user", user): settings["user_weight"], session: settings["session_weight"]}
             restarts[user] = {
                 ("user", user): settings["long_term"],
                 session: 1 - settings["long_term"],
             }
+        item, tags = ("item", item, *when), [("tag", tag, *when) for tag in tags]
+        for thing in [item, *tags * (settings["tags"] == "both")]:
+            for person, weight in people.items():
+                link(person, thing, 1, weight, time, strength / median)
+        for tag in tags * (settings["tags"] != "none"):
+            link(item, tag, settings["tag_weight"], settings["tag_weight"], time)
+            latest[tag] = time
+        latest |= dict.fromkeys([item, *people], time)
     if name == "lsg":
-        nodes = sorted({source for source, _ in arcs})
-        for earlier, later in pairwise(nodes):
+        for earlier, later in pairwise(sorted(latest)):
             if earlier[:2] == later[:2]:
-                link(earlier, later, 1, settings["back_weight"], 0)
+                link(earlier, later, 1, settings["back_weight"], latest[later])
     return arcs, restarts
+
+
+def log2_decay(settings, age):
+    half_life = seconds(settings["half_life"])
+    if not half_life:
+        return Decimal(0)
+    if settings["decay"] == "exponential":
+        return -Decimal(age) / Decimal(half_life)
+    power = Decimal(settings["steepness"]) * (Decimal(age) / Decimal(half_life) - 1)
+    return -(power if power > 100 else (1 + power.exp()).ln()) / Decimal(2).ln()
+
+
+def trusted(settings, user, items, events, follows):
+    """{other user: weight}, for someone who has ``items``."""
+    items_of = defaultdict(set)
+    for event in events:
+        items_of[event.user].add(event.item)
+    items_of.pop(user, None)
+    if settings["trust_by"] == "follows":
+        return {other: 1 for one, other in follows if one == user and other in items_of}
+    overlap = {other: len(items & own) / len(items | own) for other, own in items_of.items()}
+    best = sorted(overlap, key=lambda other: (-overlap[other], other))[:50]
+    return {other: overlap[other] for other in best if overlap[other]}
 
 
 class Walk:
     """One model on one log, perhaps with a visitor, who is then the user "visitor"."""
 
-    def __init__(self, model, events, visitor=()):
+    def __init__(self, model, events, visitor=(), follows=()):
         self.settings = settings = model.settings
+        self.events, self.visitor, self.follows = events, visitor, follows
         scale = min(event.time for event in events), statistics.median(e.strength for e in events)
         self.arcs, self.restarts = draw(model.name, settings, events, *scale)
         nodes = {node for pair in self.arcs for node in pair}
@@ -125,27 +149,38 @@ class Walk:
         self.nodes = sorted({node for pair in self.arcs for node in pair})
         self.index = {node: k for k, node in enumerate(self.nodes)}
 
-        half_life, leaving = seconds(settings.get("half_life")), defaultdict(dict)
+        now, leaving = max(event.time for event in events), defaultdict(dict)
         for (source, target), (weight, time) in self.arcs.items():
             leaving[source][target] = weight, time
         self.matrix = np.zeros((len(self.nodes),) * 2)
         for source, targets in leaving.items():
-            newest = max(time for _, time in targets.values())
-            logs = {
-                t: math.log2(w) - ((newest - time) / half_life if half_life else 0)
-                for t, (w, time) in targets.items()
-            }
+            faded = {t: log2_decay(settings, now - time) for t, (_, time) in targets.items()}
+            most = max(faded.values())
+            logs = {t: math.log2(w) + float(faded[t] - most) for t, (w, _) in targets.items()}
             total = math.log2(sum(2**log for log in logs.values()))
             for target, log in logs.items():
                 self.matrix[self.index[source], self.index[target]] = 2 ** (
                     settings.get("exponent", 1) * (log - total)
                 )
 
-    def restart(self, user):
+    def own_restart(self, user):
         vector = np.zeros(len(self.nodes))
-        for node, weight in self.restarts[user].items():
+        for node, weight in self.restarts.get(user, {}).items():
             vector[self.index[node]] = weight
         return vector
+
+    def restart(self, user):
+        """Its two parts: the user's own, and that of the users whom they trust."""
+        own, trust = self.own_restart(user), self.settings["trust"]
+        history = self.visitor if user == "visitor" else [e for e in self.events if e.user == user]
+        name, items = history[0].user if history else user, {event.item for event in history}
+        circle = trusted(self.settings, name, items, self.events, self.follows) if trust else {}
+        if not circle:
+            return own, 0 * own
+        mean = sum(w * self.own_restart(other) for other, w in circle.items()) / sum(
+            circle.values()
+        )
+        return ((1 - trust) * own, trust * mean) if history else (own, mean)
 
     def spread(self, start, matrix):
         """The walk as a plain sum over its steps, which keeps tiny scores exact."""
@@ -166,18 +201,19 @@ class Walk:
         return dict(scores)
 
     def scores(self, user):
-        return self.by_item(self.spread(self.restart(user), self.matrix))
+        return self.by_item(self.spread(sum(self.restart(user)), self.matrix))
 
     def shares(self, user, item):
         """{(kind, id): share}, from two copies of the graph: before a first entry, and after."""
-        size, amounts = len(self.nodes), {}
+        size, (own, borrowed) = len(self.nodes), self.restart(user)
+        amounts = {("trust", None): self.by_item(self.spread(borrowed, self.matrix))[item]}
         is_own = np.array([node[0] in ("user", "session") for node in self.nodes])
         for thing in {node[:2] for node in self.nodes if node[0] in ("item", "tag")}:
             is_thing = np.array([node[:2] == thing for node in self.nodes])
             both = np.block(
                 [[self.matrix * is_own, self.matrix * is_thing], [0 * self.matrix, self.matrix]]
             )
-            after = self.spread(np.append(self.restart(user), np.zeros(size)), both)[size:]
+            after = self.spread(np.append(own, np.zeros(size)), both)[size:]
             amounts[thing] = self.by_item(after)[item]
         return {
             thing: amount / sum(amounts.values()) for thing, amount in amounts.items() if amount

@@ -30,8 +30,10 @@ def frame(events):
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def read(events):
-    return tw.read(frame(events), strength_col="weight", keep_odd_times=True)
+def read(events, follows=None):
+    if follows is not None:
+        follows = pl.DataFrame(follows, {"user": pl.String, "follows": pl.String}, orient="row")
+    return tw.read(frame(events), strength_col="weight", keep_odd_times=True, follows=follows)
 
 
 def log(*rows):
@@ -93,12 +95,15 @@ def graph_models(draw, tolerance=1e-6):
         settings = {"damping": pick(0, 0.1, 0.5, 0.9, 0.97), "tolerance": tolerance}
     if name == "lsg":
         settings |= {"back_weight": pick(0, 0.5, 1, 10), "resolution": pick(None, "2d", "1000d")}
-    else:
-        settings["half_life"] = pick(None, "1s", "1h", "3d", "9000d")
+    settings["half_life"] = pick(None, None, "1s", "1h", "3d", "20d", "9000d")
+    if settings["half_life"] and pick(False, True):
+        settings |= {"decay": "logistic", "steepness": pick(0.1, 5, 100)}
+    if trust := pick(0, 0, 0.3, 1):
+        settings |= {"trust": trust, "trust_by": pick("follows", "similarity")}
     if name.endswith("stg"):
         user_weight, session_weight = pick((0.5, 1), (0, 1), (1, 0), (100, 0.01))
         settings |= {"user_weight": user_weight, "session_weight": session_weight}
         settings |= {"session": pick("1s", "3d", "15d", "visit"), "long_term": pick(0, 0.3, 1)}
-    if name.endswith("cstg"):
-        settings["tag_weight"] = pick(0, 0.5, 100)
+    if name.endswith("cstg") or pick(False, True):
+        settings |= {"tags": pick("both", "items"), "tag_weight": pick(0, 0.5, 100)}
     return tw.model(name).replace(**settings)

@@ -38,12 +38,14 @@ def test_guiding_example(spec):
 @given(logs(), graph_models().filter(lambda model: model.walk == "pagerank"))
 def test_reference_agrees_with_networkx(events, model):
     walk, graph = naive.Walk(model, events), nx.DiGraph()
-    half_life = naive.seconds(model.settings.get("half_life")) or float("inf")
-    for (source, target), (weight, time) in walk.arcs.items():
-        newest = max(t for (s, _), (_, t) in walk.arcs.items() if s == source)
-        graph.add_edge(source, target, weight=weight * 2 ** ((time - newest) / half_life))
+    now = max(event.time for event in events)
+    faded = {arc: naive.log2_decay(model.settings, now - t) for arc, (_, t) in walk.arcs.items()}
+    for (source, target), (weight, _) in walk.arcs.items():
+        most = max(value for (s, _), value in faded.items() if s == source)
+        graph.add_edge(source, target, weight=weight * 2 ** float(faded[source, target] - most))
     user = events[0].user
-    ranks = nx.pagerank(graph, model.damping, walk.restarts[user], max_iter=5000, tol=1e-13)
+    restart = dict(zip(walk.nodes, sum(walk.restart(user)), strict=True))
+    ranks = nx.pagerank(graph, model.damping, restart, max_iter=5000, tol=1e-13)
     assert walk.scores(user) == pytest.approx(
         walk.by_item([ranks[node] for node in walk.nodes]), abs=1e-9
     )

@@ -10,6 +10,18 @@ from support import DAY, frame, graph_models, lists_of, log, logs, read
 
 import tidewalk as tw
 
+# Among the users that `logs` may have. Some are mutual, repeated, of oneself or of nobody known.
+FOLLOWS = [("u1", f"u{k}") for k in (1, 2, 2, 3, 6)] + [
+    ("u2", "u1"),
+    ("u3", "u4"),
+    ("u4", "nobody"),
+]
+FOLLOWS += [(user, f"u{k}") for user in ("lurker", "stranger") for k in (1, 5)]
+
+
+def both(model, events):
+    return naive.Walk(model, events, follows=FOLLOWS), model.fit(read(events, FOLLOWS))
+
 
 def floor(model):
     return 1e-15 if model.walk == "pagerank" else 1e-290
@@ -24,10 +36,13 @@ def assert_scores(table, exact, model, rel=1e-4):
 @settings(max_examples=400)
 @given(logs(), graph_models(), st.booleans())
 def test_scores_are_exact(events, model, prepared):
-    walk, fitted = naive.Walk(model, events), model.fit(read(events))
+    walk, fitted = both(model, events)
     fitted = fitted.prepare() if prepared else fitted
     table = fitted.recommend(n=99, repeats=True)
-    for user in walk.restarts:
+    followers = {one for one, other in FOLLOWS if other in walk.restarts}
+    users = {*walk.restarts, *(followers if model.trust and model.trust_by == "follows" else ())}
+    assert set(table["user"]) == users
+    for user in users:
         assert_scores(table.filter(user=user), walk.scores(user), model)
     user = events[0].user
     assert_scores(fitted.recommend(user, n=99, repeats=True), walk.scores(user), model)
@@ -36,7 +51,8 @@ def test_scores_are_exact(events, model, prepared):
 @settings(max_examples=300)
 @given(logs(40), graph_models(tolerance=None), st.integers(1, 4))
 def test_default_tolerance_lists_the_best_unseen_items(events, model, n):
-    walk, lists = naive.Walk(model, events), lists_of(model.fit(read(events)).recommend(n=n))
+    walk, fitted = both(model, events)
+    lists = lists_of(fitted.recommend(n=n))
     for user in walk.restarts:
         seen = {event.item for event in events if event.user == user}
         exact = {item: score for item, score in walk.scores(user).items() if item not in seen}
@@ -55,15 +71,15 @@ def test_visitors_are_exact(events, model, data):
     history = [event for event in events if event.user == user] + newer
     if model.name == "lsg":  # two nodes of one item would share an arc in the reference
         model = model.replace(resolution=None)
-    table = model.fit(read(events)).recommend(user, n=99, repeats=True, newer=frame(newer))
-    assert_scores(table, naive.Walk(model, events, history).scores("visitor"), model)
+    table = model.fit(read(events, FOLLOWS)).recommend(user, n=99, repeats=True, newer=frame(newer))
+    assert_scores(table, naive.Walk(model, events, history, FOLLOWS).scores("visitor"), model)
 
 
 @settings(max_examples=200)
 @given(logs(14), graph_models(), st.booleans())
 def test_shares_are_exact(events, model, prepared):
     user, item = events[0].user, events[-1].item
-    walk, fitted = naive.Walk(model, events), model.fit(read(events))
+    walk, fitted = both(model, events)
     table = (fitted.prepare() if prepared else fitted).explain(user, item)
     if (score := walk.scores(user)[item]) < 1e-12:
         assert score > 0 or table.select("kind", "share").rows() == [("popular", None)]
@@ -76,7 +92,7 @@ def test_shares_are_exact(events, model, prepared):
 @settings(max_examples=150)
 @given(logs(), graph_models())
 def test_the_reverse_walk_gives_every_user_their_own_score(events, model):
-    walk, fitted, item = naive.Walk(model, events), model.fit(read(events)), events[-1].item
+    (walk, fitted), item = both(model, events), events[-1].item
     exact = [walk.scores(user)[item] for user in fitted.events.users.values]
     affinity = fitted.scorer.affinity(fitted.events.items.codes([item])[0])
     assert affinity == pytest.approx(exact, rel=1e-4, abs=1e-7 * max(exact) + 2e-15)

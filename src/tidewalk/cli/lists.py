@@ -97,7 +97,9 @@ def recommend(
     if visitor_kind:
         raise SettingError("--visitor-kind needs --visitor, the items.")
     if not newer:
-        shared.note_unknown("users", users or [], fitted.events.users, "get popular items")
+        newcomers = users and fitted.model.newcomers(fitted.events)
+        others = [user for user in users or [] if not newcomers or newcomers.codes([user])[0] < 0]
+        shared.note_unknown("users", others, fitted.events.users, "get popular items")
     if as_parts and output:
         fitted.write_parts(output, users, n, offset=offset, because=because, newer=newer, **rules)
         logger.info(f"Wrote {output}, a folder of Parquet parts.")

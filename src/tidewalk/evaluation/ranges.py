@@ -65,10 +65,17 @@ RANDOM_LSG = {
     "back_weight": _PAST_WEIGHTS,
     "damping": ["0.05", "0.1", "0.15", "0.3", "0.5", "0.7", "0.9"],
 } | {name: SWEEP_2017[name] for name in ("half_life", "tag_weight", "exponent")}
+_GRAFC2T2 = {
+    "steepness": ["0.1", "0.5", "1", "5", "10", "50", "100"],
+    "trust": ["0.05", "0.1", "0.15", "0.3", "0.5", "0.7", "0.9"],
+}
 
 
-def ranges_for(model: Model, search: str, span: int, given: GivenRanges | None) -> dict[str, Range]:
+def ranges_for(
+    model: Model, search: str, span: int, given: GivenRanges | None, has_follows: bool = False
+) -> dict[str, Range]:
     """Settings that the model's spec names stay fixed, unless ``given`` has a range for them."""
+    asked = {*model.given, *(given or {})}
     usual: dict[str, Range]
     if search == "tpe":
         usual = {
@@ -80,11 +87,19 @@ def ranges_for(model: Model, search: str, span: int, given: GivenRanges | None) 
             "back_weight": Interval(0.02, 10),
             "exponent": Interval(0, 1.5),
             "damping": Interval(0.05, 0.9),
+            "steepness": Interval(0.1, 100),
+            "trust": Interval(0, 1),
         }
     else:
-        usual = dict(SWEEP_2017 if search == "sweep" else RANDOM_LSG)
-        if model.name in ("bip", "stg", "cstg"):  # the papers give these no decay
-            del usual["half_life"]
+        usual = {**(SWEEP_2017 if search == "sweep" else RANDOM_LSG), **_GRAFC2T2}
+        if model.name in ("bip", "stg", "cstg", "lsg") and "decay" not in asked:
+            del usual["half_life"]  # the papers give these no decay
+    is_idle = {
+        "tag_weight": model.settings.get("tags") == "none" and "tags" not in (given or {}),
+        "steepness": model.settings.get("decay") != "logistic" and "decay" not in (given or {}),
+        "trust": not has_follows and "trust_by" not in asked,
+    }
+    usual = {name: values for name, values in usual.items() if not is_idle.get(name)}
     ranges = {k: v for k, v in usual.items() if k in model.settings and k not in model.given}
     refuse_unknown(given or {}, model.settings, f"setting of {model.name}")
     ranges |= {name: _parse(model, name, values) for name, values in (given or {}).items()}

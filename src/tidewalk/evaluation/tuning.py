@@ -206,7 +206,8 @@ def run_search(
             f"There is no search {quoted(search)}. Did you mean {nearest(search, SEARCHES)}?"
         )
     trials, seed = whole_number(trials, "--trials"), whole_number(seed, "--seed", 0)
-    ranges = ranges_for(start, search, int(backtest.starts[-1] - backtest.starts[0]), given_ranges)
+    span, has_follows = int(backtest.starts[-1] - backtest.starts[0]), bool(backtest.events.follows)
+    ranges = ranges_for(start, search, span, given_ranges, has_follows)
     journal = Journal(folder, backtest, windows, count_filled)
     if journal.scores:
         logger.info(f"Resuming: {len(journal.scores)} trials are done already.")

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
-from tidewalk.data.log import Events
+from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.record import MAX_INDEX
 from tidewalk.durations import Duration, micros, parse_duration
-from tidewalk.errors import DataError, LimitError, SettingError
+from tidewalk.errors import LimitError, SettingError
+from tidewalk.graphs.decay import Decay
 from tidewalk.graphs.graph import Graph, Layer, Link, Owner
+from tidewalk.graphs.stream import Stream
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.memory import require_memory
 from tidewalk.runtime.threads import checkpoint, in_parallel
@@ -22,57 +23,18 @@ _BYTES_PER_PAIR = 28  # a link's own arrays, and its two arcs in a walk's matrix
 _MOST_SHARED_PARTS = 48
 
 
-class Stream(NamedTuple):
-    """All that a graph is made of: coded events in time order, and the scales they are read on.
+class Tie(NamedTuple):
+    """A call of `GraphBuilder.link` or `GraphBuilder.chain`."""
 
-    ``tags`` gives each event's tags, in one or more parts. Events after ``now`` fade as if they
-    happened then.
-    """
+    left: Layer
+    right: Layer
+    forward: float
+    backward: float
+    is_chain: bool = False
 
-    time: Array
-    user: Array
-    item: Array
-    strength: Array | None
-    tags: Callable[[], list[tuple[Ragged, Array]]]
-    count: Callable[[Owner], int]
-    origin: int
-    now: int
-    visit: Callable[[], Array]
-    user_items: Callable[[], Pairs] | None = None
-
-
-def stream_of(events: Events) -> Stream:
-    def tags() -> list[tuple[Ragged, Array]]:
-        tagging = events.catalogue.tagging
-        if not len(tagging.tags):
-            raise DataError(
-                "This model needs tags, and these events have none. Give them with --tags-col, an "
-                "item table (--items) or --title-tags, or use a model without: stg:half_life=30d."
-            )
-        cells = events.columns.get("tags")
-        return [(tagging.of_item, events.item)] + (
-            [(tagging.of_cell, cells.codes)] if cells else []
-        )
-
-    def count(owner: Owner) -> int:
-        if owner == "user":
-            return events.people
-        return len(events.catalogue.tagging.tags if owner == "tag" else events.items)
-
-    strength = None if events.strength is None else events.strength / events.median_strength
-    time = events.time
-    return Stream(
-        time,
-        events.user,
-        events.item,
-        strength,
-        tags,
-        count,
-        time[0],
-        events.now,
-        lambda: events.visit,
-        lambda: events.pairs,
-    )
+    def moved(self, old: Layer, new: Layer) -> "Tie":
+        left, right = (new if end is old else end for end in (self.left, self.right))
+        return self._replace(left=left, right=right)
 
 
 class GraphBuilder:
@@ -85,6 +47,9 @@ class GraphBuilder:
         self._links: list[Callable[[], Link]] = []
         self._restarts: list[tuple[Layer, float]] = []
         self._half_life: int | None = None
+        self.steepness: float | None = None
+        """With one, decay is logistic."""
+        self.ties: list[Tie] = []
         self._pairs = 0
 
     @cached_property
@@ -126,14 +91,19 @@ class GraphBuilder:
 
         def make() -> Layer:
             slice_of = self._shared(("slices", ticks), slices)
+            known = (
+                slice(None) if layer.node.min(initial=0) >= 0 else np.flatnonzero(layer.node >= 0)
+            )
             if layer.rows is not None:
                 slice_of = slice_of[layer.rows]
-            has_gaps = layer.node.min(initial=0) < 0  # a visitor's unknown item
-            nodes = distinct_pairs(slice_of, np.maximum(layer.node, 0) if has_gaps else layer.node)
-            nodes.of_row[layer.node < 0 if has_gaps else slice(0)] = -1
-            last = nodes.last_row if layer.rows is None else layer.rows[nodes.last_row]
+            nodes = distinct_pairs(slice_of[known], layer.node[known])
+            node, last = nodes.of_row, nodes.last_row
+            if not isinstance(known, slice):  # a visitor's unknown item has no node
+                node, last = np.full(len(layer.node), -1, np.int32), known[last].astype(np.int32)
+                node[known] = nodes.of_row
+            last = last if layer.rows is None else layer.rows[last]
             owner = layer.owner[nodes.right]
-            return Layer(name, layer.stands_for, owner, nodes.of_row, layer.rows, last, key)
+            return Layer(name, layer.stands_for, owner, node, layer.rows, last, key, length=length)
 
         return self._shared(key, make)
 
@@ -183,6 +153,7 @@ class GraphBuilder:
 
         self._pairs += len(right.node) if left.stands_for == "user" or rows is None else 0
         key = ("link", left.key, right.key)
+        self.ties.append(Tie(left, right, forward, backward))
         self._links.append(lambda: Link(left, right, *self._shared(key, pairs), forward, backward))
         return None
 
@@ -197,6 +168,7 @@ class GraphBuilder:
 
         self._pairs += layer.size
         key = ("chain", layer.key)
+        self.ties.append(Tie(layer, layer, forward, backward, is_chain=True))
         self._links.append(lambda: Link(layer, layer, *self._shared(key, pairs), forward, backward))
 
     def restart(self, layer: Layer, weight: float = 1) -> None:
@@ -207,7 +179,7 @@ class GraphBuilder:
             self._restarts.append((layer, weight))
 
     def decay(self, half_life: Duration | None) -> None:
-        """Halve each arc's weight for every ``half_life`` of its age."""
+        """Let arcs fade with age, to half their weight at ``half_life``."""
         self._half_life = _ticks(half_life, "half_life")
 
     def finish(self) -> Graph:
@@ -226,11 +198,18 @@ class GraphBuilder:
             )
         if not all(link.forward >= 0 and link.backward >= 0 for link in links):
             raise SettingError("A link's weights must be 0 or more.")
-        time, now = self._stream.time, self._stream.now
-        time = np.minimum(time, now) if time[-1] > now else time
-        graph = Graph(layers, links, self._restarts, time, self._half_life)
+        graph = Graph(layers, links, self._restarts, self._decay())
         self._check_size(max(graph.size, graph.arc_count // 2))
         return graph
+
+    def _decay(self) -> Decay | None:
+        if self._half_life is None:
+            return None
+        time, now = self._stream.time, self._stream.now
+        time = np.minimum(time, now) if self._stream.has_strays and time[-1] > now else time
+        if self.steepness is None:
+            return Decay.exponential(self._half_life, time)
+        return Decay.logistic(self._half_life, time, now, self.steepness)
 
     def _plain(self, owner: Owner, node: Array, rows: Array | None = None) -> Layer:
         owners = np.arange(self._stream.count(owner), dtype=np.int32)
@@ -262,7 +241,7 @@ def _ticks(duration: Duration | None, name: str) -> int | None:
 
 @kernel
 def _successive(owner: Array) -> tuple[Array, Array]:
-    previous = np.full(owner.max() + 1, -1, np.int32)
+    previous = np.full(owner.max() + 1 if len(owner) else 0, -1, np.int32)
     earlier, later = np.empty(len(owner), np.int32), np.empty(len(owner), np.int32)
     count = 0
     for node in range(len(owner)):

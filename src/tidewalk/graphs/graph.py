@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from tidewalk.durations import Duration
+from tidewalk.graphs.decay import Decay
 from tidewalk.runtime.jit import Array
 
 Owner = Literal["item", "tag", "user"]
@@ -24,6 +26,7 @@ class Layer:
         last_event: Each node's latest event, where nodes have a time.
         key: Equal keys mean equal layers on the same events.
         by_visit: Whether each node is a visit.
+        length: The length of its slices of time, if it has such.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Layer:
     last_event: Array | None = None
     key: object = None
     by_visit: bool = False
+    length: Duration | None = None
 
     @property
     def size(self) -> int:
@@ -47,6 +51,16 @@ class Layer:
         latest = np.zeros(self.owner.max(initial=-1) + 1, np.int32)
         np.maximum.at(latest, self.owner, np.arange(self.size, dtype=np.int32))
         return latest
+
+    def touched(self, event: Array, owner: Array) -> Array:
+        """The node that each event touches; where it may touch several, the one of that owner."""
+        if self.rows is None:
+            return self.node[event]
+        at = self.rows.searchsorted(event.astype(self.rows.dtype))
+        pending = np.arange(len(at))
+        while len(pending := pending[self.owner[self.node[at[pending]]] != owner[pending]]):
+            at[pending] += 1
+        return self.node[at]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +99,7 @@ class Graph:
     layers: list[Layer]
     links: list[Link]
     restarts: list[tuple[Layer, float]]
-    time: Array
-    half_life: int | None
+    decay: Decay | None
 
     @cached_property
     def offset(self) -> dict[Layer, int]:

@@ -1,26 +1,40 @@
 """Models that score by a walk on a graph."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
+from tidewalk.errors import TidewalkWarning
+from tidewalk.graphs.content import add_tags
+from tidewalk.models import settings
 from tidewalk.models.base import Model
 from tidewalk.models.settings import (
     Number,
     OptionalNumber,
+    OptionalSpan,
     SolverName,
     WalkName,
+    Word,
     choice,
     number,
     optional_number,
 )
 
 if TYPE_CHECKING:
+    from tidewalk.data.ids import Ids
     from tidewalk.data.log import Events
+    from tidewalk.data.read.sources import Source
     from tidewalk.graphs.builder import GraphBuilder
+    from tidewalk.models.fitted import Fitted
     from tidewalk.ranking.scorer import Scorer
 
 
+def tags_setting(default: str) -> Word:
+    about = "items ties tags to items; both also to users and sessions."
+    return choice(["none", "items", "both"], about, default=default)
+
+
 class GraphModel(Model):
-    """Subclass this and write `draw`. Both walks, and all that is built on them, then work."""
+    """Subclass this and write `draw`. Both walks, tags, decay, trust and all the rest then work."""
 
     walk: WalkName = choice(
         ["pagerank", "ipf"], "pagerank walks any distance; ipf takes exactly three steps."
@@ -47,14 +61,66 @@ class GraphModel(Model):
         "at least 0",
         walk="ipf",
     )
+    tags: Word = tags_setting("none")
+    tag_weight: Number = settings.weight(0.5, "How strongly items and tags are tied.")
+    half_life: OptionalSpan = settings.half_life()
+    decay: Word = choice(
+        ["exponential", "logistic"], "logistic keeps events whole until they near the half-life."
+    )
+    steepness: Number = number(
+        5,
+        "How abruptly logistic decay falls.",
+        lambda value: 0 < value <= 1e6,
+        "above 0 and at most 1e6",
+    )
+    trust: Number = number(
+        0,
+        "The share of walks that start from the users whom someone trusts.",
+        lambda value: 0 <= value <= 1,
+        "from 0 to 1",
+    )
+    trust_by: Word = choice(
+        ["follows", "similarity"],
+        "Trust those in --follows, or the 50 users with the most items in common.",
+    )
 
     def draw(self, graph: "GraphBuilder") -> None:
         """Name the layers of nodes, link them, and say where a user's walks start."""
         raise NotImplementedError
 
+    def fit(self, events: "Source") -> "Fitted":
+        # A search may still turn these on, so the settings alone are no fault.
+        for name, lacking, is_idle in (
+            ("tag_weight", "tags=items or tags=both", self.tags == "none"),
+            ("decay", "a half_life", self.decay == "logistic" and not self.half_life),
+            ("steepness", "decay=logistic", self.decay != "logistic"),
+            ("trust_by", "a trust above 0", "trust" not in self.given),
+        ):
+            if (
+                is_idle
+                and name in self.given
+                and type(self).declared[name] is vars(GraphModel)[name]
+            ):
+                warnings.warn(f"{name} changes nothing without {lacking}.", TidewalkWarning, 2)
+        return super().fit(events)
+
+    def newcomers(self, events: "Events") -> "Ids | None":
+        from tidewalk.graphs.trust.circles import ByFollows
+
+        return ByFollows(events).newcomers if self.trust and self.trust_by == "follows" else None
+
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
         from tidewalk.graphs.scorer import WalkScorer
         from tidewalk.graphs.solvers.walk import IPF, PageRank
+        from tidewalk.graphs.trust.scorer import TrustScorer
 
         walk = IPF(self.exponent) if self.walk == "ipf" else PageRank(self.damping, self.tolerance)
-        return WalkScorer(events, self.draw, walk, self.solver == "approximate")
+        usual = events, self._draw_whole, walk, self.solver == "approximate"
+        return TrustScorer(*usual, self.trust, self.trust_by) if self.trust else WalkScorer(*usual)
+
+    def _draw_whole(self, graph: "GraphBuilder") -> None:
+        graph.decay(self.half_life)
+        graph.steepness = self.steepness if self.decay == "logistic" else None
+        self.draw(graph)
+        if self.tags != "none":
+            add_tags(graph, self.tag_weight, with_people=self.tags == "both")

@@ -10,7 +10,7 @@ from tidewalk.data.grouping import Ragged
 from tidewalk.data.log import Events
 from tidewalk.durations import MICROSECOND
 from tidewalk.graphs.attribution import shares_backward, shares_forward
-from tidewalk.graphs.builder import GraphBuilder, stream_of
+from tidewalk.graphs.builder import GraphBuilder
 from tidewalk.graphs.graph import Graph
 from tidewalk.graphs.solvers.ahead import approximate_solver, reversed_solver, tabled
 from tidewalk.graphs.solvers.layered import first_steps
@@ -18,6 +18,7 @@ from tidewalk.graphs.solvers.paths import PathFinder
 from tidewalk.graphs.solvers.queries import Seeds, Solver
 from tidewalk.graphs.solvers.walk import PageRank, Walk
 from tidewalk.graphs.solvers.walks import Walks
+from tidewalk.graphs.stream import stream_of
 from tidewalk.graphs.transitions import Matrix
 from tidewalk.graphs.view import GraphView
 from tidewalk.graphs.visitors import Draw, Entries, first_entries
@@ -39,7 +40,7 @@ class WalkScorer(Scorer):
     def __init__(self, events: Events, draw: Draw, walk: Walk, approximate: bool = False) -> None:
         self._draw, self.walk = draw, walk
         self.graph = graph = draw_graph(events, draw)
-        super().__init__(events, graph.half_life * MICROSECOND if graph.half_life else None)
+        super().__init__(events, graph.decay.half_life * MICROSECOND if graph.decay else None)
         self.could_be_approximate = (
             isinstance(walk, PageRank) and graph.is_layered and not approximate
         )
@@ -50,11 +51,14 @@ class WalkScorer(Scorer):
         )
 
     def scoring(self, who: People) -> Walks:
+        return self.of_seeds(self.seeds(who))
+
+    def seeds(self, who: People) -> Seeds:
         if who.newer is None:
-            return self.of_seeds(self.restarts.take(who.code))
+            return self.restarts.take(who.code)
         if self not in who.memo:
             who.memo[self] = Seeds.of_entries(self.entries(who), who.size)
-        return self.of_seeds(who.memo[self])
+        return who.memo[self]
 
     def of_seeds(self, seeds: Seeds) -> Walks:
         return Walks(self.solver, seeds, self.walk.smallest_score)
@@ -83,14 +87,17 @@ class WalkScorer(Scorer):
         return Walks(self._reverse, Seeds.of(nodes, np.ones(len(nodes.values))))
 
     def affinity(self, item: int) -> Array:
+        scores = self.unfloored_affinity(item)
+        return np.where(scores > self.walk.smallest_score, scores, 0)
+
+    def unfloored_affinity(self, item: int) -> Array:
         reach = self.toward(np.array([item])).only_walk(0 if self.graph.is_layered else 1e-3)
         if self.graph.is_layered:
             starts, column, share = self._first_steps
             arcs = np.append(reach[column] * share, 0)  # the last user may have none
             reach = np.append(reach, np.add.reduceat(arcs, starts[:-1].view(np.int64)))
         seeds = self.restarts
-        scores = np.bincount(seeds.query, seeds.weight * reach[seeds.node], seeds.size)
-        return np.where(scores > self.walk.smallest_score, scores, 0)
+        return np.bincount(seeds.query, seeds.weight * reach[seeds.node], seeds.size)
 
     def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
         if self.graph.is_layered:

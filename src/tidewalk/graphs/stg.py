@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 from tidewalk.errors import SettingError
-from tidewalk.graphs.model import GraphModel
+from tidewalk.graphs.model import GraphModel, tags_setting
 from tidewalk.models import settings
 
 if TYPE_CHECKING:
     from tidewalk.graphs.builder import GraphBuilder
-    from tidewalk.graphs.graph import Layer
 
 
 class STG(GraphModel):
@@ -26,38 +25,27 @@ class STG(GraphModel):
     )
     user_weight: settings.Number = settings.weight(0.5, "How readily a walk moves on to a user.")
     session_weight: settings.Number = settings.weight(1, "How readily it moves on to a session.")
-    half_life: settings.OptionalSpan = settings.half_life()
 
     def check(self) -> None:
         if not (self.user_weight or self.session_weight):
             raise SettingError("user_weight and session_weight may not both be 0.")
 
     def draw(self, graph: "GraphBuilder") -> None:
-        self._link_people(graph, graph.items)
-        graph.restart(graph.users, self.long_term)
-        graph.restart(self._sessions(graph), 1 - self.long_term)
-        graph.decay(self.half_life)
-
-    def _sessions(self, graph: "GraphBuilder") -> "Layer":
         if self.session == "visit":
-            return graph.visits("session")
-        return graph.over_time(graph.users, "session", self.session)
-
-    def _link_people(self, graph: "GraphBuilder", layer: "Layer") -> None:
-        graph.link(graph.users, layer, backward=self.user_weight)
-        graph.link(self._sessions(graph), layer, backward=self.session_weight)
+            sessions = graph.visits("session")
+        else:
+            sessions = graph.over_time(graph.users, "session", self.session)
+        graph.link(graph.users, graph.items, backward=self.user_weight)
+        graph.link(sessions, graph.items, backward=self.session_weight)
+        graph.restart(graph.users, self.long_term)
+        graph.restart(sessions, 1 - self.long_term)
 
 
 class CSTG(STG):
     """Adds tags to stg, so that a walk can reach items through their content."""
 
     name = "cstg"
-    tag_weight: settings.Number = settings.weight(0.5, "How strongly items and tags are tied.")
-
-    def draw(self, graph: "GraphBuilder") -> None:
-        super().draw(graph)
-        self._link_people(graph, graph.tags)
-        graph.link(graph.items, graph.tags, self.tag_weight, self.tag_weight)
+    tags: settings.Word = tags_setting("both")
 
 
 class TCSTG(CSTG):

@@ -46,14 +46,14 @@ class Transitions:
         self._threads = 4 if graph.arc_count > 400_000 else 1
         # Ages count from each node's newest arc, so its total never underflows to 0.
         self._newest = {
-            layer: np.full(layer.size, graph.time[0]) if graph.half_life else _NO_DECAY
+            layer: np.full(layer.size, graph.decay.time[0]) if graph.decay else _NO_DECAY
             for layer in graph.layers
         }
         self._total = {layer: np.zeros(layer.size) for layer in graph.layers}
 
         def add_up(layer: Layer) -> None:
             sides = [side for side in graph.directions if side.left_layer is layer and side.forward]
-            for side in sides if graph.half_life else ():
+            for side in sides if graph.decay else ():
                 _find_newest(self._arcs(side))
             for side in sides:
                 checkpoint()
@@ -77,9 +77,7 @@ class Transitions:
             - math.log2(self._total[side.left_layer].max())
             for side in sides
         )
-        return weakest - float(np.ptp(self.graph.time[[0, -1]])) / (
-            self.graph.half_life or math.inf
-        )
+        return weakest - (self.graph.decay.most_halvings if self.graph.decay else 0)
 
     def matrix(
         self,
@@ -125,15 +123,17 @@ class Transitions:
         return Matrix(starts, column, value)
 
     def _arcs(self, side: Link) -> Arcs:
-        graph = self.graph
+        decay, strength = self.graph.decay, side.strength
+        if decay and decay.factor is not None:
+            strength = decay.factor[side.event] * (1 if strength is None else strength)
         return Arcs(
             side.left,
             side.event,
-            _NO_STRENGTH if side.strength is None else side.strength,
+            _NO_STRENGTH if strength is None else strength,
             float(side.forward),
-            graph.time,
+            decay.time if decay else _NO_DECAY,
             self._newest[side.left_layer],
-            1 / graph.half_life if graph.half_life else 0.0,
+            decay.rate if decay else 0.0,
         )
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
-from tidewalk.graphs.builder import GraphBuilder, Stream
+from tidewalk.graphs.builder import GraphBuilder
 from tidewalk.graphs.graph import Graph, Layer
+from tidewalk.graphs.stream import Stream
 from tidewalk.graphs.transitions import Transitions
 from tidewalk.runtime.jit import Array
 
@@ -45,7 +46,10 @@ def first_entries(
     Histories that are the graph's own events enter at those events' nodes, and others at each
     item's or tag's latest node.
     """
-    has_tags = any(layer.stands_for == "tag" for layer in graph.layers)
+    has_tags = any(
+        (side.left_layer.stands_for, side.right_layer.stands_for) == ("user", "tag")
+        for side in graph.directions
+    )
     who = who.usable() if has_tags else who.with_tags_as_items(events).usable(tags=False)
     if not len(who.time):
         return Entries(*[np.empty(0, dtype) for dtype in "iidiiq"])
@@ -79,8 +83,8 @@ def first_entries(
             continue
         layer, owner = twin[side.right_layer], ids[kind][side.right_layer.owner[side.right]]
         node = layer.latest[owner]
-        if who.rows is not None and layer.rows is None:
-            node = layer.node[who.rows[side.event]]
+        if who.rows is not None and layer.last_event is not None:
+            node = layer.touched(who.rows[side.event], owner)
         query, values = ids["user"][side.left_layer.owner[side.left]], transitions.values(side)
         thing = owner + len(events.items) * (kind == "tag")
         if who.for_tag is not None:
@@ -129,6 +133,7 @@ def _own_stream(who: Histories, events: Events) -> tuple[dict[str, Array], Strea
         lambda: tags,
         lambda kind: len(ids[kind]),
         events.time[0],
-        who.time[-1] if who.rows is None else events.now,
+        events.now,
         visits,
+        has_strays=who.rows is not None,
     )

@@ -7,6 +7,7 @@ from tidewalk.errors import SettingError, nearest, quoted
 from tidewalk.models.settings import Setting, spell
 
 if TYPE_CHECKING:
+    from tidewalk.data.ids import Ids
     from tidewalk.data.log import Events
     from tidewalk.data.read.sources import Source
     from tidewalk.models.fitted import Fitted
@@ -106,6 +107,10 @@ class Model:
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
         """``learnt`` is what an earlier scorer of this model learnt, to be used as it is."""
         raise NotImplementedError
+
+    def newcomers(self, events: "Events") -> "Ids | None":
+        """People who are not in the log, and whom this model has a list for all the same."""
+        return None
 
     def can_use(self, learnt: Any) -> bool:
         """Whether `scorer` would use that as it is."""

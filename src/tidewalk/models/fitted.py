@@ -92,7 +92,7 @@ class Fitted:
         **rules: Unpack[ListRules],
     ) -> Iterator[pl.DataFrame]:
         """The rows of `recommend` as Polars frames, some thousands of users at a time."""
-        query = Query(People.of_users(self.events, users, self._newer(newer)), n, offset, because)
+        query = Query(self._people(users, newer), n, offset, because)
         query = self._under(query, rules)
         return batches.tables(self, query, len(self.events))
 
@@ -108,7 +108,7 @@ class Fitted:
         **rules: Unpack[ListRules],
     ) -> None:
         """Write the rows of `recommend` as a folder of Parquet files. On a cluster, workers do it."""
-        query = Query(People.of_users(self.events, users, self._newer(newer)), n, offset, because)
+        query = Query(self._people(users, newer), n, offset, because)
         batches.write_parts(self, self._under(query, rules), len(self.events), folder)
 
     def visitor(
@@ -167,7 +167,7 @@ class Fitted:
     ) -> Frame:
         """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
         users, code = self.events.users, self.events.items.required_codes([item])
-        allowed = self._chosen(rules)
+        allowed = self._chosen(People.of_users(self.events), rules)
         lists = neighbours.audience(
             self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n")
         )
@@ -185,14 +185,17 @@ class Fitted:
             codes_in(self.events.users, table.user),
             codes_in(self.events.items, table.item),
         )
-        score = np.zeros(len(user))
+        score, is_known = np.zeros(len(user)), user >= 0
+        if not is_known.all() and (newcomers := self.model.newcomers(self.events)):
+            is_known |= codes_in(newcomers, table.user) >= 0
         if self.scorer.shows_popularity:
             score = np.where((item < 0) | (user < 0), 0, self.scorer.popularity.score[item])
-        elif len(rows := np.flatnonzero((user >= 0) & (item >= 0))):
-            users, query = np.unique(user[rows], return_inverse=True)
-            rows_of = Ragged.from_keys(query, rows, len(users))
+        elif len(rows := np.flatnonzero(is_known & (item >= 0))):
+            asked = table.user.take(rows)
+            rows_of = Ragged.from_keys(asked.codes, rows, len(asked.ids))
             wanted = Ragged(rows_of.starts, item[rows_of.values])
-            score[rows_of.values] = self.scorer.scoring(People(users)).scores(wanted)
+            people = People(user[rows_of.values[rows_of.starts[:-1]]], asked.ids.values)
+            score[rows_of.values] = self.scorer.scoring(people).scores(wanted)
         columns = {
             "user": self.events.users.like(table.user.ids.values.to_list()).gather(
                 table.user.codes
@@ -221,8 +224,12 @@ class Fitted:
 
     def control_group(self, **rules: Unpack[UserRules]) -> Frame:
         """The users whom ``holdout`` takes out of those that the other rules choose."""
-        left_out = self._chosen({**rules, "holdout": None}) & ~self._chosen(rules)
-        return self._frame(self.events.users.values.filter(left_out).to_frame("user"))
+        everyone = self._people()
+        assert everyone.ids is not None
+        left_out = self._chosen(everyone, {**rules, "holdout": None}) & ~self._chosen(
+            everyone, rules
+        )
+        return self._frame(everyone.ids.filter(left_out).to_frame("user"))
 
     def update(self, events: Source | None = None, **options: Unpack[ReadOptions]) -> "Fitted":
         """A model on the old and new events, and ``follows``, together. They are read as the old ones were."""
@@ -286,8 +293,10 @@ class Fitted:
     def _activity(self) -> Array:
         return neighbours.activity(self.events)
 
-    def _newer(self, source: Source | None) -> Events | None:
-        return None if source is None else changes.read_more(self.events, source, {})
+    def _people(self, users: Iterable[Id] | None = None, source: Source | None = None) -> People:
+        newer = None if source is None else changes.read_more(self.events, source, {})
+        newcomers = self.model.newcomers(self.events) if users is None else None
+        return People.of_users(self.events, users, newer, newcomers)
 
     def _under(self, query: Query, given: Mapping[str, Any]) -> Query:
         """The query with these rules, less the users whom they leave out."""
@@ -296,10 +305,8 @@ class Fitted:
             people = people.take(np.flatnonzero(chosen))
         return replace(query, people=people, rules=rules)
 
-    def _chosen(self, rules: Mapping[str, Any]) -> Array:
-        return chosen_users(
-            self.events, People.of_users(self.events), checked_rules(rules, "users")
-        )
+    def _chosen(self, people: People, rules: Mapping[str, Any]) -> Array:
+        return chosen_users(self.events, people, checked_rules(rules, "users"))
 
     def _frame(self, table: pl.DataFrame) -> Frame:
         return to_library(table, self.events.library)

@@ -44,6 +44,7 @@ SpanOrVisit = Setting[Duration, Duration]
 OptionalSpan = Setting[Duration | None, timedelta | None]
 WalkName = Setting[Literal["pagerank", "ipf"], str]
 SolverName = Setting[Literal["exact", "approximate"], str]
+Word = Setting[str, str]
 Switch = Setting[bool, bool]
 
 
@@ -86,8 +87,10 @@ def half_life(default: str | None = None) -> OptionalSpan:
     return optional_span(default, "The age at which an event counts half; none for no fading.")
 
 
-def choice(options: list[str], help: str, walk: str | None = None) -> Setting[Any, str]:
-    """The first option is the default."""
+def choice(
+    options: list[str], help: str, walk: str | None = None, default: str | None = None
+) -> Setting[Any, str]:
+    """The default is the first option, unless it is given."""
 
     def parse(value: object, name: str) -> str:
         if (text := str(value).strip().lower()) not in options:
@@ -97,7 +100,7 @@ def choice(options: list[str], help: str, walk: str | None = None) -> Setting[An
             )
         return text
 
-    return Setting(options[0], parse, help, walk)
+    return Setting(default or options[0], parse, help, walk)
 
 
 def switch(help: str) -> Switch:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -43,15 +43,21 @@ class People:
 
     @classmethod
     def of_users(
-        cls, events: Events, users: Iterable[Id] | None = None, newer: Events | None = None
+        cls,
+        events: Events,
+        users: Iterable[Id] | None = None,
+        newer: Events | None = None,
+        newcomers: Ids | None = None,
     ) -> "People":
-        """Those users, or else all of both logs'."""
+        """Those users, or else all of both logs' and the ``newcomers``."""
         known = events.users
         if users is not None:
             wanted = list({id_text(user): user for user in as_list(users)}.values())
             ids, code = known.like(wanted), known.codes(wanted)
-        elif newer is not None:
-            ids = stack_ids(known.values, newer.users.values).unique(maintain_order=True)
+        elif more := [
+            one.values for one in (None if newer is None else newer.users, newcomers) if one
+        ]:
+            ids = reduce(stack_ids, more, known.values).unique(maintain_order=True)
             code = known.codes(ids)
         else:
             ids, code = known.values, np.arange(len(known), dtype=np.int32)

@@ -46,7 +46,7 @@ def share_rows(
     kind = np.where(shares.thing < 0, 2, shares.thing >= len(scorer.events.items))
     table = pl.DataFrame(
         [
-            pl.Series("kind", ["item", "tag", "trend"]).gather(kind),
+            pl.Series("kind", ["item", "tag", scorer.impersonal_kind]).gather(kind),
             scorer.inventory.things[0].gather(shares.thing).alias("via"),
             pl.Series("share", shares.share),
             as_datetimes(shares.time).alias("time"),

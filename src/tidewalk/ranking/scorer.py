@@ -81,6 +81,8 @@ class Scorer:
     """Whether rows carry their popularity as their score."""
     could_be_approximate = False
     """Whether the approximate solver would be quicker on a large log."""
+    impersonal_kind = "trend"
+    """The kind of a share that came through nothing of the user's."""
 
     def __init__(self, events: Events, half_life: timedelta | None) -> None:
         self.events, self._half_life = events, half_life

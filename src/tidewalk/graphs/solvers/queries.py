@@ -51,6 +51,23 @@ class Seeds(NamedTuple):
         """Each entry's query."""
         return Ragged(self.starts, self.node).keys
 
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.starts)
+
+    def scaled(self, factor: Array) -> "Seeds":
+        """Each query's weights times its factor. One of 0 leaves it no seeds."""
+        kept = self if factor.all() else self.take(np.where(factor, np.arange(self.size), -1))
+        return kept._replace(weight=kept.weight * factor.repeat(kept.lengths))
+
+    def plus(self, other: "Seeds") -> "Seeds":
+        """Each query's seeds, and then its seeds in ``other``."""
+        query = np.append(self.query, other.query)
+        starts, order = Ragged.from_keys(query, np.arange(len(query)), self.size)
+        return Seeds(
+            starts, *(np.append(a, b)[order] for a, b in zip(self[1:], other[1:], strict=True))
+        )
+
     def take(self, queries: Array) -> "Seeds":
         starts, node = Ragged(self.starts, self.node).take(queries)
         weight, steps = (Ragged(self.starts, column).take(queries).values for column in self[2:])

@@ -1,0 +1,27 @@
+"""Tags on any graph: they are drawn the way that the graph draws its items."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tidewalk.graphs.builder import GraphBuilder
+
+
+def add_tags(graph: "GraphBuilder", weight: float, with_people: bool) -> None:
+    """Each layer of items gets a like layer of tags, chained alike, and tied to it by ``weight``.
+
+    With ``with_people``, users and sessions link to the tags as they do to the items.
+    """
+    drawn = list(graph.ties)
+    ends = dict.fromkeys(end for tie in drawn for end in (tie.left, tie.right))
+    for items in (layer for layer in ends if layer.stands_for == "item"):
+        tags = graph.tags
+        if items.last_event is not None:
+            name = "tag" if items.name == "item" else f"tag {items.name}"
+            tags = graph.over_time(tags, name, items.length)
+        like = [tie.moved(items, tags) for tie in drawn if items in (tie.left, tie.right)]
+        for left, right, forward, backward, is_chain in like:
+            if is_chain:
+                graph.chain(tags, forward, backward)
+            elif with_people and "user" in (left.stands_for, right.stands_for):
+                graph.link(left, right, forward, backward)
+        graph.link(items, tags, weight, weight)

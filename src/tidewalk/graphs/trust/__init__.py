@@ -1,0 +1,1 @@
+"""Walks that also restart from the users whom someone trusts."""

@@ -1,0 +1,84 @@
+"""Scores from a walk whose restart vector is partly that of trusted users."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.log import Events
+from tidewalk.graphs.scorer import WalkScorer
+from tidewalk.graphs.solvers.queries import Seeds
+from tidewalk.graphs.solvers.walk import Walk
+from tidewalk.graphs.trust.circles import ByFollows, Circles, Trusting
+from tidewalk.graphs.trust.similarity import BySimilarity
+from tidewalk.graphs.visitors import Draw
+from tidewalk.ranking.people import People
+from tidewalk.ranking.scorer import Shares
+from tidewalk.runtime.jit import Array
+
+_WAYS: dict[str, type[ByFollows | BySimilarity]] = {
+    "follows": ByFollows,
+    "similarity": BySimilarity,
+}
+
+
+class TrustScorer(WalkScorer):
+    impersonal_kind = "trust"
+
+    def __init__(
+        self, events: Events, draw: Draw, walk: Walk, approximate: bool, trust: float, by: str
+    ) -> None:
+        self._trust = trust
+        self._trusting: Trusting = _WAYS[by](events)
+        super().__init__(events, draw, walk, approximate)
+
+    def seeds(self, who: People) -> Seeds:
+        own, borrowed = self._parts(who)
+        return borrowed.plus(own)
+
+    def unfloored_affinity(self, item: int) -> Array:
+        own, circles = super().unfloored_affinity(item), self._everyones_circles
+        trusted, size = circles.users, circles.users.size
+        borrowed = np.bincount(trusted.keys, circles.weight * own[trusted.values], size)
+        trust = self._trust_of(circles, self.restarts.lengths[:size] > 0)
+        return (1 - trust) * own[:size] + trust * borrowed
+
+    def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
+        """All that came through the trusted is one share, which shows nothing of what they chose."""
+        own_score, borrowed = (
+            self.of_seeds(seeds).scores(wanted) * (scores > 0) for seeds in self._parts(who)
+        )
+        trusted = borrowed / np.maximum(own_score + borrowed, np.finfo(float).tiny)
+        if only_largest:
+            own_score[trusted > 0.5] = 0
+        own = (
+            super().shares(who, wanted, own_score, only_largest)
+            if own_score.any()
+            else Shares.none()
+        )
+        slot = np.flatnonzero(trusted)
+        nothing, now = np.full(len(slot), -1, np.int32), np.full(len(slot), self.events.now)
+        return Shares.joined(
+            [
+                own._replace(share=own.share * (1 - trusted[own.slot])),
+                Shares(slot, nothing, trusted[slot], now, nothing, nothing),
+            ]
+        )
+
+    def impersonal_reasons(self, shares: Shares) -> list[str]:
+        return [self._trusting.reason] * len(shares.slot)
+
+    def _parts(self, who: People) -> tuple[Seeds, Seeds]:
+        """Each one's own seeds, and those of the users whom they trust."""
+        own, circles = super().seeds(who), self._trusting.circles(who)
+        trust, trusted = self._trust_of(circles, own.lengths > 0), circles.users
+        each = self.restarts.take(trusted.values).scaled(circles.weight * trust[trusted.keys])
+        return own.scaled(1 - trust), each._replace(starts=each.starts[trusted.starts])
+
+    def _trust_of(self, circles: Circles, has_own: Array) -> Array:
+        """Someone who lacks either part has the whole of the other."""
+        return np.where(has_own, self._trust, 1) * (circles.users.lengths > 0)
+
+    @cached_property
+    def _everyones_circles(self) -> Circles:
+        return self._trusting.circles(People.of_users(self.events))
