@@ -40,7 +40,7 @@ def test_specs_round_trip(model):
     [
         ("tcsgt", "mean tcstg"),
         ("stg:halflife=3d", "mean half_life"),
-        ("lsg:half_life=3d", "lsg has no setting"),
+        ("lsg:session=3d", "lsg has no setting"),
         ("stg:walk=ipf,damping=0.5", "walk=ipf has no setting 'damping'"),
         ("stg:exponent=0.5", "walk=pagerank has no setting"),
         ("stg:walk=pagernk", "mean pagerank"),
