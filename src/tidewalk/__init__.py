@@ -28,6 +28,8 @@ if TYPE_CHECKING:
         UnknownItemError as UnknownItemError,
     )
     from tidewalk.evaluation.evaluate import evaluate as evaluate
+    from tidewalk.evaluation.lift.measure import lift as lift
+    from tidewalk.evaluation.lift.results import Lift as Lift
     from tidewalk.evaluation.outside import History as History, Recommender as Recommender
     from tidewalk.evaluation.papers import reproduce as reproduce
     from tidewalk.evaluation.results import Evaluation as Evaluation
@@ -80,6 +82,8 @@ _NAMES = {
     "data.profile": "Profile describe",
     "models.together": "together",
     "evaluation.evaluate": "evaluate",
+    "evaluation.lift.measure": "lift",
+    "evaluation.lift.results": "Lift",
     "evaluation.outside": "History Recommender",
     "evaluation.results": "Evaluation",
     "evaluation.tuning": "Tuning tune",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from tidewalk.cli import data, evaluation, lists, models, reproduce, serve, store  # noqa: F401 (each adds its commands)
+from tidewalk.cli import data, evaluation, lift, lists, models, reproduce, serve, store  # noqa: F401 (each adds its commands)
 from tidewalk.cli.flags import COMMANDS, with_flags
 from tidewalk.errors import SettingError
 from tidewalk.models.settings import spell
@@ -15,8 +15,8 @@ from tidewalk.specs import MODELS
 from tidewalk.version import __version__
 
 _ORDER = (
-    "recommend describe evaluate tune explain similar together audience score fit update remove "
-    "serve backup restore"
+    "recommend describe evaluate tune lift explain similar together audience score fit update "
+    "remove serve backup restore"
 )
 
 

@@ -45,7 +45,7 @@ def evaluate(
     from tidewalk import specs
     from tidewalk.evaluation.evaluate import evaluate
 
-    _check(output, report)
+    check_outputs(output, report)
     models = [specs.model(spec) for spec in model or []]
     events = shared.open_events(source, reading)
     options = cast(Any, {**windows, **rules})
@@ -107,7 +107,7 @@ def tune(
     from tidewalk import specs
     from tidewalk.evaluation.tuning import tune
 
-    _check(output, report)
+    check_outputs(output, report)
     if unclear := [entry for entry in ranges or [] if "=" not in entry]:
         raise SettingError(f"--range must look like half_life=1d..90d, not {quoted(unclear[0])}.")
     entries = [entry.partition("=") for entry in ranges or []]
@@ -138,7 +138,7 @@ def tune(
     print(result.best)
 
 
-def _check(output: Path | None, report: Path | None) -> None:
+def check_outputs(output: Path | None, report: Path | None) -> None:
     shared.checked(output)
     if report:
         from tidewalk.evaluation.report.page import check_report

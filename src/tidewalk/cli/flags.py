@@ -55,9 +55,11 @@ _INPUTS = (
     "newer",
     "pairs",
     "events",
+    "lists",
+    "control",
     "config",
 )
-_OUTPUTS = ("output", "report", "holdout_file", "draw")
+_OUTPUTS = ("output", "report", "holdout_file", "holdout_lists", "draw")
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
-from tidewalk.cli import shared
-from tidewalk.cli.flags import command, protect_inputs
+from tidewalk.cli import holdout, shared
+from tidewalk.cli.flags import command
 from tidewalk.cli.shared import logger
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 
 Items = Annotated[
     list[str] | None, Argument(metavar="[ITEM]...", help="The items to answer for; all by default.")
-]
-HoldoutFile = Annotated[
-    Path | None,
-    Option(help="Where to write the control group (default: beside -o, as NAME.holdout.csv)."),
 ]
 
 
@@ -59,15 +55,17 @@ def recommend(
     approximate: Annotated[
         bool, Option(help="Trade a little accuracy for much speed on large logs.")
     ] = False,
-    holdout_file: HoldoutFile = None,
+    holdout_file: holdout.GroupFile = None,
+    holdout_lists: holdout.ListsFile = None,
 ) -> None:
     """Give each user a list of the items that they are likeliest to want next."""
     from tidewalk.data.read.id_files import read_ids
+    from tidewalk.models.changes import read_more
 
     as_parts = current().cluster is not None and output is not None and output.suffix == ".parquet"
     shared.checked(None if as_parts else output)
     users = (users or []) + read_ids("user", *for_file) if for_file else users or None
-    holdout_file = _holdout_file(rules, holdout_file, output, source)
+    control = holdout.Files.checked(rules, holdout_file, holdout_lists, output, source)
     fitted = shared.open_fitted(source, model, reading, bool(rules.get("repeats")), approximate)
     if not rules.get("new_items"):
         shared.note_unknown(
@@ -100,15 +98,19 @@ def recommend(
         newcomers = users and fitted.model.newcomers(fitted.events)
         others = [user for user in users or [] if not newcomers or newcomers.codes([user])[0] < 0]
         shared.note_unknown("users", others, fitted.events.users, "get popular items")
+    # Read once: it may be standard input, and the control group needs it too.
+    later = read_more(fitted.events, newer, {}) if newer else None
+    asked: dict[str, Any] = {"offset": offset, "because": because, "newer": later, **rules}
     if as_parts and output:
-        fitted.write_parts(output, users, n, offset=offset, because=because, newer=newer, **rules)
+        fitted.write_parts(output, users, n, **asked)
         logger.info(f"Wrote {output}, a folder of Parquet parts.")
     else:
-        tables = fitted.recommend_in_batches(
-            users, n, offset=offset, because=because, newer=newer, **rules
-        )
+        tables = fitted.recommend_in_batches(users, n, **asked)
         shared.emit(_noting_odd_codes(tables, fitted), output)
-    return _write_holdout(fitted, rules, holdout_file)
+    return control.write(
+        lambda: fitted.control_group(users, newer=later, **holdout.about_users(rules)),
+        lambda: fitted.control_lists(users, n, **asked),
+    )
 
 
 @command()
@@ -165,14 +167,18 @@ def audience(
     n: Annotated[int, Option("-n", help="How many users.")] = 500,
     repeats: Annotated[bool, Option(help="Also users who have the item.")] = False,
     output: shared.Output = None,
-    holdout_file: HoldoutFile = None,
+    holdout_file: holdout.GroupFile = None,
+    holdout_lists: holdout.ListsFile = None,
 ) -> None:
     """Rank the users to tell about an item."""
     shared.checked(output)
-    holdout_file = _holdout_file(rules, holdout_file, output, source)
+    control = holdout.Files.checked(rules, holdout_file, holdout_lists, output, source)
     fitted = shared.open_fitted(source, model, reading, repeats)
     shared.emit(fitted.audience(item, n, repeats=repeats, **rules), output)
-    _write_holdout(fitted, rules, holdout_file)
+    control.write(
+        lambda: fitted.control_group(**rules),
+        lambda: fitted.control_audience(item, n, repeats=repeats, **rules),
+    )
 
 
 @command()
@@ -237,25 +243,3 @@ def _noting_odd_codes(
                 "may be postage or a fee. `tidewalk describe` gives the --where that removes such codes."
             )
         yield table
-
-
-def _holdout_file(
-    rules: UserRules, given: Path | None, output: Path | None, source: object
-) -> Path | None:
-    if "holdout" not in rules:
-        if given:
-            logger.info(f"There is no --holdout, so {given} is not written.")
-        return None
-    path = given or (output.with_suffix(".holdout.csv") if output else Path("holdout.csv"))
-    protect_inputs({"source": source, "holdout_file": path})
-    shared.checked(path)
-    return path
-
-
-def _write_holdout(fitted: "Fitted", rules: UserRules, path: Path | None) -> None:
-    if path is not None:
-        group = fitted.control_group(
-            **cast(UserRules, {k: v for k, v in rules.items() if k in rules_of("users")})
-        )
-        logger.info(f"The control group has {len(group):,} users.")
-        shared.emit(group, path)

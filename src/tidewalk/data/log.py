@@ -15,6 +15,7 @@ from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
 from tidewalk.data.ids import Coded, Ids, stack_ids
 from tidewalk.data.kinds import Role
+from tidewalk.data.origin import Origin
 from tidewalk.data.record import Record, Statuses
 from tidewalk.data.timeline import extent
 from tidewalk.data.undoing import Against, settled
@@ -45,6 +46,7 @@ class Events:
         roles: The role of each kind of event that was read, by its word in lower case.
         aliases: Other names of users and items, such as e-mails, by which later rows are matched.
         record: The rows as given, unless they are just these events.
+        origin: Where the rows were read from, unless they have been changed or saved since.
     """
 
     time: Array
@@ -65,6 +67,7 @@ class Events:
     role: Array | None = None
     record: Record | None = None
     against: Against | None = None
+    origin: Origin | None = None
     # Graph parts that many fits on the same events share; only evaluation keeps them.
     shared_parts: dict[Any, Any] | None = field(default=None, compare=False)
 
@@ -74,7 +77,8 @@ class Events:
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)} | {
-            "shared_parts": None
+            "origin": None,
+            "shared_parts": None,
         }
 
     def __len__(self) -> int:
@@ -286,6 +290,7 @@ class Events:
             record=record,
             against=against,
             statuses=statuses,
+            origin=None,
             shared_parts=None,
         )
 

@@ -17,6 +17,7 @@ from tidewalk.data.read.pairs import codes_in, read_pairs
 from tidewalk.data.read.sources import Source
 from tidewalk.errors import whole_number
 from tidewalk.models import batches, changes, neighbours, storage
+from tidewalk.models.holdout import held_out
 from tidewalk.models.together import Baskets
 from tidewalk.models.visitor import Visitor
 from tidewalk.ranking.answer import Query, slot_columns
@@ -166,13 +167,8 @@ class Fitted:
         self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]
     ) -> Frame:
         """The users most likely to want an item that they lack: ``item, user, rank, score, source``."""
-        users, code = self.events.users, self.events.items.required_codes([item])
         allowed = self._chosen(People.of_users(self.events), rules)
-        lists = neighbours.audience(
-            self.scorer, int(code[0]), self._activity, allowed, repeats, whole_number(n, "n")
-        )
-        key = self.events.items.values.gather(code).alias("item")
-        return self._frame(pl.DataFrame(slot_columns(lists, key, users.values.alias("user"))))
+        return self._frame(self._audience(item, whole_number(n, "n"), repeats, allowed))
 
     def score(self, pairs: Source) -> Frame:
         """``user, item, score`` for each pair, seen or not, in the given order. Unknown ids score 0.
@@ -222,14 +218,45 @@ class Fitted:
         ids = self.events.users.like([user]).gather(np.zeros(len(table), np.uint32))
         return self._frame(table.insert_column(0, ids.alias("user")))
 
-    def control_group(self, **rules: Unpack[UserRules]) -> Frame:
-        """The users whom ``holdout`` takes out of those that the other rules choose."""
-        everyone = self._people()
-        assert everyone.ids is not None
-        left_out = self._chosen(everyone, {**rules, "holdout": None}) & ~self._chosen(
-            everyone, rules
-        )
-        return self._frame(everyone.ids.filter(left_out).to_frame("user"))
+    def control_group(
+        self,
+        users: Iterable[Id] | None = None,
+        *,
+        newer: Source | None = None,
+        **rules: Unpack[UserRules],
+    ) -> Frame:
+        """The users whom ``holdout`` takes out of those that `recommend` would list for."""
+        people = self._people(users, newer)
+        left_out = held_out(self.events, people, checked_rules(rules, "users"))
+        return self._frame(pl.DataFrame({"user": people.ids}).filter(left_out))
+
+    def control_lists(
+        self,
+        users: Iterable[Id] | None = None,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        because: bool = False,
+        newer: Source | None = None,
+        **rules: Unpack[ListRules],
+    ) -> Frame:
+        """The rows that ``holdout`` takes out of `recommend`'s, for `tidewalk.lift`."""
+        people = self._people(users, newer)
+        given = checked_rules(rules, "items", "pairs", "users")
+        people = people.take(np.flatnonzero(held_out(self.events, people, given)))
+        query = Query(people, n, offset, because, rules=given)
+        return self._frame(pl.concat(batches.tables(self, query, len(self.events))))
+
+    def control_audience(
+        self, item: Id, n: int = 500, *, repeats: bool = False, **rules: Unpack[UserRules]
+    ) -> Frame:
+        """The held-out users who would have been in that `audience`, for `tidewalk.lift`."""
+        people, n = People.of_users(self.events), whole_number(n, "n")
+        left_out = held_out(self.events, people, checked_rules(rules, "users"))
+        allowed = left_out | self._chosen(people, rules)
+        table = self._audience(item, n + int(left_out.sum()), repeats, allowed)
+        is_control = left_out[self.events.users.codes(table["user"])]
+        return self._frame(table.filter(is_control & (np.cumsum(~is_control) < n)))
 
     def update(self, events: Source | None = None, **options: Unpack[ReadOptions]) -> "Fitted":
         """A model on the old and new events, and ``follows``, together. They are read as the old ones were."""
@@ -292,6 +319,12 @@ class Fitted:
     @cached_property
     def _activity(self) -> Array:
         return neighbours.activity(self.events)
+
+    def _audience(self, item: Id, n: int, repeats: bool, allowed: Array) -> pl.DataFrame:
+        users, code = self.events.users, self.events.items.required_codes([item])
+        lists = neighbours.audience(self.scorer, int(code[0]), self._activity, allowed, repeats, n)
+        key = self.events.items.values.gather(code).alias("item")
+        return pl.DataFrame(slot_columns(lists, key, users.values.alias("user")))
 
     def _people(self, users: Iterable[Id] | None = None, source: Source | None = None) -> People:
         newer = None if source is None else changes.read_more(self.events, source, {})

@@ -17,14 +17,16 @@ def causes(rows: Rows) -> str:
     return ", ".join(f"{count:,} ({cause})" for cause, count in counts.items() if count)
 
 
+def source_name(rows: Rows) -> str:
+    others = len(rows.tables) - 1
+    return rows.tables[0].name + (f" and {others} more" if others else "")
+
+
 def layout(rows: Rows, roles: Roles) -> str:
-    table, others = rows.tables[0], len(rows.tables) - 1
     found = rows.columns[0]
     shown = {r: name for r, name in found.items() if r != "user" or roles.word_for_user(found) == r}
     columns = ", ".join(f"{role}={quoted(name)}" for role, name in shown.items())
-    return (
-        f"Read {table.name}{f' and {others} more' if others else ''} ({table.format}): {columns}."
-    )
+    return f"Read {source_name(rows)} ({rows.tables[0].format}): {columns}."
 
 
 def reading_notes(rows: Rows, events: Events, roles: Roles, kinds: Kinds) -> list[str]:

@@ -30,16 +30,19 @@ def read_pairs(source: Source | Mapping[Id, list[Id]]) -> PairTable:
         rows = [(id_text(user), id_text(item)) for user, item in source]
         source = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
     roles = Roles.of_ids("user", "item")
-    # A pattern for earlier lists also matches the control groups written beside them.
-    source = [
+    table = Rows(open_tables(less_control_groups(source), roles, {}), roles, False)
+    user, item = table.coded("user"), table.coded("item")
+    whole = (user.codes >= 0) & (item.codes >= 0)
+    return PairTable(user.take(whole), item.take(whole))
+
+
+def less_control_groups(source: Source) -> list[Source]:
+    """A pattern for earlier lists also matches the control groups written beside them."""
+    return [
         one
         for one in expand(source)
         if not (isinstance(one, Path) and one.name.endswith(".holdout.csv"))
     ]
-    table = Rows(open_tables(source, roles, {}), roles, False)
-    user, item = table.coded("user"), table.coded("item")
-    whole = (user.codes >= 0) & (item.codes >= 0)
-    return PairTable(user.take(whole), item.take(whole))
 
 
 def codes_in(known: Ids, column: Coded) -> Array:

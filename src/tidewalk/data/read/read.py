@@ -12,13 +12,15 @@ from tidewalk.data.frames import library_of
 from tidewalk.data.ids import Coded, as_text
 from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
+from tidewalk.data.origin import Origin
+from tidewalk.data.read.amounts import read_amounts
 from tidewalk.data.read.filters import too_rare
 from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.identities import read_identities
 from tidewalk.data.read.item_table import count_matches, item_table, open_item_table
 from tidewalk.data.read.kinds import Kinds, read_kinds
 from tidewalk.data.read.names import Roles, find_column
-from tidewalk.data.read.notes import causes, layout, reading_notes
+from tidewalk.data.read.notes import causes, layout, reading_notes, source_name
 from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.options import ReadOptions, each
 from tidewalk.data.read.ratings import filter_ratings
@@ -66,11 +68,16 @@ def read(source: Source, **options: Unpack[ReadOptions]) -> Events:
 
 
 def read_events(
-    source: Source, options: ReadOptions, baskets: bool = False, earlier: Events | None = None
+    source: Source,
+    options: ReadOptions,
+    baskets: bool = False,
+    earlier: Events | None = None,
+    amount: str | None = None,
 ) -> Events:
     """With ``baskets``, a column of orders stands for that of users, so none of those is needed.
 
     With ``earlier``, the source continues that log: it is read the same way, and may be empty.
+    With ``amount``, an SQL expression, the rows get a column of that name.
     """
     refuse_unknown(options, ReadOptions.__annotations__)
     options = cast(
@@ -101,7 +108,7 @@ def read_events(
     gap = SESSION_GAP if earlier is None else earlier.session_gap
     if "session_gap" in options:
         gap = micros(parse_duration(options["session_gap"], "--session-gap"))
-    record, kinds, aliases, statuses = _usable_rows(rows, options, roles, earlier)
+    record, kinds, aliases, statuses = _usable_rows(rows, options, roles, earlier, amount)
     record = _less_rare(record.in_time_order(), rows, options, gap)
     events = Events(
         record.time, record.columns, session_gap=gap, roles=kinds.roles, aliases=aliases
@@ -123,6 +130,7 @@ def read_events(
         events,
         title_tags=options.get("title_tags", False),
         library=library_of(first) or "polars",
+        origin=Origin.of(source_name(rows), source, options),
         statuses=statuses,
         hindsight=tuple(name for name in WHOLE_LOG_FILTERS if name in options),
         read_with={name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
@@ -137,7 +145,7 @@ def read_events(
 
 
 def _usable_rows(
-    rows: Rows, options: ReadOptions, roles: Roles, earlier: Events | None
+    rows: Rows, options: ReadOptions, roles: Roles, earlier: Events | None, amount: str | None
 ) -> tuple[Record, Kinds, Aliases, Statuses | None]:
     time_cells = rows.cells("time")
     times = parse_times(time_cells, options, rows.habits)
@@ -178,6 +186,8 @@ def _usable_rows(
         _refuse_absurd(rows, time, time_cells)
     filter_ratings(rows, user, options)
 
+    if amount is not None:
+        columns["amount"] = read_amounts(amount, rows, options.get("decimal"))
     if kinds.column is not None:
         columns["kind"] = kinds.column
     if rows.has("tags"):

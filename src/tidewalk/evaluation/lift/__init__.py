@@ -1,0 +1,1 @@
+"""What lists changed, against a control group that got none."""

@@ -1,0 +1,49 @@
+"""Signs that two groups were not drawn alike. Random ones differ only by chance before the start."""
+
+import numpy as np
+from scipy import stats
+
+from tidewalk.evaluation.lift.estimate import p_value
+from tidewalk.evaluation.lift.outcomes import Ledger
+from tidewalk.evaluation.wording import amount, words_for
+from tidewalk.runtime.jit import Array
+
+FALSE_ALARMS = 0.001
+
+
+def unlike_before(before: Ledger, start: int, length: int) -> str | None:
+    """How the groups differed, if by more than chance."""
+    words, occasions = words_for(before.events), before.occasions.faded(start, length)
+    traits = {
+        "share of users with any event": before.is_known,
+        f"number of {words.choice}s per user": before.goals.faded(start, length)[:, -1],
+        "value per user": before.value.faded(start, length)[:, -1],
+        "recent activity per user": occasions[:, 0],
+    }
+    return _most_unlike(traits, before.groups.is_treated)
+
+
+def unlike_lists(before: Ledger) -> str | None:
+    """How the two groups' lists differ, if by more than chance."""
+    pairs, events, users = before.groups.pairs, before.events, len(before.groups.users)
+    if pairs is None:
+        return None
+    user = pairs["user"].to_numpy()
+    lengths = np.bincount(user, minlength=users)
+    choosers = np.append(events.users_per_item, 0)[events.items.codes(pairs["item"])]
+    traits = {
+        "number of listed items per user": lengths,
+        "number of earlier users per listed item": np.bincount(user, choosers, users)
+        / lengths.clip(1),
+    }
+    return _most_unlike(traits, before.groups.is_treated)
+
+
+def _most_unlike(traits: dict[str, Array], is_treated: Array) -> str | None:
+    """By ranks, so that a few big customers prove nothing."""
+    chances = {name: p_value(stats.rankdata(one), is_treated) for name, one in traits.items()}
+    name = next((name for name in traits if chances[name] < FALSE_ALARMS / len(traits)), None)
+    if name is None:
+        return None
+    treated, control = (amount(traits[name][group].mean()) for group in (is_treated, ~is_treated))
+    return f"the {name} was {treated} with lists and {control} in the control group"

@@ -1,0 +1,154 @@
+"""What each user did in the test, and what they had done before it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import Coded
+from tidewalk.data.kinds import Role
+from tidewalk.data.log import Events
+from tidewalk.data.timeline import fade
+from tidewalk.data.visits import owners
+from tidewalk.evaluation.lift.groups import Groups
+from tidewalk.runtime.jit import Array
+
+_HALF_LIVES = (0.5, 2, np.inf)  # in lengths of the test
+
+
+@dataclass(frozen=True)
+class Deeds:
+    """Some rows of the log: whose each is among the groups' users, when, and what it is worth."""
+
+    user: Array
+    time: Array
+    worth: Array
+    users: int
+
+    def total(self, start: int, end: int) -> Array:
+        return self._sum(self.worth * ((start <= self.time) & (self.time < end)))
+
+    def faded(self, now: int, length: int) -> Array:
+        """A column for each half-life; the last is the plain sum."""
+        sums = [self._sum(self.worth * fade(now - self.time, k * length)) for k in _HALF_LIVES]
+        return np.column_stack(sums)
+
+    def _sum(self, worth: Array) -> Array:
+        total = np.bincount(self.user, worth, self.users)
+        # An order and its return leave a crumb of rounding, which is no spend.
+        return np.where(
+            np.abs(total) > 1e-12 * np.bincount(self.user, np.abs(worth), self.users), total, 0.0
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """The groups' deeds in a log that is cut at some moment, so that no later return shows."""
+
+    events: Events
+    groups: Groups
+
+    @cached_property
+    def goals(self) -> Deeds:
+        return self._of_events(self._is_goal)
+
+    @cached_property
+    def occasions(self) -> Deeds:
+        """One for each basket, since its lines are no separate decisions."""
+        is_first = np.zeros(len(self.events), bool)
+        is_first[np.unique(self.events.basket, return_index=True)[1]] = True
+        return self._of_events(is_first & self._is_goal)
+
+    @cached_property
+    def looks(self) -> Deeds:
+        return self._of_events(~self._is_goal)
+
+    @cached_property
+    def listed(self) -> Deeds:
+        pairs, items = self.groups.pairs, self.events.items
+        assert pairs is not None
+        item = items.codes(pairs["item"])
+        wanted = (pairs["user"].to_numpy().astype(np.int64) * len(items) + item)[item >= 0]
+        chosen = pl.Series(self._user.astype(np.int64) * len(items) + self.events.item)
+        return self._of_events(self._is_goal & chosen.is_in(pl.Series(wanted).implode()).to_numpy())
+
+    @cached_property
+    def value(self) -> Deeds:
+        """The rows' amounts, net of returns; in a log with none, the goal events."""
+        record = self.events.rows
+        if "amount" not in record.columns:
+            return self.goals
+        worth = record.columns["amount"].decoded().fill_null(0).to_numpy()
+        if record.role is not None:
+            goals = record.goals()
+            is_sale = np.ones(len(record), bool) if goals is None else goals
+            is_sale |= (record.role == Role.AGAINST) & self._is_kind_a_goal(record.column("kind"))
+            is_return = record.role == Role.RETURN
+            if record.quantity is not None:
+                is_return &= record.quantity != 0  # such a line is a sale and its refund at once
+            worth = np.select([is_sale, is_return], [worth, -np.abs(worth)], 0.0)
+        user = self._positions[owners(record, self.events.session_gap)]
+        return Deeds(
+            user[user >= 0], record.time[user >= 0], worth[user >= 0], len(self.groups.users)
+        )
+
+    @cached_property
+    def is_known(self) -> Array:
+        return self.events.users.codes(self.groups.users.text) >= 0
+
+    def _is_kind_a_goal(self, kind: Coded) -> Array:
+        """A purchase with a low rating was paid for all the same."""
+        roles = [self.events.roles.get(word.casefold()) for word in kind.ids.text]
+        return np.array([role == str(Role.GOAL) for role in roles] + [True])[kind.codes]
+
+    @cached_property
+    def _is_goal(self) -> Array:
+        is_goal = self.events.is_goal
+        return np.ones(len(self.events), bool) if is_goal is None else is_goal
+
+    @cached_property
+    def _positions(self) -> Array:
+        return self.groups.positions(self.events)
+
+    @cached_property
+    def _user(self) -> Array:
+        return self._positions[self.events.user]
+
+    def _of_events(self, marked: Array) -> Deeds:
+        rows = np.flatnonzero(marked & (self._user >= 0))
+        return Deeds(
+            self._user[rows], self.events.time[rows], np.ones(len(rows)), len(self.groups.users)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """Each user's ``outcome``, and the columns of their ``past`` that predict it."""
+
+    outcome: Array
+    past: Array
+
+
+def measures(
+    before: Ledger, after: Ledger, start: int, end: int, length: int
+) -> dict[str, Measure]:
+    occasions, looks = (deeds.faded(start, length) for deeds in (before.occasions, before.looks))
+    looks = looks[:, :2] if looks.any() else looks[:, :0]
+    # The chance of a yes levels off as activity grows.
+    chances = np.column_stack([np.log1p(occasions), -np.expm1(-occasions[:, :2]), np.log1p(looks)])
+    found = {
+        "buyers": Measure(after.goals.total(start, end) > 0, chances),
+        "value": Measure(
+            after.value.total(start, end),
+            np.column_stack([before.value.faded(start, length), occasions[:, :2], looks]),
+        ),
+    }
+    if after.groups.pairs is not None:
+        own = [
+            np.log1p(deeds.faded(start, length)[:, 1:]) for deeds in (before.goals, before.listed)
+        ]
+        found["listed"] = Measure(
+            after.listed.total(start, end) > 0, np.column_stack([chances, *own])
+        )
+    return found

@@ -1,0 +1,69 @@
+"""An estimate in plain words."""
+
+from math import inf
+
+from tidewalk.errors import counted
+from tidewalk.evaluation.lift.estimate import Estimate
+from tidewalk.evaluation.lift.planning import Plan
+from tidewalk.evaluation.wording import amount, percent
+
+_WORTH_KNOWING = 0.05  # the lift to plan for, where the measured one is smaller
+
+
+def finding(one: Estimate, subject: str) -> str:
+    means = f"{amount(one.treated)} with lists, against {amount(one.control)} without"
+    if one.lift is None:
+        if one.is_clear:
+            way = "raised" if one.treated > one.control else "lowered"
+            return f"The lists {way} {subject}: {means}. No percentage fits a control figure of 0 or less."
+        return f"No clear effect on {subject}: {means}, which chance alone could explain."
+    if one.is_clear:
+        way = "raised" if one.lift > 0 else "lowered"
+        return f"The lists {way} {subject} by about {percent(abs(one.lift))}. The true lift is likely {span(one)}."
+    return (
+        f"No clear effect on {subject}: the measured lift of {percent(one.lift, signed=True)} could be "
+        f"chance. The true lift is likely {span(one)}."
+    )
+
+
+def span(one: Estimate) -> str:
+    assert one.low is not None and one.high is not None
+    low, high = percent(one.low, signed=True), percent(one.high, signed=True)
+    if one.low == -inf:
+        return "of any size" if one.high == inf else f"{high} or less"
+    return f"{low} or more" if one.high == inf else f"between {low} and {high}"
+
+
+def outlook(one: Estimate, plan: Plan | None) -> str:
+    if plan is None:
+        if one.is_clear:
+            return "More users or weeks are needed to tell its size."
+        return "This test has too little in it to see a lift of any size: it needs more users or more weeks."
+    seen = f"The smallest lift that this test could reliably have seen is {percent(plan.visible)}."
+    if one.is_clear:
+        return (
+            f"{seen} It needs no larger control group or more weeks to show that the lists matter."
+        )
+    wanted = min(max(abs(one.lift or 0), _WORTH_KNOWING), plan.visible / 1.5)
+    wanted = round(wanted, 2) if wanted >= _WORTH_KNOWING else wanted
+    return (
+        f"{seen} To settle a lift of {percent(wanted)} would take {_what_it_takes(plan, wanted)}."
+    )
+
+
+def figures(one: Estimate) -> str:
+    change = "" if one.lift is None else f", {percent(one.lift, signed=True)} ({span(one)})"
+    return f"{amount(one.treated)} against {amount(one.control)}{change}, p = {one.p_value:.3f}"
+
+
+def _what_it_takes(plan: Plan, lift: float) -> str:
+    control, weeks = plan.control_for(lift), plan.weeks_for(lift, plan.control / plan.users)
+    if control <= plan.users / 2:
+        size = f"a control group of {control:,} (--holdout {percent(control / plan.users)})"
+    else:
+        size = f"a control group of {control:,} and as many with lists, where there are {plan.users:,} users in all"
+    if weeks:
+        return f"{size}; or at least {counted(weeks, 'week')} in all with these groups"
+    if control > plan.users / 2 and (weeks := plan.weeks_for(lift, 0.5)):
+        return f"{size}; or at least {counted(weeks, 'week')} with half of them held out"
+    return f"{size}; more weeks alone would not do it"

@@ -1,0 +1,53 @@
+"""Plain words for what a log's people do, and for figures."""
+
+from collections.abc import Sequence
+from math import floor, inf, log10
+from typing import NamedTuple
+
+from tidewalk.data.kinds import deed
+from tidewalk.data.log import Events
+
+
+class Words(NamedTuple):
+    """As in "43 of 100 {person}s {did} something", and "{choice}s per {person}"."""
+
+    person: str
+    did: str
+    choice: str
+
+
+def words_for(events: Events) -> Words:
+    """A log with quantities or orders is a shop's."""
+    if events.kinds and events.has_goals and len(events):
+        did = deed(events.kinds[events.usual_kinds[1]], is_goal=True).removesuffix(" {}")
+    else:
+        did = "chose"
+    is_shop = events.rows.quantity is not None or "basket" in events.columns
+    if did == "bought" or (did == "chose" and is_shop):
+        return Words("customer", "bought", "purchase")
+    return Words("visitor" if events.sessions_are_users else "user", did, "choice")
+
+
+def listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def percent(share: float, signed: bool = False) -> str:
+    """
+    >>> percent(0.1234), percent(-0.004, signed=True), percent(inf)
+    ('12%', '−0.4%', 'no limit')
+    """
+    if abs(share) == inf:
+        return "no limit"
+    places = 0 if abs(share) >= 0.0995 or not share else 1 if abs(share) >= 0.0005 else 2
+    return f"{share:{'+' * signed},.{places}%}".replace("-", "−")
+
+
+def amount(value: float, digits: int = 3) -> str:
+    """At least that many significant digits, and never an exponent.
+
+    >>> amount(12345.6), amount(0.012345), amount(43.2, 2)
+    ('12,346', '0.0123', '43')
+    """
+    places = max(0, digits - 1 - floor(log10(abs(value)))) if abs(value) > 1e-9 else 0
+    return f"{value:z,.{places}f}".replace("-", "−")
