@@ -10,6 +10,7 @@ import tidewalk as tw
 
 REAL = ["ciao", "epinions", "movietweetings", "ml-latest-small", "online-retail"]
 ALL = [*REAL, "journey-50"]
+WITH_FOLLOWS = ["ciao", "epinions"]
 CLICKS = ["tmall", "yoochoose", "diginetica"]
 # Published figures count every rating as a like, and leave returns out.
 EVERY_ROW_A_GOAL = {"kinds": "low rating=goal,negative quantity=ignore"}
@@ -44,6 +45,10 @@ def source(name):
     if name == "diginetica":
         return _diginetica(home / "item-views.csv"), {}
     return home / "online-retail.csv.gz", {"title_tags": True}
+
+
+def follows(name):
+    return source(name)[0].with_name(f"{name}-trust-network.txt")
 
 
 def load(name, **options):

@@ -114,7 +114,11 @@ class GraphModel(Model):
         from tidewalk.graphs.solvers.walk import IPF, PageRank
         from tidewalk.graphs.trust.scorer import TrustScorer
 
-        walk = IPF(self.exponent) if self.walk == "ipf" else PageRank(self.damping, self.tolerance)
+        walk = (
+            IPF(self.exponent)
+            if self.walk == "ipf"
+            else PageRank(self.damping, self.tolerance, scattered=self.trust > 0)
+        )
         usual = events, self._draw_whole, walk, self.solver == "approximate"
         return TrustScorer(*usual, self.trust, self.trust_by) if self.trust else WalkScorer(*usual)
 

@@ -12,6 +12,7 @@ from tidewalk.graphs.solvers.queries import DownTo, Seeds, Solver
 from tidewalk.graphs.solvers.table import Columns, Table
 from tidewalk.graphs.solvers.walk import PageRank, Walk
 from tidewalk.graphs.solvers.walks import Walks
+from tidewalk.graphs.transitions import Matrix
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.memory import memory_limit
 
@@ -21,13 +22,25 @@ _HEAD_ITEMS, _LARGEST_HEAD = 2048, 2**30
 
 def approximate_solver(graph: Graph, walk: PageRank, popular: Array) -> Solver:
     """``popular`` has the items, most popular first."""
-    head, nodes = None, graph.shared_size
+    head, nodes, matrix = None, graph.shared_size, walk.transitions(graph).matrix(np.float32)
     if graph.is_layered:
         items = popular[: min(_HEAD_ITEMS, _LARGEST_HEAD // (4 * nodes))]
         reverse = replace(walk, tolerance=0.02).solver(graph, reverse=True)
         above_mean = DownTo(lambda scores: scores.mean(axis=0))
-        head = Head(items, _solved(reverse, items, nodes, np.float32, "F", above_mean).T)
-    return Local(walk.transitions(graph).matrix(np.float32), graph.item_of_node, head, walk.damping)
+        row = np.arange(graph.size, dtype=np.int32)
+        row[nodes:] = -1
+        head = Head(items, _solved(reverse, items, nodes, np.float32, "F", above_mean).T, row)
+        if walk.scattered:
+            most = min(_LARGEST_HEAD // 2, memory_limit() // 16) // (4 * max(1, len(items)))
+            head = head.with_rows_for(_busiest_restarts(graph, matrix)[: int(most)], matrix)
+    return Local(matrix, graph.item_of_node, head, walk.damping, walk.scattered)
+
+
+def _busiest_restarts(graph: Graph, matrix: Matrix) -> Array:
+    """The nodes that walks restart at, those with the most arcs first."""
+    nodes = np.unique(np.concatenate([graph.offset[one] + one.latest for one, _ in graph.restarts]))
+    arcs = np.diff(matrix.starts.view(np.int64))[nodes]
+    return nodes[np.argsort(-arcs, kind="stable")[: np.count_nonzero(arcs > 1)]]
 
 
 def tabled(solver: Solver, graph: Graph, walk: Walk) -> Solver:

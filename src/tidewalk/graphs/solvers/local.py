@@ -13,7 +13,7 @@ from tidewalk.graphs.solvers.push import FALL, REMAINDER
 from tidewalk.graphs.solvers.queries import SMALLEST_SCORE, UNIT, Goal, Seeds, width_for
 from tidewalk.graphs.solvers.workspace import WIDEST, Workspace
 from tidewalk.graphs.transitions import Matrix
-from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.jit import Array, Number, helper, kernel
 from tidewalk.runtime.threads import checkpoint
 
 _MOST_ARCS = 200_000  # for one query
@@ -23,10 +23,22 @@ _TOUCHED = np.float32(1e-20)  # stands for 0 on a node that is on the list alrea
 
 
 class Head(NamedTuple):
-    """``scores[v, k]`` is what a seed of 1 on item or tag node v gives ``items[k]``."""
+    """``scores[v, k]`` is what a seed of 1 on item or tag node v gives ``items[k]``.
+
+    Some users' nodes have rows after those. ``row`` is each node's, or -1.
+    """
 
     items: Array
     scores: Array
+    row: Array
+
+    def with_rows_for(self, nodes: Array, matrix: Matrix) -> "Head":
+        """For users' nodes that many queries start from."""
+        scores = np.concatenate([self.scores, np.zeros((len(nodes), len(self.items)), np.float32)])
+        _fill_rows(self, matrix, nodes, scores[len(self.scores) :])
+        row = self.row.copy()
+        row[nodes] = np.arange(len(self.scores), len(scores))
+        return Head(self.items, scores, row)
 
 
 class _Scratch(NamedTuple):
@@ -42,7 +54,12 @@ class Local:
     is_local = True
 
     def __init__(
-        self, matrix: Matrix, item_of_node: Array, head: Head | None, damping: float
+        self,
+        matrix: Matrix,
+        item_of_node: Array,
+        head: Head | None,
+        damping: float,
+        scattered: bool,
     ) -> None:
         self._matrix, self._item_of_node = matrix, item_of_node
         self._damping, self._head = damping, head
@@ -51,6 +68,7 @@ class Local:
         self._in_head[head.items if head else []] = True
         # The threshold for a push, for each arc, as a share of the lowest listed score.
         self._fine = (0.03 if head else 0.012) * (1 - damping) ** 2
+        self._fine /= FALL if scattered else 1  # their lists are full of near ties
         self._scores = Workspace(np.float32, items)
         self._scratch = Workspace(np.float32, size, items)
         self.workspace_bytes = 4 * size + 4 * items * WIDEST
@@ -97,22 +115,32 @@ class Local:
         return scores
 
 
+@helper
+def _add_seed(head: Head, matrix: Matrix, node: int, weight: Number, total: Array) -> None:
+    if head.row[node] >= 0:
+        row = head.scores[head.row[node]]
+        for k in range(len(total)):
+            total[k] += weight * row[k]
+        return
+    for arc in range(matrix.starts[node], matrix.starts[node + 1]):
+        row, share = head.scores[matrix.column[arc]], weight * matrix.value[arc]
+        for k in range(len(total)):
+            total[k] += share * row[k]
+
+
+@kernel
+def _fill_rows(head: Head, matrix: Matrix, nodes: Array, rows: Array) -> None:
+    for index, node in enumerate(nodes):
+        _add_seed(head, matrix, node, np.float32(1), rows[index])
+
+
 @kernel
 def _add_head(head: Head, matrix: Matrix, seeds: Seeds, scores: Array) -> None:
-    table = head.scores
     total = np.empty(len(head.items), np.float32)
     for lane in range(len(seeds.starts) - 1):
         total[:] = 0
         for entry in range(seeds.starts[lane], seeds.starts[lane + 1]):
-            node, weight = seeds.node[entry], np.float32(seeds.weight[entry])
-            if node < len(table):
-                for k in range(len(total)):
-                    total[k] += weight * table[node, k]
-                continue
-            for arc in range(matrix.starts[node], matrix.starts[node + 1]):
-                row, share = table[matrix.column[arc]], weight * matrix.value[arc]
-                for k in range(len(total)):
-                    total[k] += share * row[k]
+            _add_seed(head, matrix, seeds.node[entry], np.float32(seeds.weight[entry]), total)
         for k, item in enumerate(head.items):
             scores[item, lane] = total[k]
 

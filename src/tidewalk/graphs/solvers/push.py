@@ -36,6 +36,7 @@ from tidewalk.runtime.vectors import (
 
 _FIRST_THRESHOLD = 4e-6
 FALL = 4
+_SCATTERED = FALL**3  # dozens of seeds put many items one step away, so lists settle sooner
 # When the threshold falls by FALL, what is still unpushed is worth about this many times the
 # round's gain, and goes to much the same items. Counting it cuts the error by a factor of four.
 REMAINDER = 0.7
@@ -54,10 +55,17 @@ class Push:
     is_local = True
 
     def __init__(
-        self, matrix: Matrix, readout: Readout, damping: float, tolerance: float, dtype: type
+        self,
+        matrix: Matrix,
+        readout: Readout,
+        damping: float,
+        tolerance: float,
+        dtype: type,
+        scattered: bool = False,
     ) -> None:
         self._matrix, self._readout = matrix, readout
         self.dtype, self._damping, self._tolerance = dtype, damping, tolerance
+        self._first_threshold = _FIRST_THRESHOLD * (_SCATTERED if scattered else 1)
         self._size = len(matrix.starts) - 1
         self._workspace = Workspace(dtype, self._size, readout.size, readout.size, 4)
         self.lanes, self.workspace_bytes = narrow_lanes(dtype, self._size + 2 * readout.size)
@@ -69,7 +77,7 @@ class Push:
         state = _State(left, gain, threshold, *bit_sets(2, self._size))
         scores.fill(0)
         plant(seeds, (1 - self._damping) * UNIT, left, state.touched, self._readout, scores)
-        threshold.fill(_FIRST_THRESHOLD * UNIT)
+        threshold.fill(self._first_threshold * UNIT)
         least.fill(SMALLEST_SCORE * UNIT)
         weight.fill(1)
         weight[seeds.size :] = 0

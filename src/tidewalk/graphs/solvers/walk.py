@@ -18,8 +18,11 @@ _FINEST_TOLERANCE = 1e-12  # float64 gives no more
 
 @dataclass(frozen=True)
 class PageRank:
+    """``scattered`` says that a query's seeds lie all over the graph. It changes only the cost."""
+
     damping: float
     tolerance: float | None = None
+    scattered: bool = False
     smallest_score = SMALLEST_SCORE
     most_steps = None
 
@@ -33,7 +36,7 @@ class PageRank:
         if graph.is_layered:
             return Sweeps(self.transitions(graph), self.damping, tolerance, dtype, reverse)
         matrix, readout = _general(self.transitions(graph), dtype, reverse)
-        return Push(matrix, readout, self.damping, tolerance, dtype)
+        return Push(matrix, readout, self.damping, tolerance, dtype, self.scattered and not reverse)
 
 
 @dataclass(frozen=True)

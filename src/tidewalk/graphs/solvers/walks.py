@@ -13,6 +13,7 @@ from tidewalk.ranking.selection import Lists, Selection
 from tidewalk.runtime.jit import Array
 
 _BYTES_FOR_ALL_THREADS = 2**30
+_MIXER = 0x9E3779B1  # Knuth's multiplicative hash
 _FEWEST_FOR_A_BLOCK = 4  # fewer queries than this are quicker one by one
 
 
@@ -24,6 +25,7 @@ class Walks(Scoring):
     seeds: Seeds
     smallest: float = 0.0
     keeps_order: bool = False
+    scattered: bool = False
     change: Callable[[Array], Array] | None = None
 
     def __post_init__(self) -> None:
@@ -32,10 +34,8 @@ class Walks(Scoring):
 
     def blocks(self) -> list[Array]:
         queries = np.arange(self.size)
-        if (
-            self.solver.is_local and not self.keeps_order
-        ):  # walks that start close together share work
-            queries = np.append(0, self.seeds.node)[self.seeds.starts[1:]].argsort(kind="stable")
+        if self.solver.is_local and not self.keeps_order:
+            queries = self._places().argsort(kind="stable")
         return in_blocks(queries, self.solver.lanes if self.size >= _FEWEST_FOR_A_BLOCK else 1)
 
     def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
@@ -73,6 +73,14 @@ class Walks(Scoring):
         """A single query's scores, right down to that share of their mean."""
         goal = DownTo(lambda scores: scores.mean(axis=0) * share_of_mean)
         return self._solve(np.zeros(1, np.int32), goal)[:, 0] / np.float64(UNIT)
+
+    def _places(self) -> Array:
+        """Walks that start close together share work. Scattered ones do if they share seeds: MinHash."""
+        if not self.scattered:
+            return np.append(0, self.seeds.node)[self.seeds.starts[1:]]
+        least = np.full(self.size, 2**32)
+        np.minimum.at(least, self.seeds.query, self.seeds.node.astype(np.int64) * _MIXER % 2**32)
+        return least
 
     def _solve(self, queries: Array, goal: Goal) -> Array:
         return self.solver.solve(self.seeds if self.size == 1 else self.seeds.take(queries), goal)

@@ -1,5 +1,6 @@
 """Scores from a walk whose restart vector is partly that of trusted users."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from tidewalk.data.log import Events
 from tidewalk.graphs.scorer import WalkScorer
 from tidewalk.graphs.solvers.queries import Seeds
 from tidewalk.graphs.solvers.walk import Walk
+from tidewalk.graphs.solvers.walks import Walks
 from tidewalk.graphs.trust.circles import ByFollows, Circles, Trusting
 from tidewalk.graphs.trust.similarity import BySimilarity
 from tidewalk.graphs.visitors import Draw
@@ -20,6 +22,7 @@ _WAYS: dict[str, type[ByFollows | BySimilarity]] = {
     "follows": ByFollows,
     "similarity": BySimilarity,
 }
+_MOST_FROM_A_TABLE = 4
 
 
 class TrustScorer(WalkScorer):
@@ -31,6 +34,12 @@ class TrustScorer(WalkScorer):
         self._trust = trust
         self._trusting: Trusting = _WAYS[by](events)
         super().__init__(events, draw, walk, approximate)
+        self._unprepared = self.solver
+
+    def scoring(self, who: People) -> Walks:
+        # A prepared table adds a row for each item of each trusted user, which only suits a few lists.
+        solver = self.solver if who.size <= _MOST_FROM_A_TABLE else self._unprepared
+        return replace(super().scoring(who), solver=solver, scattered=True)
 
     def seeds(self, who: People) -> Seeds:
         own, borrowed = self._parts(who)
