@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from tidewalk.ranking.people import People
+
 
 def restarts(fitted, users):
     """The users' restart vectors, as dense columns."""
-    seeds = fitted.scorer.restarts.take(users)
+    seeds = fitted.scorer.seeds(People(users))
     columns = np.zeros((fitted.scorer.graph.size, len(users)))
     columns[seeds.node, seeds.query] = seeds.weight
     return columns

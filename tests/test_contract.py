@@ -26,6 +26,8 @@ SPECS = [
     "tcstg:walk=ipf",
     "lsg:walk=ipf",
     "lsg:resolution=5d",
+    "lsg:tags=both,half_life=20d,decay=logistic",
+    "stg:tags=items,trust=0.5,trust_by=similarity",
     "popular:half_life=3d",
 ]
 EVENTS = two_tastes()

@@ -92,16 +92,20 @@ def test_a_damaged_download_is_refused_and_not_kept(mirror, cli, damage):
     ("name", "rows"),
     [
         ("ciao", 12_782),
-        ("epinions", 28_408),
+        ("ciao-trust", 12_782),
+        ("epinions-trust", 28_408),
         ("movietweetings", 100_000),
         ("ml-latest-small", 100_836),
     ],
 )
 def test_the_real_files_pass_their_checksums(mirror, name, rows):
     site, where = mirror
-    shutil.copytree(data.folder() / name, site, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    home = data.folder() / name.removesuffix("-trust")
+    shutil.copytree(home, site, dirs_exist_ok=True, copy_function=shutil.copyfile)
     site.chmod(0o755)
     if DATASETS[name].archive:
         shutil.make_archive(str(site / name), "zip", data.folder(), name)
     events = tw.datasets.load(name, **where)
     assert (len(events.rows), len(events.catalogue.tagging.tags) > 0) == (rows, True)
+    follows = {"ciao-trust": 23_398, "epinions-trust": 5_510}.get(name)
+    assert (events.follows and len(events.follows.table)) == follows

@@ -23,13 +23,15 @@ def events():
     return generated.load(60_000, users=3000, items=3000)
 
 
-@pytest.mark.parametrize("graph", ["bip", "stg", "tcstg", "lsg"])
+@pytest.mark.parametrize(
+    "graph", ["bip", "stg", "tcstg", "lsg", "stg:trust=0.5,trust_by=similarity"]
+)
 def test_approximate_lists_are_mostly_right(events, graph, monkeypatch):
     monkeypatch.setattr(
         "tidewalk.graphs.solvers.ahead._HEAD_ITEMS", 1024
     )  # so that most items are outside it
     fitted, users = (
-        tw.model(f"{graph}:solver=approximate").fit(events),
+        tw.model(graph).replace(solver="approximate").fit(events),
         accuracy.sample_users(events, 100),
     )
     lists = accuracy.listed(fitted, fitted.recommend(), users)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -41,10 +41,27 @@ def _reviews(name: str, checksum: str) -> Dataset:
     )
 
 
+def _with_follows(dataset: Dataset, file: str, checksum: str) -> Dataset:
+    return replace(
+        dataset, files=dataset.files | {file: checksum}, options=dataset.options | {"follows": file}
+    )
+
+
+_CIAO = _reviews("ciao", "432adeb4c6c47c4abf1e38f9ba877b857372123aba3e0744ef49a6673c072fe7")
+_EPINIONS = _reviews("epinions", "61bcdf310f5940783cd5755ce4bcf5ba60ae430e83f64be377a065e4d34a0251")
+
 DATASETS = {
-    "ciao": _reviews("ciao", "432adeb4c6c47c4abf1e38f9ba877b857372123aba3e0744ef49a6673c072fe7"),
-    "epinions": _reviews(
-        "epinions", "61bcdf310f5940783cd5755ce4bcf5ba60ae430e83f64be377a065e4d34a0251"
+    "ciao": _CIAO,
+    "ciao-trust": _with_follows(
+        _CIAO,
+        "ciao-trust-network.txt",
+        "01c70fbe6962f70ef3b4e52d196755054f4f9c4506addea0c4e2ea1a42b8f07b",
+    ),
+    "epinions": _EPINIONS,
+    "epinions-trust": _with_follows(
+        _EPINIONS,
+        "epinions-trust-network.txt",
+        "826d4cd850eeccdef0718d9b91ce07ec2b955af4d566a95b4ce80d6823028b5a",
     ),
     "movietweetings": Dataset(
         "https://raw.githubusercontent.com/sidooms/MovieTweetings/master/snapshots/100K/",
@@ -110,7 +127,8 @@ def fetch(
     except Exception as error:  # Pooch passes on the errors of requests, zipfile and the disk
         raise DataError(f"Cannot fetch {name} from {address}: {error}") from error
     options = {
-        key: paths[value] if key == "items" else value for key, value in dataset.options.items()
+        key: paths[value] if key in ("items", "follows") else value
+        for key, value in dataset.options.items()
     }
     return paths[next(iter(dataset.files))], options
 

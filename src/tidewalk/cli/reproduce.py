@@ -15,7 +15,10 @@ from tidewalk.data.read.options import ReadOptions
 def reproduce(
     source: shared.Logs,
     paper: Annotated[
-        str, Option(help="2017 (time-weight content-based STG) or lsg (link stream graph).")
+        str,
+        Option(
+            help="2017 (time-weight content-based STG), lsg (link stream graph) or grafc2t2 (with trust)."
+        ),
     ],
     reading: ReadOptions,
     n: Lengths = None,
@@ -23,6 +26,7 @@ def reproduce(
         bool, Option(help="Whether a slot that popularity filled can be a hit.")
     ] = True,
     seed: Seed = 0,
+    trials: Annotated[int, Option(help="How many random settings each model gets.")] = 50,
 ) -> None:
     """Run a paper's whole experiment on this log, and print its tables."""
     from tidewalk.data.write.terminal import show
@@ -34,6 +38,7 @@ def reproduce(
         n or 10,
         count_filled=count_filled,
         seed=seed,
+        trials=trials,
     )
     for title, table in tables.items():
         if sys.stdout.isatty():

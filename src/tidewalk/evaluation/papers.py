@@ -1,6 +1,7 @@
 """Each paper's whole experiment, on any log."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from tidewalk.data.read.read import read
 from tidewalk.data.read.sources import Source
 from tidewalk.errors import SettingError
 from tidewalk.evaluation.backtest import Backtest
+from tidewalk.evaluation.combinations import combinations
 from tidewalk.evaluation.evaluate import list_lengths, require_cases
 from tidewalk.evaluation.results import Evaluation
 from tidewalk.evaluation.tuning import Tuning, run_search, winner
@@ -23,25 +25,34 @@ logger = logging.getLogger("tidewalk")
 
 def reproduce(
     events: Source,
-    paper: Literal["2017", "lsg"],
+    paper: Literal["2017", "lsg", "grafc2t2"],
     n: int | Iterable[int] = 10,
     *,
     count_filled: bool = True,
     seed: int = 0,
+    trials: int = 50,
 ) -> dict[str, pl.DataFrame]:
     """Run a paper's protocol, and give its tables by their titles.
 
-    As in the papers, the best settings are chosen on the windows that are reported, so the figures
-    are optimistic. All-time popularity and 95% intervals are added.
+    For ``2017`` and ``lsg``, as in those papers, the best settings are chosen on the windows that are
+    reported, so the figures are optimistic. All-time popularity and 95% intervals are added.
 
     Args:
-        paper: ``2017`` (15-day windows, sweeps) or ``lsg`` (8 windows, 50 random settings).
+        paper: ``2017`` (15-day windows, sweeps), ``lsg`` (8 windows, random settings) or
+            ``grafc2t2`` (the same for each graph, content, decay and trust, scored on later windows).
+        trials: How many random settings each model gets.
         count_filled: Whether a slot that popularity filled can be a hit.
     """
-    if str(paper) not in ("2017", "lsg"):
-        raise SettingError("--paper must be 2017 or lsg.")
+    if str(paper) not in ("2017", "lsg", "grafc2t2"):
+        raise SettingError("--paper must be 2017, lsg or grafc2t2.")
     log, is_lsg = read(events), paper == "lsg"
     profile = describe(log).to_frame().filter(pl.col("detail").is_null()).drop("detail")
+    if paper == "grafc2t2":
+        parts = defaultdict(list)
+        for length in list_lengths(n):
+            for title, table in combinations(log, length, trials, seed, count_filled).items():
+                parts[title].append(table.select(pl.lit(length).alias("n"), pl.all()))
+        return {"Data": profile} | {title: pl.concat(own) for title, own in parts.items()}
     has_tags = bool(len(log.catalogue.tagging.tags))
     if not is_lsg and not has_tags:
         logger.info("These events have no tags, so cstg and tcstg are left out.")
@@ -61,7 +72,7 @@ def reproduce(
                 model(spec),
                 backtest.windows,
                 "random" if is_lsg else "sweep",
-                50,
+                trials,
                 metrics[0],
                 seed=seed,
                 count_filled=count_filled,

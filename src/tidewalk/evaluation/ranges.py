@@ -97,7 +97,7 @@ def ranges_for(
     is_idle = {
         "tag_weight": model.settings.get("tags") == "none" and "tags" not in (given or {}),
         "steepness": model.settings.get("decay") != "logistic" and "decay" not in (given or {}),
-        "trust": not has_follows and "trust_by" not in asked,
+        "trust": not (has_follows and search == "tpe") and "trust_by" not in asked,
     }
     usual = {name: values for name, values in usual.items() if not is_idle.get(name)}
     ranges = {k: v for k, v in usual.items() if k in model.settings and k not in model.given}
