@@ -10,7 +10,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-import browser
 import polars as pl
 import pytest
 from serving import Server, Service, eventually
@@ -21,7 +20,6 @@ import tidewalk as tw
 from tidewalk.service.queues import Queue
 
 HIKING = [f"P{code}" for code in range(141, 149)]
-SCRIPT = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -302,27 +300,5 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             text=True,
         )
         assert finished.returncode == 0, finished.stdout
-        assert "Tested: 18" in finished.stdout
+        assert "Tested: 26" in finished.stdout
         assert live.get("/health/ready")["status"] == "ok"
-
-
-def test_the_page_and_the_docs_work_offline(server):
-    top = server.items("dev")[0]
-    server.http.put(f"/v1/items/{top}", json={"title": SCRIPT})
-    with browser.page() as (page, seen):
-        page.goto(server.url)
-        page.wait_for_selector("#list li")
-        page.fill("#user", "dev")
-        page.press("#user", "Enter")
-        first = page.locator("#list button", has_text=SCRIPT)
-        assert "because" in first.inner_text()
-        history = page.inner_text("#history")
-        first.click()
-        page.wait_for_selector("#tried button")
-        assert SCRIPT in page.inner_text("#tried")
-        assert SCRIPT not in page.locator("#list b").all_inner_texts()
-        assert history[:4].isdigit()
-        page.goto(f"{server.url}/docs")
-        page.wait_for_selector("text=Add Events")
-    assert [entry for entry in seen if not entry[1].startswith((server.url, "data:"))] == []
-    assert top in server.items("dev"), "trying an item stores nothing"

@@ -2,14 +2,15 @@
 
 import os
 import socket
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
-from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.options import Names, ReadOptions, each
 from tidewalk.durations import parse_duration
 from tidewalk.errors import SettingError
 from tidewalk.runtime.extras import require
@@ -113,6 +114,7 @@ def open_live(
         start = Start(read(source, **reading) if saved is None else saved.events, chosen)
     else:
         start = Start(saved.events, saved.model, saved)
+    start = replace(start, arguments=_arguments(source, reading, spec))
     store = Store(address or default_store(Path(source), start.log))
     try:
         if address:
@@ -125,3 +127,19 @@ def open_live(
     if learnt := live.overlay.snapshot.fitted.learnt:
         shared.logger.info(learnt)
     return live
+
+
+def _arguments(source: str, reading: ReadOptions, spec: str | None) -> tuple[str, ...]:
+    """As they were typed, but a URL may hold a password.
+
+    >>> _arguments("a.csv", {"items": ["postgresql://me:secret@db/shop"], "title_tags": True}, "bip")
+    ('a.csv', '--items', 'URL', '--title-tags', '--model', 'bip')
+    """
+    words = [source]
+    for name, given in {**reading, "model": spec}.items():
+        flag = "--" + name.replace("_", "-")
+        if given is True:
+            words.append(flag)
+        elif given is not None and given is not False:
+            words += [word for value in each(cast(Names, given)) for word in (flag, value)]
+    return tuple("URL" if "://" in word else word for word in words)

@@ -1,6 +1,5 @@
 """Reads: the served model's answers, with the changes that it lacks taken into account."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +8,7 @@ import polars as pl
 
 from tidewalk.data.histories import Row
 from tidewalk.data.kinds import Role, role_of
-from tidewalk.data.newer_visits import logged_rows
 from tidewalk.data.read.strengths import strengths_of
-from tidewalk.durations import to_datetime
 from tidewalk.errors import SettingError, counted
 from tidewalk.models import neighbours
 from tidewalk.ranking.answer import Query, answer
@@ -118,29 +115,6 @@ class Answers:
         ]
         table = table.filter(pl.Series(is_kept, dtype=pl.Boolean)).head(n)
         return table.drop("item").with_columns(rank=pl.int_range(1, pl.len() + 1)).to_dicts()
-
-    def history(self, user: str, n: int) -> Rows:
-        """Newest first, with returns and dislikes, and what they undid."""
-        log = self._log
-        own = logged_rows(log, log.rows_by_user.take(self.pending.code_of(user)).values[-n:])
-        logged, newer = (
-            Counter((row.time, row.item, row.kind or "") for row in rows)
-            for rows in (own, self.pending.newer(user)[:])
-        )
-        chosen = sorted((logged | newer).elements(), reverse=True)[:n]  # what both have shows once
-        items, titles = [item for _, item, _ in chosen], log.catalogue.titles
-        table = pl.DataFrame(
-            {"item": log.items.like(items), "time": [to_datetime(time) for time, *_ in chosen]}
-        )
-        if log.kinds or any(kind for *_, kind in chosen):
-            table = table.with_columns(
-                kind=pl.Series([k or None for *_, k in chosen], dtype=pl.String)
-            )
-        if titles is not None:
-            table = table.with_columns(
-                title=titles.extend_constant(None, 1).gather(log.items.codes(items))
-            )
-        return self._titled(table.to_dicts())
 
     def some_users(self, prefix: str, n: int) -> list[Any]:
         users, pending = self._log.users, self.pending

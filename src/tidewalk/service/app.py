@@ -2,31 +2,28 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tidewalk.errors import TidewalkError
 from tidewalk.runtime.context import thread_count
+from tidewalk.service.browsing.routes import add_browsing
+from tidewalk.service.examples import add_description
 from tidewalk.service.guard import Guard
 from tidewalk.service.live import Live
 from tidewalk.service.monitoring import Observed, registry_for
+from tidewalk.service.pages import add_pages
 from tidewalk.service.paths import KeepSegments
+from tidewalk.service.reader import Reader
 from tidewalk.service.reads import add_reads
 from tidewalk.service.refusals import refuse, refuse_invalid
 from tidewalk.service.upkeep import running
 from tidewalk.service.writes import add_writes
 from tidewalk.version import __version__
-
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "
-    "connect-src 'self'; img-src data:; frame-ancestors 'none'"
-)
 
 
 def create_app(
@@ -47,6 +44,7 @@ def create_app(
         title="Tidewalk",
         version=__version__,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -63,7 +61,9 @@ def create_app(
         return {"status": "ok"}
 
     add_writes(app.router, live)
-    add_reads(app.router, live, thread_count())
+    reader = Reader(live)
+    add_reads(app.router, reader, thread_count())
+    add_browsing(app.router, reader)
 
     @app.get("/health/ready", tags=["operation"])
     async def is_ready() -> dict[str, Any]:
@@ -87,23 +87,8 @@ def create_app(
         """In Prometheus's text format."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return HTMLResponse(_asset("page.html"), headers={"Content-Security-Policy": _PAGE_POLICY})
-
-    @app.get("/page.js", include_in_schema=False)
-    async def script() -> Response:
-        return Response(_asset("page.js"), media_type="text/javascript")
-
+    add_pages(app.router)
+    add_description(app, reader, key)
     routes += dict.fromkeys(getattr(route, "path_format", "other") for route in app.routes)
     registry = registry_for(live, routes)
-    if key:  # so that the docs page can send it
-        app.openapi().setdefault("components", {})["securitySchemes"] = {
-            "key": {"type": "http", "scheme": "bearer"}
-        }
-        app.openapi()["security"] = [{"key": []}]
     return app
-
-
-def _asset(name: str) -> bytes:
-    return files(__package__).joinpath(name).read_bytes()

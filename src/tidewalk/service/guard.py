@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -27,9 +28,15 @@ def _headers(scope: Scope) -> dict[str, str]:
     return {key.decode("latin-1"): value.decode("latin-1") for key, value in scope["headers"][::-1]}
 
 
+def has_key(headers: Mapping[str, str], key: str) -> bool:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    given = token if scheme.lower() == "bearer" else headers.get("x-api-key", "")
+    return hmac.compare_digest(given.encode("latin-1"), key.encode())
+
+
 class Guard:
     def __init__(self, app: ASGIApp, key: str | None) -> None:
-        self._app, self._key = app, key.encode() if key else None
+        self._app, self._key = app, key or None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(scope["path"], _headers(scope))):
@@ -55,17 +62,14 @@ class Guard:
             # A page elsewhere can reach loopback by a name of its own, or by a cross-site request.
             is_foreign = headers.get("origin", f"http://{host}") != f"http://{host}" or (
                 headers.get("sec-fetch-site") in ("cross-site", "same-site")
-                and path.startswith(_PRIVATE)
+                and path.startswith((*_PRIVATE, "/openapi.json"))  # its examples hold ids
             )
             if is_foreign or not is_loopback(
                 host if host.endswith("]") else host.rsplit(":", 1)[0]
             ):
                 return 403, "With no API key, only this machine's own programs and pages may call."
-        elif path.startswith(_PRIVATE):
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            given = token if scheme.lower() == "bearer" else headers.get("x-api-key", "")
-            if not hmac.compare_digest(given.encode("latin-1"), self._key):
-                return 401, "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
+        elif path.startswith(_PRIVATE) and not has_key(headers, self._key):
+            return 401, "The API key is missing or wrong. Send it as Authorization: Bearer KEY."
         if int(headers.get("content-length", 0)) > MAX_BODY:
             return 413, _TOO_LARGE
         return None

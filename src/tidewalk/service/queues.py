@@ -49,6 +49,8 @@ class Queue:
 
 
 def as_response(content: Any) -> Response:
+    if isinstance(content, Response):
+        return content
     return Response(to_json(content, bytes_mode="hex"), media_type="application/json")
 
 

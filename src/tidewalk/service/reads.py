@@ -1,28 +1,29 @@
 """The /v1 routes that read."""
 
-import time
-from collections.abc import Callable
+import io
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+import polars as pl
 from fastapi import APIRouter, Query, Response
 
+from tidewalk.data.write.writers import write_csv
 from tidewalk.errors import LimitError
 from tidewalk.service import parameters, schemas, warming
 from tidewalk.service.answers import Answers
 from tidewalk.service.direct import Direct
-from tidewalk.service.live import Live
 from tidewalk.service.parameters import Options, Page, options_of, with_rules
 from tidewalk.service.paths import InPath
 from tidewalk.service.queues import Queue
+from tidewalk.service.reader import Reader
 from tidewalk.service.schemas import Length, Listed, Text, Together
 
 _LIGHT_SLOTS = 100
 
 
-def add_reads(router: APIRouter, live: Live, threads: int) -> None:
-    # Apart, so that neither a large batch nor a model that has to learn holds up single lists.
-    quick, heavy, first = Queue(threads, 128), Queue(1, 16), Queue(1, 128)
+def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
+    quick, heavy = Queue(threads, 128), Queue(1, 16)  # so that no batch holds up single lists
     item_query: Any = with_rules("ItemQuery", Page, "items")
     list_query: Any = with_rules("ListQuery", parameters.WithReasons, "items", "pairs")
     users_body: Any = with_rules("UsersBody", parameters.Users, "items", "pairs")
@@ -41,20 +42,14 @@ def add_reads(router: APIRouter, live: Live, threads: int) -> None:
             route_class_override=Direct if direct else None,
         )
 
-    async def read(
+    def read(
         key: str,
         work: Callable[[Answers], Any],
         queue: Queue = quick,
         demands: warming.Demands | None = None,
         is_light: bool = False,
-    ) -> Response:
-        arrived, demands = time.monotonic_ns(), demands or {}
-        while not demands.keys() <= live.overlay.snapshot.ready_for:
-            await first.answer(lambda: live.get_ready(demands))
-        return await queue.answer(
-            lambda: {key: work(Answers(live.current(arrived), live.hidden))},
-            is_light and not live.store.database.is_remote,
-        )
+    ) -> Awaitable[Response]:
+        return reader.read(Answers, lambda answers: {key: work(answers)}, queue, demands, is_light)
 
     def listed(given: Page, work: Callable[[Answers, Options], Any]) -> Any:
         options = options_of(given)
@@ -112,9 +107,13 @@ def add_reads(router: APIRouter, live: Live, threads: int) -> None:
 
     @route("GET", "/items/{item}/audience", direct=False)
     async def audience(
-        item: InPath, n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500
+        item: InPath,
+        n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500,
+        format: Literal["json", "csv"] = "json",
     ) -> Response:
         """The users to tell about an item: `{"users": [{"user", "rank", "score", "source"}]}`."""
+        if format == "csv":
+            return await reader.read(Answers, lambda one: _as_csv(one.audience(item, n)), heavy)
         return await read("users", lambda answers: answers.audience(item, n), heavy)
 
     @route("GET", "/users/{user}/explanations", direct=False)
@@ -127,14 +126,18 @@ def add_reads(router: APIRouter, live: Live, threads: int) -> None:
         """The shares of one item's score, or of each in the user's list: `{"shares": [...]}`."""
         return await read("shares", lambda answers: answers.shares(user, item, n, top), heavy)
 
-    @route("GET", "/users/{user}/events", direct=False)
-    async def history(user: InPath, n: Length = 100) -> Response:
-        """A user's latest events, newest first."""
-        return await read("events", lambda answers: answers.history(user, n))
-
     @route("GET", "/users", direct=False)
     async def users(
         prefix: Annotated[str, Query(max_length=schemas.MAX_ID_LENGTH)] = "", n: Length = 20
     ) -> Response:
         """Some users whose id starts with a prefix."""
         return await read("users", lambda answers: answers.some_users(prefix, n), heavy)
+
+
+def _as_csv(audience: list[dict[str, Any]]) -> Response:
+    file = io.BytesIO()
+    write_csv(
+        [pl.DataFrame(audience, ["user", "rank", "score", "source"], infer_schema_length=None)],
+        file,
+    )
+    return Response(file.getvalue(), media_type="text/csv")

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from tidewalk.errors import UnknownItemError
+from tidewalk.errors import TidewalkError, UnknownItemError
 from tidewalk.service.parameters import offered_rules
 from tidewalk.service.store.database import StoreUnavailableError
 
@@ -16,6 +16,10 @@ logger = logging.getLogger("tidewalk")
 # A quoted value is the caller's own text, and is passed over.
 _FLAG = re.compile(r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|--([a-z]+(?:-[a-z]+)*))""")
 _LAST_WHOLE_CLAUSE = re.compile(r"(.*)[.:;] ", re.DOTALL)
+
+
+class NotFoundError(TidewalkError):
+    """Nothing has named this user or item."""
 
 
 def in_http_terms(message: str) -> str:
@@ -49,7 +53,7 @@ async def refuse(request: Request, error: Exception) -> Response:
     detail = in_http_terms(str(error))
     if isinstance(error, UnknownItemError):
         return JSONResponse({"detail": f"{detail} New items join at the next rebuild."}, 404)
-    return JSONResponse({"detail": detail}, 422)
+    return JSONResponse({"detail": detail}, 404 if isinstance(error, NotFoundError) else 422)
 
 
 async def refuse_invalid(request: Request, error: Any) -> Response:

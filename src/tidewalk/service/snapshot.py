@@ -1,5 +1,6 @@
 """One fitted model: the first from a file and a store, and each next from it and some changes."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,6 +39,8 @@ class Start:
     log: Events
     model: Model
     saved: Fitted | None = None
+    arguments: tuple[str, ...] = ()
+    """What gives another command the same source and model."""
 
     @cached_property
     def placeholders(self) -> dict[str, set[str]]:
@@ -85,6 +88,7 @@ class Snapshot:
     file_end: int
     erasures: int = 0
     ready_for: set[str] = field(default_factory=set)
+    built: int = field(default_factory=lambda: time.time_ns() // 1000)
 
     @classmethod
     def tried(cls, fitted: Fitted, lesson: Lesson, file_end: int, erasures: int = 0) -> "Snapshot":

@@ -1,0 +1,125 @@
+"""Finding items, and all that is known of one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.catalogue import Catalogue
+from tidewalk.data.ids import as_text
+from tidewalk.errors import quoted
+from tidewalk.service.browsing.present import Present, gone, kept
+from tidewalk.service.refusals import NotFoundError
+from tidewalk.service.store.changes import ItemChange, detail_of
+
+_NAMES = {"item": pl.String, "title": pl.String, "group": pl.String}
+
+
+def _folded(text: pl.Expr) -> pl.Expr:
+    """So that "cafe" finds "Café"."""
+    return text.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\u0300-\u036f]", "")
+
+
+_SEARCHED = _folded(pl.concat_str("item", "title", separator=" ", ignore_nulls=True)).alias("text")
+
+
+def _named_in(catalogue: Catalogue) -> pl.DataFrame:
+    names = [catalogue.columns["item"].ids.text, catalogue.titles, catalogue.groups]
+    return pl.select(
+        pl.lit(None if values is None else as_text(values), pl.String).alias(name)
+        for name, values in zip(_NAMES, names, strict=True)
+    )
+
+
+@kept
+def _logged_items(present: Present) -> pl.DataFrame:
+    """Those of the item table too, and those whose events were all undone."""
+    log, record = present.log, present.log.rows
+    parts = [_named_in(log.catalogue)]
+    if len(record.columns["item"].ids) > len(log.items):
+        parts.append(_named_in(replace(log.catalogue, columns=record.columns)))
+    if log.item_table is not None:
+        parts.append(pl.DataFrame([as_text(log.item_table[name]) for name in _NAMES]))
+    item = record.columns["item"]
+    is_chosen = np.ones(len(record), bool) if record.role is None else record.role == log.usual_role
+    is_chosen[gone(present)] = False
+    chosen = np.bincount(item.codes[is_chosen], minlength=len(item.ids))
+    counts = pl.DataFrame({"item": item.ids.text, "chosen": chosen})
+    table = pl.concat(parts).unique("item", keep="first").join(counts, "item", how="left")
+    return table.with_columns(_SEARCHED, pl.col("chosen").fill_null(0))
+
+
+def all_items(present: Present) -> pl.DataFrame:
+    """``item, title, group, hidden``; ``chosen``, its goal events; ``text``, to search in."""
+    table, titles = _logged_items(present), present.overlay.titles.copy()
+    described = {change.item for change in present.changes if isinstance(change, ItemChange)}
+    named = pl.Series("item", list(described | present.hidden), pl.String)
+    is_chosen = pl.col("role") == int(present.log.usual_role)
+    sent = present.newer.group_by("item").agg(more=is_chosen.sum().cast(pl.Int64))
+    changed = pl.concat([sent["item"], named]).unique()
+    if len(changed):
+        is_changed = pl.col("item").is_in(changed.implode())
+        rows = changed.to_frame().join(table.filter(is_changed), "item", how="left")
+        rows = rows.join(sent, "item", how="left").with_columns(
+            title=pl.col("item").replace_strict(titles, default=pl.col("title")),
+            chosen=pl.sum_horizontal("chosen", "more"),
+        )
+        table = pl.concat([table.filter(~is_changed), rows.drop("more").with_columns(_SEARCHED)])
+    hidden = pl.Series(list(present.hidden), dtype=pl.String)
+    return table.with_columns(hidden=pl.col("item").is_in(hidden.implode()))
+
+
+def titles_of(present: Present, items: list[str]) -> dict[str, str]:
+    wanted = pl.Series(items, dtype=pl.String).implode()
+    logged = _logged_items(present).filter(pl.col("item").is_in(wanted)).select("item", "title")
+    sent = present.overlay.titles
+    return dict(logged.drop_nulls().rows()) | {item: sent[item] for item in items if item in sent}
+
+
+def as_rows(present: Present, table: pl.DataFrame) -> list[dict[str, Any]]:
+    ids = present.log.items.like(table["item"].to_list())
+    return table.drop("text").with_columns(item=ids).to_dicts()
+
+
+def search_items(
+    present: Present, text: str, hidden: bool | None, n: int, offset: int
+) -> dict[str, Any]:
+    """Those whose id and title hold every word. The very id first, and then the most chosen."""
+    found = all_items(present)
+    if hidden is not None:
+        found = found.filter(pl.col("hidden") == hidden)
+    for word in set(pl.select(_folded(pl.lit(text))).item().split()):
+        found = found.filter(pl.col("text").str.contains(word, literal=True))
+    order = [pl.col("item") != text, -pl.col("chosen"), pl.col("item")]
+    page = found.lazy().sort(order).slice(offset, n).collect()
+    return {"items": as_rows(present, page), "total": len(found)}
+
+
+def required_item(present: Present, item: str) -> dict[str, Any]:
+    if not (rows := as_rows(present, all_items(present).filter(pl.col("item") == item))):
+        raise NotFoundError(f"There is no item {quoted(item)}.")
+    return rows[0]
+
+
+def item_details(present: Present, item: str) -> dict[str, Any]:
+    return required_item(present, item) | {
+        "tags": _tags(present, item),
+        "in_model": bool(present.log.items.codes([item])[0] >= 0),
+    }
+
+
+def _tags(present: Present, item: str) -> list[str]:
+    """As they will be after the next rebuild."""
+    log, tags = present.log, list[str]()
+    if log.item_table is not None:
+        listed = log.item_table.filter(as_text(log.item_table["item"]) == item)["tags"]
+        tags = listed.explode(empty_as_null=False, keep_nulls=False).to_list()
+    codes = log.catalogue.item_tags.take(log.items.codes([item])).values
+    others = log.catalogue.tagging.tags.text.gather(codes).to_list()
+    replaced = log.catalogue.tagging.of_item.take(log.items.codes([item])).values
+    for change in present.changes:
+        if isinstance(change, ItemChange) and change.item == item and "tags" in detail_of(change):
+            on_events = log.catalogue.tagging.tags.text.gather(np.setdiff1d(codes, replaced))
+            tags, others = detail_of(change)["tags"], on_events.to_list()
+    return sorted({tag.casefold(): tag for tag in [*tags, *others]}.values())

@@ -1,0 +1,76 @@
+"""What is served, and what its lists hold."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import id_text
+from tidewalk.data.kinds import Role, role_of
+from tidewalk.durations import to_datetime
+from tidewalk.service.browsing.items import all_items, as_rows
+from tidewalk.service.browsing.present import Present, kept
+from tidewalk.service.browsing.users import all_users
+from tidewalk.service.parameters import Options
+from tidewalk.service.snapshot import Start
+from tidewalk.version import __version__
+
+_MOST_TAGS = 1_000
+
+
+def overview(present: Present, start: Start) -> dict[str, Any]:
+    fitted, arrivals = present.snapshot.fitted, present.pending.arrivals.copy().values()
+    return {
+        "users": len(all_users(present)),
+        "items": len(all_items(present)),
+        "hidden": len(present.hidden),
+        "now": to_datetime(present.log.now),
+        "built": to_datetime(present.snapshot.built),
+        "last_arrival": to_datetime(max(arrivals)) if arrivals else None,
+        "model": str(fitted.model),
+        "learnt": None if fitted.learnt is None else str(fitted.learnt),
+        "has_goals": present.log.has_goals,
+        **_words(present),
+        "arguments": start.arguments,
+        "version": __version__,
+    }
+
+
+@kept
+def _words(present: Present) -> dict[str, Any]:
+    """The commonest kinds and tags first."""
+    log = present.log
+    uses = np.zeros(0) if log.kind is None else np.bincount(log.kind)
+    common = [log.kinds[code] for code in np.argsort(-uses, kind="stable") if log.kinds[code]]
+    known = [word for word in common if word.casefold() in log.roles]
+    words = dict.fromkeys([*known, "view", "purchase", *map(str, Role)])
+    tags = log.catalogue.tagging.tags.text
+    carriers = np.bincount(log.catalogue.item_tags.values, minlength=len(tags))
+    return {
+        "kinds": [{"kind": word, "role": str(role_of(word, log.roles))} for word in words],
+        "tags": tags.gather(np.argsort(-carriers, kind="stable")[:_MOST_TAGS]).to_list(),
+    }
+
+
+def listed_most(present: Present, options: Options, sample: int, top: int) -> dict[str, Any]:
+    """A user's place in the sample depends on their id alone, so two calls can be compared."""
+    users, items = all_users(present), all_items(present)
+    chosen = users.bottom_k(sample, by=pl.col("user").hash())["user"].sort().to_list()
+    lists = present.answers.for_users(chosen, options)
+    slots = [slot for one in lists for slot in one["items"]]
+    counts = Counter(id_text(slot["item"]) for slot in slots)
+    listed = pl.DataFrame(
+        list(counts.items()), {"item": pl.String, "lists": pl.Int64}, orient="row"
+    )
+    most = listed.sort(-pl.col("lists"), "item").head(top)
+    return {
+        "users": len(users),
+        "sample": len(chosen),
+        "slots": len(slots),
+        "popular_slots": sum(slot["source"] == "popular" for slot in slots),
+        "short_lists": sum(len(one["items"]) < options.n for one in lists),
+        "catalogue": len(items) - len(present.hidden),
+        "listed": len(counts),
+        "items": as_rows(present, most.join(items, "item", maintain_order="left")),
+    }

@@ -1,0 +1,103 @@
+"""The routes. Their work runs in queues of its own, so that it never holds up a shop's lists."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field, StringConstraints
+
+from tidewalk.data.kinds import Role
+from tidewalk.errors import LimitError
+from tidewalk.service import schemas, warming
+from tidewalk.service.browsing.activity import Period, activity
+from tidewalk.service.browsing.items import item_details, search_items
+from tidewalk.service.browsing.overview import listed_most, overview
+from tidewalk.service.browsing.present import Present
+from tidewalk.service.browsing.users import History, search_users
+from tidewalk.service.parameters import Page, options_of, with_rules
+from tidewalk.service.paths import InPath
+from tidewalk.service.queues import Queue
+from tidewalk.service.reader import Reader
+from tidewalk.service.schemas import Length
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=schemas.MAX_ID_LENGTH)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+RoleName = Literal["goal", "interest", "return", "against"]
+
+_MOST_SAMPLED = 10_000
+
+
+class Survey(Page):
+    sample: Annotated[int, Field(ge=1, le=_MOST_SAMPLED, description="How many users to ask.")] = (
+        1_000
+    )
+    top: Annotated[Length, Field(description="How many of the most listed items to give.")] = 10
+
+
+def add_browsing(router: APIRouter, reader: Reader) -> None:
+    lookups, surveys = Queue(1, 128), Queue(1, 16)
+    survey_query: Any = with_rules("SurveyQuery", Survey, "items", "pairs")
+
+    def route(path: str) -> Callable[[Any], Any]:
+        return router.get(f"/v1{path}", tags=["browsing"])
+
+    def look(work: Callable[[Present], Any]) -> Awaitable[Response]:
+        return reader.read(Present, work, lookups)
+
+    @route("/search/users")
+    async def find_users(q: Words = "", n: Length = 20, offset: Offset = 0) -> Response:
+        """Users whose id holds `q`, in any letter case: `{"users", "total"}`."""
+        return await look(lambda present: search_users(present, q, n, offset))
+
+    @route("/search/items")
+    async def find_items(
+        q: Words = "", hidden: bool | None = None, n: Length = 20, offset: Offset = 0
+    ) -> Response:
+        """Items whose id and title hold every word of `q`: `{"items", "total"}`."""
+        return await look(lambda present: search_items(present, q, hidden, n, offset))
+
+    @route("/users/{user}")
+    async def user_summary(user: InPath) -> Response:
+        """How many events a user has in each role, and when. 404 for one who has none."""
+        return await look(lambda present: History(present, user).summary())
+
+    @route("/users/{user}/events")
+    async def history(
+        user: InPath, n: Length = 100, offset: Offset = 0, role: RoleName | None = None
+    ) -> Response:
+        """A user's events, newest first: `{"events", "total"}`."""
+        wanted = None if role is None else Role[role.upper()]
+        return await look(lambda present: History(present, user).page(n, offset, wanted))
+
+    @route("/items/{item}")
+    async def item_summary(item: InPath) -> Response:
+        """All that is known of an item. 404 for one that nothing has named."""
+        return await look(lambda present: item_details(present, item))
+
+    @route("/items/{item}/activity")
+    async def item_activity(item: InPath, by: Period | None = None) -> Response:
+        """An item's events over time, counted by role."""
+        return await look(lambda present: activity(present, item, by))
+
+    @route("/activity")
+    async def all_activity(by: Period | None = None) -> Response:
+        """All events over time, counted by role."""
+        return await look(lambda present: activity(present, None, by))
+
+    @route("/overview")
+    async def served() -> Response:
+        """The size of the log, its words, the model, and how fresh it is."""
+        return await look(lambda present: overview(present, reader.live.start))
+
+    @route("/listed")
+    async def most_listed(query: Annotated[survey_query, Query()]) -> Response:
+        """What the lists of a fixed sample of users hold most, and how much of the catalogue."""
+        if query.sample * query.n > schemas.MAX_SLOTS:
+            raise LimitError(f"sample times n may be {schemas.MAX_SLOTS:,} at most.")
+        options = options_of(query)
+        return await reader.read(
+            Present,
+            lambda present: listed_most(present, options, query.sample, query.top),
+            surveys,
+            warming.demands_of(options),
+        )

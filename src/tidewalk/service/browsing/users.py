@@ -1,0 +1,122 @@
+"""Finding users, and their whole histories."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.kinds import Role
+from tidewalk.data.newer_visits import logged_rows
+from tidewalk.durations import to_datetime
+from tidewalk.errors import quoted
+from tidewalk.runtime.jit import Array
+from tidewalk.service.browsing.items import titles_of
+from tidewalk.service.browsing.present import Present, by_role, gone, kept
+from tidewalk.service.refusals import NotFoundError
+from tidewalk.service.store.changes import GUEST
+
+Entry = tuple[int, str, str]
+"""An event's time, item and kind."""
+
+
+class History:
+    """One user's events, with returns and dislikes, and what those undid.
+
+    ``time`` and ``role`` cover the logged events, and then those sent since.
+    """
+
+    def __init__(self, present: Present, user: str) -> None:
+        self._present, self._user, log = present, user, present.log
+        self._rows = log.rows_by_user.take(present.pending.code_of(user)).values
+        sent = Counter((r.time, str(r.item), r.kind or "") for r in present.pending.newer(user)[:])
+        logged = log.rows.time[self._rows]
+        times = [time for time, *_ in sent]
+        sent -= Counter(self._entries(self._rows[np.isin(logged, times)]))  # it shows once
+        self._sent = list(sent.elements())
+        self.time = np.append(logged, np.array([time for time, *_ in self._sent], np.int64))
+        roles = np.array([present.role_of(kind) for *_, kind in self._sent], np.int8)
+        self.role = np.append(present.roles_at(self._rows), roles)
+
+    def summary(self) -> dict[str, Any]:
+        if not len(self.time):
+            raise NotFoundError(f"There is no user {quoted(self._user)}.")
+        return {
+            "user": self._present.log.users.like([self._user])[0],
+            "events": by_role(self.role),
+            "first": to_datetime(self.time.min()),
+            "last": to_datetime(self.time.max()),
+            "in_visit": self._present.pending.is_in_visit(self._user),
+        }
+
+    def page(self, n: int, offset: int, role: Role | None) -> dict[str, Any]:
+        """Newest first. Only the events of the page's own instants are turned into text."""
+        is_wanted = np.ones(len(self.time), bool) if role is None else self.role == role
+        times = np.sort(self.time[is_wanted])[::-1]
+        chosen: list[Entry] = []
+        if len(own := times[offset : offset + n]):
+            at = np.flatnonzero(is_wanted & (own[-1] <= self.time) & (self.time <= own[0]))
+            logged = len(self._rows)
+            entries = self._entries(self._rows[at[at < logged]])
+            entries += [self._sent[place - logged] for place in at[at >= logged]]
+            chosen = sorted(entries, reverse=True)[offset - (times > own[0]).sum() :][:n]
+        return {"events": self._described(chosen), "total": len(times)}
+
+    def _entries(self, rows: Array) -> list[Entry]:
+        return [(r.time, str(r.item), r.kind or "") for r in logged_rows(self._present.log, rows)]
+
+    def _described(self, entries: list[Entry]) -> list[dict[str, Any]]:
+        present, items = self._present, [item for _, item, _ in entries]
+        has_kinds = present.log.kinds or any(kind for *_, kind in entries)
+        ids, titles = present.log.items.like(items), titles_of(present, items)
+        return [
+            {"item": typed, "time": to_datetime(time)}
+            | ({"kind": kind or None, "role": str(present.role_of(kind))} if has_kinds else {})
+            | (
+                {"title": titles.get(item)}
+                if titles or present.log.catalogue.titles is not None
+                else {}
+            )
+            for typed, (time, item, kind) in zip(ids, entries, strict=True)
+        ]
+
+
+@kept
+def _logged_users(present: Present) -> pl.DataFrame:
+    """``user`` and ``last``, the time of their latest event."""
+    log = present.log
+    starts, rows = log.rows_by_user
+    is_there = np.diff(starts[: len(log.users) + 1]) > 0
+    codes = np.unique(log.rows.columns["user"].codes[gone(present)])
+    for code in codes[codes >= 0].tolist():
+        is_there[code] &= not present.pending.is_erased(log.users.text[code])
+    last = log.rows.time[rows[starts[1 : len(log.users) + 1][is_there] - 1]]
+    return pl.DataFrame({"user": log.users.text.filter(is_there), "last": last})
+
+
+def all_users(present: Present) -> pl.DataFrame:
+    """As `_logged_users`, with the events sent since. Anonymous visits are nobody."""
+    logged, rows_of = _logged_users(present), present.pending.rows_of.copy()
+    latest = [
+        (person, max(row.time for row in rows))
+        for person, rows in rows_of.items()
+        if rows and not person.startswith(GUEST)
+    ]
+    if not latest:
+        return logged
+    sent = pl.DataFrame(latest, logged.schema, orient="row")
+    is_sent = pl.col("user").is_in(sent["user"].implode())
+    both = pl.concat([logged.filter(is_sent), sent]).group_by("user").max()
+    return pl.concat([logged.filter(~is_sent), both])
+
+
+def search_users(present: Present, text: str, n: int, offset: int) -> dict[str, Any]:
+    """The very id first, then those that begin with the text; the latest active first among each."""
+    found, user = all_users(present), pl.col("user")
+    order = [-pl.col("last"), user]
+    if text:
+        pattern = pl.escape_regex(text)
+        found = found.filter(user.str.contains(f"(?i){pattern}"))
+        order = [user != text, ~user.str.contains(f"(?i)^{pattern}"), *order]
+    page = found.lazy().sort(order).slice(offset, n).collect()
+    return {"users": [History(present, one).summary() for one in page["user"]], "total": len(found)}

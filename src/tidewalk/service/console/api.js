@@ -1,0 +1,48 @@
+// Calls to the service's public routes.
+import { authorization } from "./key.js";
+
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** An id in a path. A browser would resolve "." and "..", and the service drops the space. */
+export const segment = (id) => encodeURIComponent(/^\.\.?$/.test(id) ? `${id} ` : id);
+export const userPath = (id, rest = "") => `v1/users/${segment(id)}${rest}`;
+export const itemPath = (id, rest = "") => `v1/items/${segment(id)}${rest}`;
+
+/** `query` is an object, or a list of pairs. */
+export function withQuery(path, query = {}) {
+  const pairs = Array.isArray(query) ? query : Object.entries(query);
+  const text = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+// Ids are text here, with all their digits even if a JavaScript number could not hold them.
+const idsAsText = (name, value, context) =>
+  (name === "item" || name === "user") && typeof value === "number" ? context?.source ?? String(value) : value;
+
+async function complaint(response) {
+  const { detail } = await response.json().catch(() => ({}));
+  if (Array.isArray(detail)) {
+    return detail.map(({ loc, msg }) => `${loc[1] ?? loc[0]}: ${msg}.`).join(" ");
+  }
+  return detail ?? `The service answered with error ${response.status}.`;
+}
+
+export async function send(path, { query, body, method = body ? "POST" : "GET", signal } = {}) {
+  const headers = { ...authorization(), ...(body && { "Content-Type": "application/json" }) };
+  const options = { method, headers, signal, body: JSON.stringify(body), cache: "no-store" };
+  const response = await fetch(withQuery(path, query), options).catch((error) => {
+    throw signal?.aborted ? error : new Refusal("The service cannot be reached.", 0);
+  });
+  if (response.status === 401) dispatchEvent(new Event("locked"));
+  if (!response.ok) throw new Refusal(await complaint(response), response.status);
+  return response;
+}
+
+export async function call(path, options) {
+  return JSON.parse(await (await send(path, options)).text(), idsAsText);
+}

@@ -1,0 +1,76 @@
+// A text box with suggestions, for mouse and keyboard.
+import { fill, freshId, h } from "./dom.js";
+
+const PAUSE_MS = 120;
+
+/**
+ * `suggest(text, signal)` gives [{ value, label, hint }]. `choose(option)` gets one of those, or
+ * just { value } for text that was entered as typed.
+ */
+export function combobox({ suggest, choose, value, keeps = false, ...attributes }) {
+  const list = h("ul.options", { role: "listbox", id: freshId(), "aria-label": "Suggestions", hidden: true });
+  const input = h("input", {
+    type: "text", role: "combobox", value, maxlength: 256, autocomplete: "off", autocapitalize: "off", spellcheck: "false",
+    "aria-autocomplete": "list", "aria-controls": list.id, "aria-expanded": "false", ...attributes,
+  });
+  let options = [], active = -1, asking, waiting;
+
+  function show(found, message) {
+    options = found;
+    const entries = options.map((option) =>
+      h("li", { role: "option", id: freshId(), onclick: () => take(option) }, h("span", option.label ?? option.value), option.hint && h("small", option.hint)));
+    fill(list, entries, message && h("li.message", { role: "option", "aria-disabled": "true" }, message));
+    list.hidden = !list.children.length;
+    input.ariaExpanded = String(!list.hidden);
+    point(-1);
+  }
+
+  function point(place) {
+    active = place;
+    options.forEach((_, index) => (list.children[index].ariaSelected = String(index === place)));
+    input.setAttribute("aria-activedescendant", list.children[place]?.id ?? "");
+    list.children[place]?.scrollIntoView({ block: "nearest" });
+  }
+
+  function close() {
+    clearTimeout(waiting);
+    asking?.abort();
+    show([]);
+  }
+
+  async function ask() {
+    asking?.abort();
+    const { signal } = (asking = new AbortController());
+    try {
+      const found = await suggest(input.value.trim(), signal);
+      if (!signal.aborted) show(found, !found.length && "Nothing matches.");
+    } catch (error) {
+      if (!signal.aborted) show([], error.message);
+    }
+  }
+
+  function take(option) {
+    close();
+    input.value = keeps ? option.value : "";
+    choose(option);
+  }
+
+  input.addEventListener("input", () => {
+    close(); // so that Enter cannot take a suggestion for earlier text
+    if (suggest) waiting = setTimeout(ask, PAUSE_MS);
+  });
+  input.addEventListener("click", () => suggest && list.hidden && ask());
+  input.addEventListener("blur", close);
+  input.addEventListener("keydown", (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.isComposing || !(step || ["Enter", "Escape"].includes(event.key))) return;
+    event.preventDefault();
+    if (event.key === "Escape") close();
+    else if (step && options.length) point((Math.max(active, step < 0 ? 0 : -1) + step + options.length) % options.length);
+    else if (step) suggest && ask();
+    else if (active >= 0) take(options[active]);
+    else if (input.value.trim()) take({ value: input.value.trim() });
+  });
+  list.addEventListener("mousedown", (event) => event.preventDefault()); // the box keeps the focus
+  return h("div.combobox", input, list);
+}

@@ -1,0 +1,43 @@
+// A list as a command and as a request, quoted for a POSIX shell.
+import { button, h } from "./dom.js";
+import { key } from "./key.js";
+import { announce, note } from "./parts.js";
+
+const quoted = (word) => (/^[\w@%+:,./-][\w@%+:,./=-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+const joined = (words) => words.map(quoted).join(" ");
+
+/** `rules` are { name, value, isSwitch }; `source` is what the service was started with. */
+export function commandLine({ verb, flags = [], item, takesModel = true }, source, rules) {
+  const model = source.lastIndexOf("--model");
+  const own = takesModel || model < 0 ? source : source.toSpliced(model, 2);
+  const given = rules.flatMap(({ name, value, isSwitch }) =>
+    [name === "n" ? "-n" : `--${name.replaceAll("_", "-")}`, ...(isSwitch ? [] : [value])]);
+  const [first, ...reading] = own.length ? own : ["SOURCE"];
+  // After "--", an id that starts with a dash is not taken for a flag.
+  const [early, late] = item === undefined ? [[], []] : item.startsWith("-") ? [[], ["--", item]] : [[item], []];
+  return joined(["tidewalk", verb, first, ...early, ...reading, ...flags, ...given, ...late]);
+}
+
+export function request(path, pairs) {
+  const lines = [
+    joined(["curl", "-G", new URL(path, document.baseURI).href]),
+    ...(key.get() ? [`-H "Authorization: Bearer $TIDEWALK_API_KEY"`] : []),
+    ...pairs.map(([name, value]) => joined(["--data-urlencode", `${name}=${value}`])),
+  ];
+  return lines.join(" \\\n  ");
+}
+
+export function copyable(title, text, about) {
+  const code = h("code", text);
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(text);
+      announce("Copied.");
+    } catch {
+      getSelection().selectAllChildren(code); // browsers lend the clipboard only over HTTPS or on loopback
+      announce("It is selected. Press Ctrl+C or ⌘C to copy it.");
+    }
+  }
+  const copier = button("Copy", copy, { "aria-label": `Copy the ${title.toLowerCase()}` });
+  return h("div.copyable", h("div.tools", h("h3", title), copier), h("pre", code), about && note(about));
+}

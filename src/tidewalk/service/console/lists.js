@@ -1,0 +1,37 @@
+// A ranked list of products, and how it differs from another.
+import { h, theirs } from "./dom.js";
+import { cell, counted, number } from "./format.js";
+import { badge, empty, note, productLink } from "./parts.js";
+
+function movement(row, before) {
+  const was = before.find((other) => other.item === row.item)?.rank;
+  if (was === undefined) return badge("New", "good");
+  if (was === row.rank) return null;
+  return was > row.rank ? badge(`Up ${was - row.rank}`, "good") : badge(`Down ${row.rank - was}`);
+}
+
+function reason(row) {
+  if (row.baskets != null) return `in ${number(row.baskets)} of its ${counted(row.item_baskets, "basket")}`;
+  return row.because ?? (row.source === "popular" ? "filled in from what is popular" : null);
+}
+
+/**
+ * `before` is a list to compare with, `shown` names attributes that rows carry, and `more(row)`
+ * gives further content for a row.
+ */
+export function productList(rows, { before, shown = [], more, none = "No product can be listed." } = {}) {
+  const entry = (row) => h("li",
+    h("span.rank", String(row.rank)),
+    h("div.what",
+      productLink(row), " ", before && movement(row, before),
+      reason(row) && note(theirs(reason(row))),
+      shown.length > 0 && h("p.values", shown.map((name) => h("span", theirs(name), " ", h("b", theirs(cell(row[name]))))))),
+    more?.(row));
+  const gone = before?.filter((old) => !rows.some((row) => row.item === old.item)) ?? [];
+  const isSame = rows.length > 0 && before?.length === rows.length && rows.every((row, place) => row.item === before[place].item);
+  return [
+    isSame && h("p.same", "The list stays the same."),
+    rows.length ? h("ol.ranked", rows.map(entry)) : empty(none),
+    gone.length > 0 && h("div.gone", h("h3", "No longer listed"), h("ul", gone.map((row) => h("li", productLink(row))))),
+  ];
+}

@@ -1,0 +1,70 @@
+// Shows the view that the address names. Leaving a view cancels all its requests.
+import { go, here } from "./address.js";
+import { combobox } from "./combobox.js";
+import { customerView } from "./customer.js";
+import { fill } from "./dom.js";
+import { key } from "./key.js";
+import { overviewView } from "./overview.js";
+import { heading, link } from "./parts.js";
+import { productView } from "./product.js";
+import { rulesView } from "./rules.js";
+import { searchView } from "./search.js";
+import { signInView } from "./sign-in.js";
+import { anything } from "./suggestions.js";
+
+const main = document.querySelector("main");
+const lock = document.getElementById("lock");
+let leaving;
+
+function viewOf([section, id]) {
+  if (section === "") return overviewView;
+  if (section === "rules") return rulesView;
+  if (section === "customers" && id?.trim()) return customerView;
+  if (section === "products" && id?.trim()) return productView;
+  if (["customers", "products", "search"].includes(section)) return searchView;
+  return () => heading("No such page", { below: link("Go to the overview", []) });
+}
+
+function show(view, { moveFocus = true } = {}) {
+  leaving?.abort();
+  leaving = new AbortController();
+  const address = here(), place = document.activeElement.dataset.place;
+  fill(main, view({ ...address, signal: leaving.signal }));
+  document.title = `${main.querySelector("h1").textContent} · Tidewalk`;
+  lock.hidden = !key.get();
+  for (const tab of document.querySelectorAll("#top nav a")) {
+    tab.ariaCurrent = tab.dataset.section === address.parts[0] ? "page" : null;
+  }
+  const same = [...main.querySelectorAll("[data-place]")].find((one) => one.dataset.place === place);
+  if (moveFocus) (same ?? main.querySelector("[autofocus]") ?? main.querySelector("h1")).focus();
+}
+
+const showAddress = (options) => show(viewOf(here().parts), options);
+
+const find = combobox({
+  suggest: anything,
+  choose: ({ value, section }) => (section ? go([section, value]) : go(["search"], { q: value })),
+  placeholder: "Find a customer or product",
+  "aria-label": "Find a customer or product",
+  "aria-keyshortcuts": "/",
+});
+fill(document.getElementById("find"), find);
+
+addEventListener("hashchange", () => showAddress());
+addEventListener("locked", () => {
+  if (main.querySelector("form.sign-in")) return;
+  const wasWrong = Boolean(key.get());
+  key.clear();
+  show(() => signInView(wasWrong, showAddress));
+});
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, select, textarea")) return;
+  event.preventDefault();
+  find.querySelector("input").focus();
+});
+document.getElementById("skip").onclick = () => main.querySelector("h1").focus();
+lock.onclick = () => {
+  key.clear();
+  location.reload();
+};
+showAddress({ moveFocus: false });

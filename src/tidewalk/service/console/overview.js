@@ -1,0 +1,47 @@
+// The first view: the shop's size, what is listed most, and the service's health.
+import { call } from "./api.js";
+import { activityCard } from "./chart.js";
+import { coverageFacts, mostListed, whoseLists } from "./coverage.js";
+import { day, number, sum } from "./format.js";
+import { healthCard } from "./health.js";
+import { card, columns, heading, link, note, stack, tile, tiles } from "./parts.js";
+import { Region, loading } from "./region.js";
+import { chosenName, shop } from "./shop.js";
+
+async function totals(signal) {
+  const [served, activity] = await Promise.all([call("v1/overview", { signal }), call("v1/activity", { query: { by: "year" }, signal })]);
+  const { events, first, last } = activity, all = sum(Object.values(events));
+  return tiles(
+    tile("Customers", link(number(served.users), ["customers"])),
+    tile("Products", link(number(served.items), ["products"]),
+      served.hidden > 0 && link(`${number(served.hidden)} hidden`, ["products"], { hidden: true })),
+    tile(chosenName(served), number(served.has_goals ? events.goal : all), served.has_goals && all > events.goal && `of ${number(all)} events`),
+    tile("Latest event", last ? day(last) : "–", first && `the first on ${day(first)}`));
+}
+
+export function overviewView({ signal }) {
+  const [top, reach] = [new Region(signal), new Region(signal)];
+  let asked; // one request serves both, and a failed one is made again
+  const survey = () => (asked ??= call("v1/listed", { signal }).catch((error) => {
+    asked = undefined;
+    throw error;
+  }));
+  top.load(async () => {
+    const [found, served] = await Promise.all([survey(), shop()]);
+    return mostListed(found, [chosenName(served), (row) => number(row.chosen), "number wide"]);
+  });
+  reach.load(async () => {
+    const found = await survey();
+    const least = found.sample < found.users ? " All customers together are shown at least as many products." : "";
+    return [coverageFacts(found), note(`In ${whoseLists(found)}.${least}`)];
+  });
+  const tools = link("Try rules", ["rules", "everyone"]);
+  return [
+    heading("Overview"),
+    loading(signal, totals),
+    columns("main-side",
+      card("Listed most", { about: "The products that most customers are shown.", tools }, top.element),
+      stack(card("Reach", {}, reach.element), healthCard(signal))),
+    activityCard("v1/activity", signal),
+  ];
+}

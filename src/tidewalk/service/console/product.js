@@ -1,0 +1,60 @@
+// One product.
+import { call, itemPath } from "./api.js";
+import { audienceCard } from "./audience.js";
+import { activityCard } from "./chart.js";
+import { fill, h, theirs } from "./dom.js";
+import { cell, day, number, rolesIn } from "./format.js";
+import { hidingControl } from "./hiding.js";
+import { productList } from "./lists.js";
+import { ifThere } from "./missing.js";
+import { badge, card, columns, facts, heading, link, note, productName, tile, tiles } from "./parts.js";
+import { loading } from "./region.js";
+
+function details({ item, group, tags, attributes, in_model }) {
+  return card("Details", {},
+    facts([
+      ["Id", theirs(item)],
+      group != null && ["Group", theirs(group)],
+      tags.length > 0 && ["Tags", h("span.tags", tags.map((tag) => badge(theirs(tag), "info")))],
+      ...Object.entries(attributes ?? {}).map(([name, value]) => [theirs(name), theirs(cell(value))]),
+    ]),
+    !in_model && note("The model counts no events on it yet, so it is listed only under the rule “New items”."));
+}
+
+async function totals(item, signal) {
+  const { events, first, last } = await call(itemPath(item, "/activity"), { query: { by: "year" }, signal });
+  return first && tiles(
+    rolesIn(events).map(([role, name]) => tile(name, number(events[role]))),
+    tile("First event", day(first)),
+    tile("Latest event", day(last)));
+}
+
+function related(item, route, title, about, none, signal) {
+  const draw = async (signal) => {
+    const { items } = await call(itemPath(item, `/${route}`), { signal }).catch((error) => {
+      if (error.status !== 404) throw error;
+      return { items: [] }; // it exists, but the model has no events on it
+    });
+    return productList(items, { none });
+  };
+  return card(title, { about, tools: link("Try rules", ["rules", route, item]) }, loading(signal, draw));
+}
+
+export function productView({ parts: [, id], signal }) {
+  const top = heading(theirs(id), { above: link("Products", ["products"]) });
+  const draw = (product) => {
+    const { item } = product;
+    fill(top.querySelector("h1"), productName(product));
+    top.append(hidingControl(product));
+    document.title = `${product.title ?? item} · Tidewalk`;
+    return [
+      loading(signal, (signal) => totals(item, signal)),
+      columns("main-side", activityCard(itemPath(item, "/activity"), signal), details(product)),
+      columns("thirds",
+        related(item, "similar", "Similar", "What the same people choose.", "Nothing is known to be like it.", signal),
+        related(item, "together", "Bought together", "What shares its baskets.", "It has shared no basket.", signal),
+        audienceCard(item, signal)),
+    ];
+  };
+  return [top, loading(signal, (signal) => ifThere("product", id, itemPath(id), signal, draw))];
+}

@@ -1,0 +1,69 @@
+// A control for each parameter that the service describes, so a new rule needs no change here.
+import { combobox } from "./combobox.js";
+import { choice, field, fill, h, theirs } from "./dom.js";
+import { chip } from "./parts.js";
+import { products, words } from "./suggestions.js";
+
+const NOT_RULES = ["offset", "because", "sample", "top"];
+const LABELS = { n: "Length of the list" };
+const SUGGESTIONS = { only: products, without: products, tagged: words("tags") };
+
+/** The rules of one GET route in an OpenAPI description. */
+export function rulesOf(description, route) {
+  const inQuery = description.paths[route].get.parameters.filter((one) => one.in === "query" && !NOT_RULES.includes(one.name));
+  return inQuery.map(({ name, description: help, schema }) => ({
+    ...schema,
+    ...schema.anyOf?.find(({ type }) => type !== "null"),
+    name,
+    help,
+    label: LABELS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " "),
+  }));
+}
+
+/** Those in force at an address, as { name, value, isSwitch }, with one for each value of a list. */
+export function inForce(rules, query) {
+  return rules.flatMap(({ name, type }) => {
+    const values = type === "array" ? query.getAll(name) : [query.get(name)];
+    const isSwitch = type === "boolean";
+    return values.filter((value) => (isSwitch ? value === "true" : value)).map((value) => ({ name, value, isSwitch }));
+  });
+}
+
+function several({ name, label, help }, values, change) {
+  const chips = h("ul.chips");
+  const draw = () => fill(chips, values.map((value) => chip(theirs(value), value, () => set(values.filter((other) => other !== value)))));
+  function set(now) {
+    change((values = [...new Set(now)]));
+    draw();
+    box.querySelector("input").focus();
+  }
+  const box = combobox({ suggest: SUGGESTIONS[name], choose: ({ value }) => set([...values, value]), placeholder: "Type, then Enter" });
+  draw();
+  return field(label, h("div", box, chips), help);
+}
+
+function control(rule, query, change) {
+  const { name, type, label, help } = rule;
+  if (type === "array") return several(rule, query.getAll(name), change);
+  if (rule.enum) return field(label, choice([["", "–"], ...rule.enum.map((one) => [String(one), String(one)])], query.get(name), change), help);
+  if (type === "boolean") {
+    const onchange = ({ target }) => change(target.checked ? "true" : null);
+    const part = field(label, h("input", { type: "checkbox", checked: query.get(name) === "true", onchange }), help);
+    part.classList.add("switch");
+    return part;
+  }
+  // Numbers are text too: the service says what is wrong with one, where a browser would just drop it.
+  const input = h("input", {
+    type: "text", value: query.get(name), autocomplete: "off", autocapitalize: "off", spellcheck: "false",
+    inputmode: type === "integer" ? "numeric" : null,
+    placeholder: rule.default ?? (rule.examples && `such as ${rule.examples[0]}`),
+    onchange: () => change(input.value.trim()),
+  });
+  return field(label, input, help);
+}
+
+/** `change(name, value)` is called for each edit. */
+export function ruleControls(rules, query, change) {
+  const place = ({ name, type }) => (name === "n" ? 4 : { string: 0, array: 1, boolean: 3 }[type] ?? 2);
+  return rules.toSorted((a, b) => place(a) - place(b)).map((rule) => control(rule, query, (value) => change(rule.name, value)));
+}

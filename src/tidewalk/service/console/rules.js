@@ -1,0 +1,90 @@
+// Trying rules: a list without them and with them, and how to get it outside the console.
+import { go, here, remember } from "./address.js";
+import { call } from "./api.js";
+import { combobox } from "./combobox.js";
+import { commandLine, copyable, request } from "./commands.js";
+import { button, choice, field, fill, h } from "./dom.js";
+import { ifThere } from "./missing.js";
+import { card, columns, empty, heading, link, note, productLink, stack } from "./parts.js";
+import { Region, loading } from "./region.js";
+import { inForce, ruleControls, rulesOf } from "./rule-form.js";
+import { description, shop } from "./shop.js";
+import { TARGETS } from "./targets.js";
+
+const FILE_ONLY = "It reads the service's starting file, without the events and product changes that were sent since.";
+const pairsOf = (rules) => rules.map(({ name, value }) => [name, value]);
+
+function workbench(target, id, rules, served, signal) {
+  const [plain, ruled, commands] = [new Region(signal), new Region(signal), h("div.stack")];
+  const path = target.path(id), always = target.always ?? [];
+  const ask = (given, signal) => call(path, { query: [...always, ...pairsOf(given)], signal });
+  let baseline = {};
+
+  /** It is asked for again only for another length, or after a failure. */
+  function withoutRules(given) {
+    const length = given.filter(({ name }) => name === "n");
+    if (!baseline.answer || baseline.n !== length[0]?.value) {
+      const own = (baseline = { n: length[0]?.value, answer: ask(length, signal) });
+      own.answer.catch(() => (own.answer = null));
+    }
+    return baseline.answer;
+  }
+
+  function update() {
+    const given = inForce(rules, here().query);
+    const shown = given.filter(({ name }) => name === "show").map(({ value }) => value);
+    plain.load(async () => target.draw(await withoutRules(given)));
+    ruled.load(async (signal) => {
+      if (given.every(({ name }) => name === "n")) return empty("Set a rule to see what it changes.");
+      const [after, before] = await Promise.all([ask(given, signal), withoutRules(given)]);
+      return [after.note && note(after.note), target.draw(after, before, shown)];
+    });
+    fill(commands,
+      target.command && copyable("Command", commandLine(target.command(id), served.arguments, given), FILE_ONLY),
+      copyable("Request", request(path, [...always, ...pairsOf(given)])));
+  }
+
+  const controls = ruleControls(rules, here().query, (name, value) => (remember({ [name]: value }), update()));
+  const clear = button("Clear", () => go(here().parts), { class: "plain" });
+  const results = stack(
+    columns("even", card("With these rules", {}, ruled.element), card("With no rules", {}, plain.element)),
+    card("Use these rules", { about: "Trying them here changes nothing in the shop." }, commands));
+  const jump = button("See the lists", () => results.scrollIntoView(), { class: "primary narrow" });
+  update();
+  return columns("side-main", card("Rules", { tools: clear }, h("div.rules", controls, jump)), results);
+}
+
+function picker(name, id) {
+  const { of } = TARGETS[name];
+  const turnTo = (...parts) => go(["rules", ...parts], [...here().query]);
+  const lists = Object.entries(TARGETS).map(([key, { label }]) => [key, label]);
+  const list = choice(lists, name, (key) => turnTo(key, ...(id && TARGETS[key].of === of ? [id] : [])), { "data-place": "list" });
+  const whose = of && combobox({ suggest: of.suggest, choose: ({ value }) => turnTo(name, value), value: id, keeps: true, "data-place": "whose" });
+  return h("div.picker", field("List", list), of && field(of.label, whose));
+}
+
+export function rulesView({ parts: [, given, id], signal }) {
+  const name = Object.hasOwn(TARGETS, given) ? given : "customer";
+  const target = TARGETS[name], { of } = target;
+  const top = picker(name, id);
+
+  async function draw(signal) {
+    const [described, served] = await Promise.all([description(), shop()]);
+    signal.throwIfAborted();
+    const bench = () => workbench(target, id, rulesOf(described, target.route), served, signal);
+    if (!of) return bench();
+    if (!id?.trim()) {
+      id = (await of.suggest("", signal, 1))[0]?.value;
+      if (!id) return empty(`There are no ${of.noun}s yet.`);
+      signal.throwIfAborted();
+      remember({}, { replace: true, parts: ["rules", name, id] });
+      top.querySelector("input").value ||= id;
+    }
+    return ifThere(of.noun, id, of.path(id), signal, (found) => {
+      top.append(h("p.picked", found.item ? productLink(found) : link("Open this customer", ["customers", id])));
+      return bench();
+    });
+  }
+
+  return [heading("Try rules", { below: "See what a rule or a boost does to a list before you use it." }), top, loading(signal, draw)];
+}

@@ -1,0 +1,73 @@
+// A customer's list, and what further events would make of it. Nothing is stored.
+import { here, remember } from "./address.js";
+import { call, itemPath, userPath } from "./api.js";
+import { combobox } from "./combobox.js";
+import { button, choice, h } from "./dom.js";
+import { productList } from "./lists.js";
+import { badge, card, chip, link, productName } from "./parts.js";
+import { Region } from "./region.js";
+import { why } from "./shares.js";
+import { shop } from "./shop.js";
+import { products } from "./suggestions.js";
+
+const DEEDS = { views: "interest", buys: "goal", dislikes: "against" };
+
+/** The address holds each as if=views:P101. */
+function tried() {
+  const steps = here().query.getAll("if").map((step) => step.match(/^(\w+):(.+)$/s));
+  return steps.filter((step) => step && Object.hasOwn(DEEDS, step[1])).map(([, deed, item]) => ({ deed, item }));
+}
+
+/** A step's product, or null if there is no such one. */
+const productOf = ({ item }, signal) => call(itemPath(item), { signal }).catch((error) => {
+  if (error.status === 404) return null;
+  throw error;
+});
+
+async function listAfter(user, steps, signal) {
+  const { kinds } = await shop();
+  const kindOf = ({ deed }) => kinds.find(({ role }) => role === DEEDS[deed])?.kind ?? DEEDS[deed];
+  const body = { user, items: steps.map((step) => step.item), kinds: steps.map(kindOf), because: true };
+  return (await call("v1/visitors/recommendations", { body, signal })).items;
+}
+
+export function listCard(user, signal) {
+  const region = new Region(signal);
+  const change = (steps) => (remember({ if: steps.map(({ deed, item }) => `${deed}:${item}`) }), load());
+  const add = (deed, item) => change([...tried(), { deed, item }]);
+
+  function controls(row, isReal, signal) {
+    const act = (label, deed) => button(label, () => add(deed, row.item), {
+      "aria-label": `${label}: ${row.title ?? row.item}`, "data-place": `${deed} ${row.rank}`,
+    });
+    const [opener, detail] = isReal ? why(user, row, signal) : [];
+    return [h("div.actions", act("If viewed", "views"), act("If bought", "buys"), opener), detail];
+  }
+
+  function supposed(steps, named) {
+    const chips = steps.map((step, place) => chip(
+      [`${step.deed} `, productName(named[place] ?? step), !named[place] && [" ", badge("No such product", "bad")]],
+      `${step.deed} ${named[place]?.title ?? step.item}`,
+      () => change(steps.toSpliced(place, 1))));
+    return h("div.supposed", h("b", "If this customer"), h("ul.chips", chips));
+  }
+
+  const load = () => region.load(async (signal) => {
+    const steps = tried();
+    reset.hidden = !steps.length;
+    const [{ items: real }, after, ...named] = await Promise.all([
+      call(userPath(user, "/recommendations"), { query: { because: true }, signal }),
+      steps.length ? listAfter(user, steps, signal) : null,
+      ...steps.map((step) => productOf(step, signal)),
+    ]);
+    const more = (row) => controls(row, !after, signal);
+    return after ? [supposed(steps, named), productList(after, { before: real, more })] : productList(real, { more });
+  });
+
+  const deed = choice(Object.keys(DEEDS).map((name) => [name, `What if the customer ${name}`]), "views", () => {}, { "aria-label": "What they would do" });
+  const product = combobox({ suggest: products, choose: ({ value }) => add(deed.value, value), placeholder: "any product", "aria-label": "A product to try" });
+  const reset = button("Reset", () => (change([]), deed.focus()));
+  load();
+  const about = "What they are shown now. Try a view or a purchase: nothing is stored.";
+  return card("Their list", { about, tools: link("Try rules", ["rules", "customer", user]) }, h("div.trying", deed, product, reset), region.element);
+}

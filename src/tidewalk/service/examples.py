@@ -1,0 +1,81 @@
+"""The description of the routes, with examples that work on the served log and change nothing."""
+
+from copy import deepcopy
+from itertools import count
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+
+from tidewalk.data.ids import id_text
+from tidewalk.data.kinds import Role
+from tidewalk.durations import to_datetime
+from tidewalk.service.browsing.items import search_items
+from tidewalk.service.browsing.present import Present
+from tidewalk.service.browsing.users import History, search_users
+from tidewalk.service.guard import has_key
+from tidewalk.service.queues import Queue, as_response
+from tidewalk.service.reader import Reader
+
+PATH = "/openapi.json"
+_MADE_UP = "example"
+
+
+def add_description(app: FastAPI, reader: Reader, key: str | None) -> None:
+    queue = Queue(1, 16)
+
+    async def description(request: Request) -> Response:
+        """Anyone may read it, but ids are only for those who may ask for them."""
+        if key and not has_key(request.headers, key):
+            return as_response(app.openapi())
+        plain = app.openapi()
+        return await reader.read(Present, lambda present: with_examples(plain, present), queue)
+
+    app.router.routes[:] = [r for r in app.router.routes if getattr(r, "path", "") != PATH]
+    app.add_api_route(PATH, description, include_in_schema=False)
+    if key:  # so that the docs page can send it
+        app.openapi().setdefault("components", {})["securitySchemes"] = {
+            "key": {"type": "http", "scheme": "bearer"}
+        }
+        app.openapi()["security"] = [{"key": []}]
+
+
+def with_examples(description: dict[str, Any], present: Present) -> dict[str, Any]:
+    description = deepcopy(description)
+    users = [row["user"] for row in search_users(present, "", 2, 0)["users"]] or [_MADE_UP]
+    shown = search_items(present, "", False, 100, 0)["items"]
+    known = [row["item"] for row in shown if present.log.items.codes([row["item"]])[0] >= 0]
+    items = known[:2] or present.log.items.values[:1].to_list()
+    in_path = {"user": users[0], "item": items[0], "session": _nobody(present)}
+    bodies = _bodies(present, users, items)
+    for path, operations in description["paths"].items():
+        for method, operation in operations.items():
+            for parameter in operation.get("parameters", ()):
+                if parameter["in"] == "path":
+                    is_erasure = method == "delete"
+                    parameter["example"] = (
+                        _nobody(present) if is_erasure else in_path[parameter["name"]]
+                    )
+            if "requestBody" in operation:
+                operation["requestBody"]["content"]["application/json"]["example"] = bodies[path]
+    return description
+
+
+def _bodies(present: Present, users: list[Any], items: list[Any]) -> dict[str, Any]:
+    """An event whose role is to be ignored is stored, and has no effect."""
+    kind = "impression" if present.role_of("impression") is Role.IGNORE else str(Role.IGNORE)
+    time = to_datetime(present.log.now)
+    return {
+        "/v1/events": {
+            "events": [{"session": _nobody(present), "item": items[0], "time": time, "kind": kind}]
+        },
+        "/v1/items/{item}": {"hidden": id_text(items[0]) in present.hidden},
+        "/v1/visitors/recommendations": {"items": items, "n": 5, "because": True},
+        "/v1/recommendations": {"users": users, "n": 5},
+        "/v1/baskets/together": {"items": items, "n": 5},
+    }
+
+
+def _nobody(present: Present) -> str:
+    """A name that no user has."""
+    names = (f"{_MADE_UP}-{number}" for number in count(1))
+    return next(name for name in names if not len(History(present, name).time))

@@ -1,0 +1,36 @@
+"""How every read gets its model: caught up with the store, and ready for what is asked."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fastapi import Response
+
+from tidewalk.service.live import Live
+from tidewalk.service.overlay import Overlay
+from tidewalk.service.queues import Queue
+from tidewalk.service.warming import Demands
+
+View = TypeVar("View")
+
+
+class Reader:
+    def __init__(self, live: Live) -> None:
+        self.live = live
+        self._first = Queue(1, 128)  # so that a model that has to learn holds up no other list
+
+    async def read(
+        self,
+        view: Callable[[Overlay, frozenset[str]], View],
+        work: Callable[[View], Any],
+        queue: Queue,
+        demands: Demands | None = None,
+        is_light: bool = False,
+    ) -> Response:
+        live, arrived, demands = self.live, time.monotonic_ns(), demands or {}
+        while not demands.keys() <= live.overlay.snapshot.ready_for:
+            await self._first.answer(lambda: live.get_ready(demands))
+        return await queue.answer(
+            lambda: work(view(live.current(arrived), live.hidden)),
+            is_light and not live.store.database.is_remote,
+        )
