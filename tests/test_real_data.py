@@ -42,3 +42,18 @@ def test_online_retail_needs_no_options():
         == "WHITE HANGING HEART T-LIGHT HOLDER"
     )
     assert "POST" in tw.describe(events).troubles[0].ids
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "lsg:trust=0.3",
+        "lsg:tags=both,half_life=90d,trust=0.5,trust_by=similarity",
+        "stg:tags=items,half_life=90d,decay=logistic,trust=0.3",
+    ],
+)
+def test_slots_are_right_with_trust(spec):
+    events = load("ciao", follows=data.follows("ciao"))
+    fitted, users = tw.model(spec).fit(events), accuracy.sample_users(events, 256)
+    lists = accuracy.listed(fitted, fitted.recommend(events.users.values.gather(users)), users)
+    assert accuracy.share_right(lists, accuracy.exact_scores(fitted, users)) >= 0.995

@@ -107,20 +107,23 @@ class GraphModel(Model):
     def newcomers(self, events: "Events") -> "Ids | None":
         from tidewalk.graphs.trust.circles import ByFollows
 
-        return ByFollows(events).newcomers if self.trust and self.trust_by == "follows" else None
+        return ByFollows(events).newcomers if self._uses_follows else None
 
     def scorer(self, events: "Events", learnt: Any = None) -> "Scorer":
         from tidewalk.graphs.scorer import WalkScorer
-        from tidewalk.graphs.solvers.walk import IPF, PageRank
+        from tidewalk.graphs.solvers.walk import DEFAULT_TOLERANCE, IPF, PageRank
         from tidewalk.graphs.trust.scorer import TrustScorer
 
-        walk = (
-            IPF(self.exponent)
-            if self.walk == "ipf"
-            else PageRank(self.damping, self.tolerance, scattered=self.trust > 0)
-        )
+        # The items of those whom someone follows nearly tie, so more precision is needed to order them.
+        tolerance = self.tolerance or (DEFAULT_TOLERANCE / 2 if self._uses_follows else None)
+        pagerank = PageRank(self.damping, tolerance, scattered=self.trust > 0)
+        walk = IPF(self.exponent) if self.walk == "ipf" else pagerank
         usual = events, self._draw_whole, walk, self.solver == "approximate"
         return TrustScorer(*usual, self.trust, self.trust_by) if self.trust else WalkScorer(*usual)
+
+    @property
+    def _uses_follows(self) -> bool:
+        return self.trust > 0 and self.trust_by == "follows"
 
     def _draw_whole(self, graph: "GraphBuilder") -> None:
         graph.decay(self.half_life)
