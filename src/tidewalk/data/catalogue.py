@@ -1,4 +1,4 @@
-"""What is known about items: titles, groups and tags, from the log and the item table."""
+"""What is known about items: titles, groups, tags and attributes, from the log and the item table."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,9 @@ import polars as pl
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.data.ids import Coded, recode
+from tidewalk.data.item_table import Columns, attributes_of
 from tidewalk.data.tags import Tags, coded_lists, title_words
+from tidewalk.runtime.jit import Array
 
 TAG_JOINER = "\x1f"
 """Stands between the tags of one event, whatever separator the source used."""
@@ -36,6 +38,13 @@ class Catalogue:
     @cached_property
     def groups(self) -> pl.Series | None:
         return self._attribute("group")
+
+    @cached_property
+    def attributes(self) -> Columns:
+        return {
+            name: cells.extend_constant(None, 1).gather(self._rows_in_table)
+            for name, cells in attributes_of(self.table).items()
+        }
 
     @cached_property
     def tagging(self) -> Tagging:
@@ -88,10 +97,15 @@ class Catalogue:
     def _from_table(self, name: str) -> pl.Series | None:
         if self.table is None or self.table[name].null_count() == len(self.table):
             return None
+        return self.table[name].extend_constant(None, 1).gather(self._rows_in_table)
+
+    @cached_property
+    def _rows_in_table(self) -> Array:
+        assert self.table is not None
         items = self.columns["item"].ids
         row_of = np.full(len(items) + 1, -1)
         row_of[items.codes(self.table["item"])] = np.arange(len(self.table))
-        return self.table[name].extend_constant(None, 1).gather(row_of[:-1])
+        return row_of[:-1]
 
     def _most_frequent(self, name: str) -> pl.Series | None:
         if name not in self.columns or not len(self.columns[name].ids):

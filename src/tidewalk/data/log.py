@@ -13,7 +13,8 @@ from tidewalk.data.catalogue import TAG_JOINER, Catalogue
 from tidewalk.data.follows import Follows
 from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
-from tidewalk.data.ids import Coded, Ids, stack_ids
+from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.item_table import merged_tables
 from tidewalk.data.kinds import Role
 from tidewalk.data.origin import Origin
 from tidewalk.data.record import Record, Statuses
@@ -35,7 +36,7 @@ class Events:
         columns: ``user`` and ``item``; ``tags``, ``title``, ``group``, ``session``, ``basket``
             and ``kind`` where the log has them.
         strength: Positive numbers as given, or None when every event counts the same.
-        item_table: ``item``, ``title``, ``group`` and ``tags``, one row an item.
+        item_table: ``item``, ``title``, ``group``, ``tags`` and attributes, one row an item.
         follows: Who follows whom, if a table of that was given.
         title_tags: Whether the words of titles serve as tags.
         library: The library whose data frames results come back as.
@@ -303,9 +304,6 @@ class Events:
         """Some of these events alone. To cut a log with its returns, use `before`."""
         return self.with_rows(self._counting.take(rows))
 
-    def in_time_order(self) -> "Events":
-        return self.with_rows(self.rows.in_time_order())
-
     def merged(self, other: "Events") -> "Events":
         """These events and ``other``. Where both describe an item, ``other`` wins. Its follows are not taken."""
         both = self if other.item_table is None else self.with_item_table(other.item_table)
@@ -319,12 +317,7 @@ class Events:
         return both.with_rows(rows.in_time_order())
 
     def with_item_table(self, newer: pl.DataFrame) -> "Events":
-        """Later rows win, cell by cell; an empty cell changes nothing."""
-        older = newer.clear() if self.item_table is None else self.item_table
-        both = pl.concat([older.drop("item"), newer.drop("item")])
-        both.insert_column(0, stack_ids(older["item"], newer["item"]))
-        table = both.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
-        return replace(self, item_table=table)
+        return replace(self, item_table=merged_tables(self.item_table, newer))
 
     def to_frame(self, library: Library | None = None) -> Frame:
         """One row an event: ``time``, ``user``, ``item`` and whatever else the log holds."""

@@ -14,7 +14,7 @@ from tidewalk.data.follows import Follows
 from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.kinds import NEGATIVE_QUANTITY, Role
 from tidewalk.data.log import Events
-from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
+from tidewalk.data.item_table import ITEM_TABLE_TYPES, attributes_of, with_attributes
 from tidewalk.data.record import Record
 from tidewalk.data.visits import SESSION_GAP
 from tidewalk.errors import DataError, TidewalkError
@@ -126,7 +126,10 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
         raise ValueError("its events are inconsistent")
     item_table = None
     if manifest["has_items"]:
-        item_table = table("items").select("item", *ITEM_TABLE_TYPES)
+        item_table = table("items")
+        item_table = with_attributes(
+            item_table.select("item", *ITEM_TABLE_TYPES), attributes_of(item_table)
+        )
     events = Events(
         time,
         columns,

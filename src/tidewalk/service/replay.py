@@ -13,7 +13,7 @@ from tidewalk.data.kinds import usual_role
 from tidewalk.data.log import Events
 from tidewalk.data.newer import adopted
 from tidewalk.data.newer_visits import logged_in_users, with_log_ins
-from tidewalk.data.read.item_table import ITEM_TABLE_TYPES
+from tidewalk.data.item_table import ITEM_TABLE_TYPES
 from tidewalk.data.read.strengths import strengths_of
 from tidewalk.data.read.tags import joined_tags, split_tags
 from tidewalk.data.record import Record

@@ -1,18 +1,25 @@
-"""Item tables: titles, groups and tags by item."""
+"""Item tables: titles, groups, tags and attributes by item."""
+
+import re
+from contextlib import suppress
 
 import polars as pl
 
 from tidewalk.data.catalogue import TAG_JOINER
 from tidewalk.data.ids import Ids, as_text
+from tidewalk.data.item_table import ITEM_TABLE_TYPES, attributes_of, with_attributes
+from tidewalk.data.read.expressions import as_given, as_truths
 from tidewalk.data.read.habits import Habits
-from tidewalk.data.read.names import Roles
+from tidewalk.data.read.names import Roles, is_log_header
+from tidewalk.data.read.numbers import is_blank, parse_numbers
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import open_tables
 from tidewalk.data.read.tags import split_tags
 from tidewalk.errors import DataError, quoted
 
-ITEM_TABLE_TYPES = {"title": pl.String(), "group": pl.String(), "tags": pl.List(pl.String)}
+_NAMELESS = re.compile(r"column \d+")
+_MOST_ATTRIBUTES = 200
 
 
 def open_item_table(options: ReadOptions, item_column: str) -> Rows | None:
@@ -26,7 +33,7 @@ def open_item_table(options: ReadOptions, item_column: str) -> Rows | None:
         False,
         Habits({"item column": item_column}),
     )
-    if not any(map(rows.has, ITEM_TABLE_TYPES)):
+    if not any(map(rows.has, ITEM_TABLE_TYPES)) and not _attribute_names(rows):
         raise roles.missing("tags", rows.tables[0].frame.columns, rows.tables[0].name)
     return rows
 
@@ -40,14 +47,86 @@ def item_table(rows: Rows, options: ReadOptions) -> pl.DataFrame:
     if rows.has("tags"):
         columns["tags"] = split_tags(rows.coded("tags"), options).decoded().str.split(TAG_JOINER)
     absent = {name: dtype for name, dtype in ITEM_TABLE_TYPES.items() if name not in columns}
-    table = pl.DataFrame(columns).drop_nulls("item")
-    table = table.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in absent.items())
+    table = pl.DataFrame(columns).with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in absent.items()
+    )
+    table = with_attributes(table.select("item", *ITEM_TABLE_TYPES), _attributes(rows, options))
+    table = table.drop_nulls("item")
     if table["item"].is_duplicated().any():
         table = table.group_by("item").agg(
             pl.col("title", "group").drop_nulls().mode().sort().first(),
             pl.col("tags").explode().drop_nulls().unique().sort(),
+            pl.exclude("item", *ITEM_TABLE_TYPES).drop_nulls().last(),
         )
-    return table.select("item", *ITEM_TABLE_TYPES).sort("item")
+    return table.sort("item")
+
+
+def attribute_note(table: pl.DataFrame, rows: Rows) -> str:
+    if not (names := list(attributes_of(table))):
+        return ""
+    has_several = len(rows.kept) > len(table) and len(rows.tables) == 1
+    return (
+        f" Its attributes: {', '.join(map(quoted, names[:20]))}{' and more' * (len(names) > 20)}."
+        + " An item with several rows has its last value of each." * has_several
+    )
+
+
+def _attribute_names(rows: Rows) -> list[str]:
+    """Columns of tags and groups are among them. A log has none: its columns are about people."""
+    names: dict[str, str] = {}
+    for table, roles in zip(rows.tables, rows.columns, strict=True):
+        taken = [roles["item"], roles.get("title")]
+        for name, dtype in () if is_log_header(table.frame.columns) else table.frame.schema.items():
+            is_plain = dtype == pl.List(pl.String) or not (dtype.is_nested() or dtype == pl.Binary)
+            if is_plain and name not in taken and not _NAMELESS.fullmatch(name):
+                names.setdefault(name.casefold(), name)
+    return list(names.values())[:_MOST_ATTRIBUTES]
+
+
+def _attributes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
+    given = {
+        name: cells for name in _attribute_names(rows) if (cells := rows.named(name)) is not None
+    }
+    decimal = options.get("decimal") or _decimal_mark(given, rows.habits)
+    return {name: _typed(cells, decimal) for name, cells in given.items()}
+
+
+def _decimal_mark(columns: dict[str, pl.Series], habits: Habits) -> str | None:
+    """A price of 12,50 settles what a stock of 1.250 is."""
+    for cells in filter(_may_be_numbers, columns.values()):
+        with suppress(DataError):
+            parse_numbers(cells, None, habits)
+    return habits.get("decimal mark") or None
+
+
+def _may_be_numbers(cells: pl.Series) -> bool:
+    """Not codes with leading zeros, which would be shown without them."""
+    if cells.dtype != pl.String:
+        return False
+    filled = cells.filter(~is_blank(cells))
+    return not filled.head(100).str.contains(r"\p{L}{2}").any() and (
+        not filled.str.contains(r"^\s*0\d").any()
+    )
+
+
+def _typed(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """Numbers that could be read in two ways stay text, and are refused only when used."""
+    if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        cells = cells.cast(pl.String)
+    if cells.dtype.is_float():
+        return cells.cast(pl.String).cast(pl.Float64).fill_nan(None)  # a float32 9.99 stays 9.99
+    if cells.dtype != pl.String:
+        return cells
+    cells = cells.str.strip_chars().replace("", None)
+    if not cells.count():
+        return cells
+    if cells.drop_nulls()[0].lower() in ("true", "false") and (truths := as_truths(cells)):
+        return truths[0]
+    with suppress(DataError):
+        numbers = as_given(cells, decimal, Habits())[0] if _may_be_numbers(cells) else cells
+        if numbers.dtype == pl.Float64 and numbers.count():
+            return numbers.cast(pl.Int64) if (numbers == numbers.floor()).all() else numbers
+    return cells
 
 
 def count_matches(table: pl.DataFrame, items: Ids, name: str) -> int:

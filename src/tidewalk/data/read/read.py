@@ -17,7 +17,7 @@ from tidewalk.data.read.amounts import read_amounts
 from tidewalk.data.read.filters import too_rare
 from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.identities import read_identities
-from tidewalk.data.read.item_table import count_matches, item_table, open_item_table
+from tidewalk.data.read.item_table import attribute_note, count_matches, item_table, open_item_table
 from tidewalk.data.read.kinds import Kinds, read_kinds
 from tidewalk.data.read.names import Roles, find_column
 from tidewalk.data.read.notes import causes, layout, reading_notes, source_name
@@ -121,7 +121,10 @@ def read_events(
         table = item_table(item_rows, options)
         known = (events if earlier is None else earlier.merged(events)).rows.columns["item"].ids
         matches = count_matches(table, known, item_rows.tables[0].name)
-        notes.append(f"{layout(item_rows, roles)} It has {matches:,} of the log's items.")
+        notes.append(
+            f"{layout(item_rows, roles)} It has {matches:,} of the log's items."
+            + attribute_note(table, item_rows)
+        )
         events = replace(events, item_table=table)
     if options.get("title_tags") and earlier is None and events.catalogue.titles is None:
         raise SettingError("--title-tags needs titles: give --title-col or --items.")

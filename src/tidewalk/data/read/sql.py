@@ -40,6 +40,7 @@ _BEFORE_BRACKET = frozenset(
         array_to_string array_unique array_upper""",
     )
 )
+_GROWING = {"array_to_string", "concat", "concat_ws", "lpad", "overlay", "replace", "rpad", "strftime"}
 
 
 class Token(NamedTuple):
@@ -50,7 +51,7 @@ class Token(NamedTuple):
 def row_expression(sql: str, option: str) -> pl.Expr:
     """``sql`` as an expression with no subquery, file, aggregate or window.
 
-    ``option`` names it in messages. A bare ``user`` is a column, where SQL has a function.
+    ``option`` names it in messages. A bare ``user`` or ``group`` is a column, where SQL has a keyword.
     """
     tokens = [Token(found.lastgroup or "", found[0]) for found in _TOKEN.finditer(sql)]
     pairs = list(pairwise([Token("sign", "("), *(one for one in tokens if one.kind != "space")]))
@@ -67,6 +68,14 @@ def row_expression(sql: str, option: str) -> pl.Expr:
         return pl.sql_expr("".join(map(_spelled, tokens)))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
         raise SettingError(f"{unusable} {str(error).splitlines()[0]}. {QUOTING}") from error
+
+
+def refuse_growth(sql: str) -> None:
+    """For strangers' expressions: without these, no step makes text longer than it was."""
+    words = [found[0].lower() for found in _TOKEN.finditer(sql) if found.lastgroup != "space"]
+    for word, following in pairwise(words):
+        if (word in _GROWING and following == "(") or word == following == "|":
+            raise LimitError(f"{quoted(word.replace('|', '||'))} builds text, which is not allowed here.")
 
 
 def _objection(before: Token, token: Token) -> str | None:
@@ -95,6 +104,6 @@ def _spelled(token: Token) -> str:
     """Spaces keep a word from joining a quote, as in E'...', where other escapes would apply."""
     if token.kind == "space":
         return " "
-    if token.text.startswith("`") or token.text.lower() == "user":
+    if token.text.startswith("`") or token.text.lower() in ("user", "group"):
         return f' "{token.text.strip("`")}" '
     return token.text if token.kind in ("sign", "number") else f" {token.text} "
