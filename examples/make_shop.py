@@ -69,6 +69,21 @@ def main():
     with Path(__file__).with_name("shop.csv").open("w", newline="") as file:
         header = ["order_id", "order_date", "customer", "product_id", "product_name", "category"]
         csv.writer(file, lineterminator="\n").writerows([header, *lines])
+    write_products(code, products, rng)
+
+
+def write_products(code, products, rng):
+    """The last two have not been on sale yet."""
+    rows = [(code[name], name, aisle) for aisle, names in products.items() for name in names]
+    rows += [("P201", "Cold brew coffee kit", "coffee"), ("P202", "Jasmine tea", "tea")]
+    with Path(__file__).with_name("products.csv").open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["product_id", "product_name", "category", "price", "margin", "stock"])
+        for row in rows:
+            price, margin = f"{rng.randrange(3, 40) - 0.01:.2f}", round(rng.uniform(0.1, 0.6), 2)
+            writer.writerow(
+                [*row, price, margin, 0 if rng.random() < 0.15 else rng.randrange(1, 200)]
+            )
 
 
 if __name__ == "__main__":

@@ -89,9 +89,9 @@ def test_explanations_name_the_part_and_say_that_they_are_approximate(fitted):
     reasons = pl.concat(fitted.explain(user, top=1) for user in fitted.events.users.values[:12])[
         "reason"
     ]
-    assert reasons.str.contains("approximate: what counted most was").all()
+    assert reasons.str.contains("approximate: what counted most").all()
     assert reasons.str.contains("through (the tag|another user)").any()
-    assert reasons.str.contains("popular now.*trend").any()
+    assert reasons.str.contains("(bestseller|people bought it).*trend").any()
 
 
 def test_one_event_years_later_does_not_wipe_out_what_is_known(fitted):

@@ -50,7 +50,10 @@ def test_newer_events_get_the_next_job_and_others_the_horizon(fitted):
     newer = pl.DataFrame({"user": ["new"], "item": [120], "time": [START + 10**7]})
     table = fitted.recommend(["new", 3], 1, newer=newer, because=True)
     assert table.row(0)[1] == 121
-    assert table["because"][0] == "because of 120, just now"
+    assert (
+        table["because"][0]
+        == "because people often go on to it after 120, which you chose just now"
+    )
     assert table["item"][1] == fitted.recommend(3, 1)["item"][0]
 
 

@@ -190,7 +190,7 @@ def test_visitors_lean_toward_their_items_and_tags(personal):
     assert personal.visitor(["a0", "a1", "a2"]).recommend(n=1, without=["hit"])["item"][0][0] == "a"
     table = personal.visitor(tags=["b"]).recommend(n=1, without=["hit"], because=True)
     assert table["item"][0][0] == "b"
-    assert "tag b" in table["because"][0] or "popular now" in table["because"][0]
+    assert "tag b" in table["because"][0] or table["reason_kind"][0] == "bestseller"
 
 
 def test_similar_items_keep_to_their_taste(personal):
@@ -238,9 +238,7 @@ def test_explanations_sum_to_one_over_own_items_and_tags(fitted):
     for item, source, because in listed.select("item", "source", "because").rows():
         rows = table.filter(item=item)
         if source == "popular":
-            assert rows.select("kind", "share", "reason").rows() == [
-                ("popular", None, "because it is popular")
-            ]
+            assert rows.select("kind", "share", "reason").rows() == [("popular", None, because)]
             continue
         assert rows["share"].sum() == pytest.approx(1)
         assert set(rows.filter(kind="item")["via"]) <= seen_by("u6")

@@ -44,7 +44,10 @@ def test_reads_equal_the_library(server, shop):
         without="P102",
         because=True,
     )
-    assert answer["items"] == expected.drop("user").to_dicts()
+    assert answer["items"] == [
+        row | {"reason_facts": json.loads(row["reason_facts"])}
+        for row in expected.drop("user").to_dicts()
+    ]
     lists = server.http.post(
         "/v1/recommendations", json={"users": ["ben", "nobody"], "n": 2}
     ).json()["lists"]

@@ -12,13 +12,14 @@ from tidewalk.auto.ordering import place_largest
 from tidewalk.auto.queries import Queries
 from tidewalk.auto.walking import Reach, clear, walk
 from tidewalk.data.grouping import Ragged
-from tidewalk.ranking.selection import Scored
+from tidewalk.ranking.selection import Scored, Selection
 from tidewalk.runtime.jit import Array, Number, kernel, subroutine
 from tidewalk.runtime.vectors import Lanes, filled, larger, rows_of, total
 
 CANDIDATES = 200
 _BESIDES_WALKS = 17  # the most that popularity and one's own events add to the first stage
-_REACHED, _EXCLUDED, _DENIED = 1, 2, 4
+_REACHED, _EXCLUDED, _DENIED, _AGAIN = 1, 2, 4, 8
+_NO_FACTOR, _NO_ORDER = np.empty(0), np.empty(0, np.int32)
 
 
 class Candidates(NamedTuple):
@@ -34,19 +35,25 @@ class Candidates(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """``rest`` is to hold enough that each query has ``depth`` items that are allowed and not denied.
+    """``rest`` is to hold each query's ``depth`` best items that are allowed and not denied.
 
-    ``extra`` has a row of items for each query, which are described after its candidates.
+    Attributes:
+        extra: A row of items for each query, which are described after its candidates.
+        again: Denied items, of which the best are wanted too.
+        factor: If given, what scores will be multiplied by. ``order`` is then `Tables.popular` by that.
     """
 
     allowed: Array
     denied: Ragged
     depth: int
     extra: Ragged
+    again: Ragged
+    factor: Array = _NO_FACTOR
+    order: Array = _NO_ORDER
 
     @classmethod
     def only(cls, extra: Ragged) -> "Wanted":
-        return cls(np.empty(0, bool), extra, 0, extra)
+        return cls(np.empty(0, bool), extra, 0, extra, extra)
 
 
 class Finder:
@@ -55,6 +62,18 @@ class Finder:
     def __init__(self, index: Index) -> None:
         self.index, self._threads = index, threading.local()
         self._lanes = (0,) * index.tables.lanes_of_view.shape[1]
+
+    def wanted(self, selection: Selection, depth: int) -> Wanted:
+        nothing = Ragged.empty(selection.denied.size)
+        again = selection.mix.again if selection.mix else nothing
+        wanted = Wanted(selection.allowed, selection.denied, depth, nothing, again)
+        if (boost := selection.boost) is None:
+            return wanted
+        if self not in boost.memo:
+            popular = self.index.tables.popular
+            merit = self.index.setting.profile[popular, LATELY] * boost.factor[popular]
+            boost.memo[self] = popular[np.argsort(-merit, kind="stable")]
+        return wanted._replace(factor=boost.factor, order=boost.memo[self])
 
     def find(self, queries: Queries, wanted: Wanted | None = None) -> Candidates:
         index, size = self.index, len(queries.end)
@@ -121,7 +140,7 @@ def _find(
         )
         starts[query + 1] = start = starts[query]
         if wanted.depth and items:
-            room = start + reached + min(wanted.depth, len(tables.popular))
+            room = start + reached + 1 + min(wanted.depth, len(tables.popular))
             if room > len(rest_item):
                 rest_item, rest_score = _grown(rest_item, 2 * room), _grown(rest_score, 2 * room)
             found, scale = (
@@ -130,7 +149,7 @@ def _find(
             )
             starts[query + 1] += _rest(
                 setting.profile,
-                tables.popular,
+                wanted.order if len(wanted.factor) else tables.popular,
                 scale,
                 wanted,
                 query,
@@ -215,27 +234,55 @@ def _rest(
     reached: int,
     found: tuple[Array, Array],
 ) -> int:
-    """If too few candidates are eligible: the eligible items that were reached, and enough popular ones."""
+    """If the candidates may not be enough: the best of the other eligible items."""
     allowed, state, (items, scores) = wanted.allowed, reach.state, found
     denied = wanted.denied.values[wanted.denied.starts[query] : wanted.denied.starts[query + 1]]
+    again = wanted.again.values[wanted.again.starts[query] : wanted.again.starts[query + 1]]
     for item in denied:
         if item < len(state):  # new items lie past these
             state[item] |= _DENIED
-    eligible = count = 0
-    for item in candidates:
-        eligible += allowed[item] and state[item] < _DENIED
-    if eligible < wanted.depth:
+    for item in again:
+        state[item] |= _AGAIN
+    count = 0
+    for sort in range(1 + (len(again) > 0)):
+        marks, first, eligible = sort * (_DENIED | _AGAIN), count, 0
+        for item in candidates:
+            eligible += allowed[item] and state[item] & (_DENIED | _AGAIN) == marks
+        if eligible >= wanted.depth and not len(wanted.factor):
+            continue
         for at in range(reached):
             item = reach.items[at]
-            if reach.rough[at] and allowed[item] and state[item] < _DENIED:
-                items[count], scores[count], count = item, abs(reach.rough[at]), count + 1
-        for item in popular:
+            items[count], scores[count] = item, abs(reach.rough[at])
+            count += (
+                (reach.rough[at] != 0) & allowed[item] & (state[item] & (_DENIED | _AGAIN) == marks)
+            )
+        missing = wanted.depth
+        for item in popular[: len(popular) * (1 - sort)]:
             if allowed[item] and not state[item]:
                 items[count], scores[count] = item, scale * profile[item, LATELY]
-                count, eligible = count + 1, eligible + 1
-                if eligible == wanted.depth:
+                count, missing = count + 1, missing - 1
+                if not missing:
                     break
+        count = first + _keep_best(items[first:count], scores[first:count], wanted)
     for item in denied:
         if item < len(state):
             state[item] &= _REACHED | _EXCLUDED
+    return count
+
+
+@subroutine
+def _keep_best(items: Array, scores: Array, wanted: Wanted) -> int:
+    """Move the ``depth`` best, and any that tie with those, to the front. Gives how many."""
+    if len(items) <= 4 * wanted.depth:
+        return len(items)
+    merit, places = np.empty(len(items), np.float32), np.empty(len(items) + 1, np.int32)
+    for at, item in enumerate(items):
+        merit[at] = scores[at] * (wanted.factor[item] if len(wanted.factor) else 1.0)
+    least, count = np.inf, 0
+    best = place_largest(merit, wanted.depth, 0.0, places)
+    for at in places[:best]:
+        least = min(least, merit[at] * (1 - 1e-5))
+    for at in range(len(items)):
+        items[count], scores[count] = items[at], scores[at]
+        count += merit[at] >= least or best < wanted.depth
     return count

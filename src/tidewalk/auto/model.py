@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from tidewalk.durations import micros, rounded_duration
+from tidewalk.durations import micros
 from tidewalk.models import settings
 from tidewalk.models.base import Model
 
@@ -39,12 +39,10 @@ class Auto(Model):
         from tidewalk.auto.blend import usable_blends
         from tidewalk.auto.jobs import Jobs
         from tidewalk.auto.scorer import BlendScorer
+        from tidewalk.ranking.scorer import usual_horizon
 
-        horizon = (
-            learnt["horizon"]
-            if learnt
-            else micros(self.horizon or rounded_duration(events.span / 8))
-        )
+        horizon = micros(self.horizon) if self.horizon else usual_horizon(events)
+        horizon = learnt["horizon"] if learnt else horizon
         return BlendScorer(
             Jobs(events, horizon, int(self.seed), usable_blends(learnt) if learnt else []),
             self.repeats,

@@ -1,6 +1,7 @@
 """Which part counted most for a listed item, and through which of the user's own items.
 
-In the `Shares` made here, ``steps`` is the part's place in `_parts`, and ``node`` the user's item.
+In the `Shares` made here, ``node`` is the user's item, and ``steps`` the part's place in `_parts`;
+plus their number, if a part that is the same for everyone counted more.
 """
 
 import numpy as np
@@ -20,18 +21,24 @@ from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.progress import progress
 from tidewalk.runtime.threads import in_parallel
 
+_FAIR_SHARE = 0.3
+
 
 def shares(
-    pipeline: Pipeline, who: People, wanted: Ragged, scores: Array, only_largest: bool
+    pipeline: Pipeline,
+    who: People,
+    wanted: Ragged,
+    scores: Array,
+    is_bestseller: Array,
+    only_largest: bool,
 ) -> Shares:
     slots = Ragged.from_keys(wanted.keys[scores > 0], np.flatnonzero(scores), wanted.size)
 
     def work(queries: Array) -> Shares:
         own = slots.take(queries)
         people = who if len(queries) == who.size else who.take(queries)
-        found = _block(
-            pipeline, people, Ragged(own.starts, wanted.values[own.values]), only_largest
-        )
+        items = Ragged(own.starts, wanted.values[own.values])
+        found = _block(pipeline, people, items, is_bestseller[items.values], only_largest)
         return found._replace(slot=own.values[found.slot])
 
     blocks, parts = in_blocks(np.flatnonzero(slots.lengths), 256), []
@@ -42,22 +49,27 @@ def shares(
     return Shares.joined(parts)
 
 
-def impersonal(shares: Shares) -> list[str]:
-    parts = _parts()
-    return [SIGNALS[parts[part]].reason for part in shares.steps]
+def impersonal(shares: Shares) -> list[tuple[str, str]]:
+    parts = _parts() * 2
+    return [(parts[part], SIGNALS[parts[part]].reason) for part in shares.steps]
 
 
 def caveats(shares: Shares) -> list[str]:
     abouts = ["the user's own earlier events on it", *(one.about for one in SIGNALS.values())]
-    return [f"(approximate: what counted most was {abouts[part]})" for part in shares.steps]
+    texts = [
+        f"(approximate: what counted most{among} was {about})"
+        for among in ("", " of what is personal")
+        for about in abouts
+    ]
+    return [texts[part] for part in shares.steps]
 
 
 def paths(choices: Choices, shares: Shares, item: int) -> list[list[Stop]]:
-    parts = _parts()
+    parts, stops = _parts() * 2, {"own": [], "other": [Stop("user", -2)]}
     return [
-        []
-        if parts[part] == "own"
-        else (_tag_path if parts[part] == "tags" else _user_path)(choices, int(source), item)
+        _tag_path(choices, int(source), item)
+        if parts[part] == "tags"
+        else stops.get(parts[part], stops["other"])
         for part, source in zip(shares.steps, shares.node, strict=True)
     ]
 
@@ -66,8 +78,14 @@ def _parts() -> list[str]:
     return ["own", *SIGNALS]
 
 
-def _block(pipeline: Pipeline, who: People, wanted: Ragged, only_largest: bool) -> Shares:
-    """Each slot goes to the part that counted most among those that bear on it."""
+def _block(
+    pipeline: Pipeline, who: People, wanted: Ragged, is_bestseller: Array, only_largest: bool
+) -> Shares:
+    """Each slot goes to the part that counted most among those that bear on it.
+
+    A part with nothing to say but the item's standing yields to any personal one that raised the
+    score, or for a bestseller to one that did a fair share of it.
+    """
     index = pipeline.finder.index
     events, queries = index.log.events, Queries.of_people(index.log.choices, who)
     rows = who.histories(events, tags=False).with_tags_as_items(events).usable(tags=False)
@@ -79,7 +97,14 @@ def _block(pipeline: Pipeline, who: People, wanted: Ragged, only_largest: bool) 
     person = Person.of(index.log.items, len(index.log.choices.kinds))
     own = _own_rows(index.setting, queries, Ragged(sources.starts, source), person)
 
-    parts, ranked = _parts_by_loss(pipeline, queries, wanted)
+    parts, gain = _gains(pipeline, queries, wanted)
+    is_mute = np.array(
+        [p in SIGNALS and p not in index.walks and not SIGNALS[p].reason for p in parts]
+    )
+    merit = np.where(
+        is_mute[:, None], np.maximum(gain, 0) * (1e-6 + _FAIR_SHARE * is_bestseller), gain
+    )
+    ranked, is_led_by_mute = np.argsort(-merit, axis=0, kind="stable"), is_mute[gain.argmax(axis=0)]
     found, is_open = [], np.ones(len(wanted.values), bool)
     for choice in ranked:
         for number in np.unique(choice[is_open]):
@@ -104,13 +129,14 @@ def _block(pipeline: Pipeline, who: People, wanted: Ragged, only_largest: bool) 
                 amount *= _strength(index.walks.get(part), source[at], wanted.values[slot])
                 share = Shares(slot, thing[at], amount, time[at], source[at], at).summed_by_thing()
                 share = share.normalised(only_largest)
-            found.append(share._replace(steps=np.full(len(share.slot), _parts().index(part))))
+            yields = is_led_by_mute[share.slot] & ~is_mute[number]
+            found.append(share._replace(steps=_parts().index(part) + len(_parts()) * yields))
             is_open[share.slot] = False
     return Shares.joined(found)
 
 
-def _parts_by_loss(pipeline: Pipeline, queries: Queries, wanted: Ragged) -> tuple[list[str], Array]:
-    """For each slot, the parts by what it would lose with an average candidate's values in their place."""
+def _gains(pipeline: Pipeline, queries: Queries, wanted: Ragged) -> tuple[list[str], Array]:
+    """The parts, and what each slot would lose with an average candidate's values in a part's place."""
     item, _, features, _ = pipeline.finder.find(queries, Wanted.only(wanted))
     count = np.maximum((item[:, :CANDIDATES] >= 0).sum(axis=1, dtype=np.float32), 1)
     usual = (features[:, :CANDIDATES].sum(axis=1) / count[:, None])[wanted.keys]
@@ -119,7 +145,7 @@ def _parts_by_loss(pipeline: Pipeline, queries: Queries, wanted: Ragged) -> tupl
         part_masks(pipeline.ranker.names),
     )
     without = pipeline.ranker(np.where(np.array(list(masks.values()))[:, None], usual, rows))
-    return list(masks), np.argsort(without, axis=0, kind="stable")
+    return list(masks), pipeline.ranker(rows) - without
 
 
 def _tag_path(choices: Choices, source: int, item: int) -> list[Stop]:
@@ -128,26 +154,7 @@ def _tag_path(choices: Choices, source: int, item: int) -> list[Stop]:
     tags = np.intersect1d(
         events.catalogue.item_tags.row(source), events.catalogue.item_tags.row(item)
     )
-    return (
-        [Stop("tag", int(tags[events.items_by_tag.lengths[tags].argmin()]), None)]
-        if len(tags)
-        else []
-    )
-
-
-def _user_path(choices: Choices, source: int, item: int) -> list[Stop]:
-    """Through the user who chose both closest together in time."""
-    events, firsts = choices.events, choices.firsts
-    first, second = firsts.of_item.row(source), firsts.of_item.row(item)
-    users, in_first, in_second = np.intersect1d(
-        firsts.person[first], firsts.person[second], True, True
-    )
-    if not len(users):
-        return []
-    before, after = firsts.age[first[in_first]], firsts.age[second[in_second]]
-    user = int(users[np.lexsort((after, np.abs(after - before)))[0]])
-    rows = events.history.row(user)
-    return [Stop("user", user, int(events.time[rows[events.item[rows] == item][0]]))]
+    return [Stop("tag", int(tags[events.items_by_tag.lengths[tags].argmin()]))] if len(tags) else []
 
 
 def _strength(walk: Links | Groups | None, source: Array, target: Array) -> Array:

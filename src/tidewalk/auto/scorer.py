@@ -8,7 +8,6 @@ import numpy as np
 
 from tidewalk.auto import reasons
 from tidewalk.auto.blend import Blend, Job, saved_form
-from tidewalk.auto.candidates import Wanted
 from tidewalk.auto.jobs import Jobs, Pipeline
 from tidewalk.auto.queries import Queries
 from tidewalk.data.grouping import Ragged
@@ -38,6 +37,10 @@ class BlendScorer(Scorer):
         self._jobs, self._repeats, self._kept = jobs, repeats, list(jobs.blends)
 
     @property
+    def horizon(self) -> int:
+        return self._jobs.horizon
+
+    @property
     def blend(self) -> Blend:
         return self._jobs.blend(Job(self._repeats, False))
 
@@ -59,18 +62,13 @@ class BlendScorer(Scorer):
         items, pipeline = len(self.events.items), self._pipeline(who)
         everyone = Queries.of_people(self._jobs.choices, who)
 
-        def best(queries: Array, selection: Selection | None, depth: int) -> Scored:
-            nothing = Ragged.empty(len(queries))
-            allowed, denied = (
-                (selection.allowed, selection.denied)
-                if selection
-                else (np.ones(items, bool), nothing)
-            )
-            return pipeline.scores(everyone.take(queries), Wanted(allowed, denied, depth, nothing))
+        def best(queries: Array, selection: Selection, depth: int) -> Scored:
+            return pipeline.scores(everyone.take(queries), pipeline.finder.wanted(selection, depth))
 
-        return SparseScoring(
-            who.size, items, lambda queries: best(queries, None, items), best, _BLOCK
-        )
+        def rows(queries: Array) -> Scored:
+            return best(queries, Selection.of_all(len(queries), np.ones(items, bool)), items)
+
+        return SparseScoring(who.size, items, rows, best, _BLOCK)
 
     def from_items(self, items: Array) -> Scoring:
         return self._by_visits.from_items(items)
@@ -79,12 +77,13 @@ class BlendScorer(Scorer):
         return self._by_periods.affinity(item)
 
     def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
-        return reasons.shares(self._pipeline(who), who, wanted, scores, only_largest)
+        is_bestseller = self.inventory.standing.is_bestseller
+        return reasons.shares(self._pipeline(who), who, wanted, scores, is_bestseller, only_largest)
 
     def paths(self, shares: Shares, item: int) -> list[list[Stop]]:
         return reasons.paths(self._jobs.choices, shares, item)
 
-    def impersonal_reasons(self, shares: Shares) -> list[str]:
+    def impersonal_reasons(self, shares: Shares) -> list[tuple[str, str]]:
         return reasons.impersonal(shares)
 
     def caveats(self, shares: Shares) -> list[str]:
@@ -95,7 +94,9 @@ class BlendScorer(Scorer):
 
     @cached_property
     def _with_repeats(self) -> Scorer:
-        return BlendScorer(self._jobs, True)
+        scorer = BlendScorer(self._jobs, True)
+        scorer.inventory = self.inventory
+        return scorer
 
     @cached_property
     def _by_visits(self) -> WalkScorer:

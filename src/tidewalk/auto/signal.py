@@ -64,7 +64,8 @@ def signal(
 
     Args:
         about: What explanations call it.
-        reason: For facts, what to say when they counted most.
+        reason: For facts, what to say when they counted most. It must be true whenever they do.
+            With none, the item's standing is told.
         prior: Weights that learning starts from, and that a log too small to learn from keeps: by
             the name of a fact, or of a view of the history in `history.VIEWS`.
         views: For links and groups, the only views that they start from. A job with none of them
@@ -73,9 +74,7 @@ def signal(
     """
 
     def add(make: Function) -> Function:
-        SIGNALS[make.__name__] = Signal(
-            make, about, reason or f"because of {about}", prior or {}, views, in_visits
-        )
+        SIGNALS[make.__name__] = Signal(make, about, reason, prior or {}, views, in_visits)
         return make
 
     return add

@@ -11,7 +11,7 @@ from tidewalk.cli.flags import command
 from tidewalk.cli.shared import logger
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
-from tidewalk.ranking.rule import rules_of
+from tidewalk.ranking.rule import lists_repeats, rules_of
 from tidewalk.ranking.rules import ItemRules, ListRules, UserRules
 from tidewalk.runtime.context import current
 
@@ -66,7 +66,7 @@ def recommend(
     shared.checked(None if as_parts else output)
     users = (users or []) + read_ids("user", *for_file) if for_file else users or None
     control = holdout.Files.checked(rules, holdout_file, holdout_lists, output, source)
-    fitted = shared.open_fitted(source, model, reading, bool(rules.get("repeats")), approximate)
+    fitted = shared.open_fitted(source, model, reading, lists_repeats(rules), approximate)
     if not rules.get("new_items"):
         shared.note_unknown(
             "items in rules",
@@ -91,7 +91,7 @@ def recommend(
             because=because,
             **cast(Any, {k: v for k, v in rules.items() if k not in rules_of("users")}),
         )
-        return shared.emit(table, output)
+        return shared.emit(_for_reading(table, output), output)
     if visitor_kind:
         raise SettingError("--visitor-kind needs --visitor, the items.")
     if not newer:
@@ -106,7 +106,7 @@ def recommend(
         logger.info(f"Wrote {output}, a folder of Parquet parts.")
     else:
         tables = fitted.recommend_in_batches(users, n, **asked)
-        shared.emit(_noting_odd_codes(tables, fitted), output)
+        shared.emit((_for_reading(t, output) for t in _noting_odd_codes(tables, fitted)), output)
     return control.write(
         lambda: fitted.control_group(users, newer=later, **holdout.about_users(rules)),
         lambda: fitted.control_lists(users, n, **asked),
@@ -227,6 +227,14 @@ def explain(
 
         save_picture(draw_explanation(table), draw)
     shared.emit(table.drop("user", "kind", "via", "time") if is_brief else table, output)
+
+
+def _for_reading(table: "pl.DataFrame", output: Path | None) -> "pl.DataFrame":
+    return (
+        table.drop("reason_kind", "reason_facts", strict=False)
+        if shared.on_terminal(output)
+        else table
+    )
 
 
 def _noting_odd_codes(

@@ -11,6 +11,7 @@ from tidewalk.data.ids import as_text, id_text, stack_ids
 
 ITEM_TABLE_TYPES = {"title": pl.String(), "group": pl.String(), "tags": pl.List(pl.String)}
 MARK = "@"
+MAX_ATTRIBUTES = 200
 
 Columns = dict[str, pl.Series]
 
@@ -64,7 +65,9 @@ def stacked(parts: list[pl.Series]) -> pl.Series:
     else:
         return pl.concat([as_text(part) for part in parts])
     return pl.concat(
-        part.cast(dtype) if part.count() else pl.Series(dtype=dtype).extend_constant(None, len(part))
+        part.cast(dtype)
+        if part.count()
+        else pl.Series(dtype=dtype).extend_constant(None, len(part))
         for part in parts
     )
 

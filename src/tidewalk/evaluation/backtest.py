@@ -20,7 +20,8 @@ from tidewalk.evaluation.tasks import task_named
 from tidewalk.evaluation.windows import bounds, window_starts
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
-from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.answer import answer
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import RULES, checked_rules
 from tidewalk.runtime.cluster import spread
 from tidewalk.runtime.progress import progress
@@ -47,7 +48,8 @@ class Backtest:
         refuse_unknown(options, [*windows, *RULES])
         rules = {name: value for name, value in options.items() if name not in windows}
         self._rules = checked_rules(rules, "items", "pairs", "users")
-        given: dict[str, Any] = {k: v for k, v in options.items() if v is not None} | self._rules
+        given: dict[str, Any] = {k: v for k, v in options.items() if k in windows and v is not None}
+        given |= self._rules
         self.task = task_named(given.setdefault("task", "window"))
         if (cases := given.get("cases", self.task.usual_cases)) is not None:
             given["cases"] = whole_number(cases, "--cases")
@@ -108,8 +110,10 @@ class Backtest:
         known, share = cut.past_items, cut.past.users_per_item / cut.past.people
         if len(cut.user):
             scorer = fit_scorer(entrant, cut.past, self.task.in_visit)
+            horizon = None if self.task.in_visit else self._length
             for cases, people in cut.batches():
-                found = answer(scorer, Query(people, self.n, rules=self._rules))
+                found = answer(scorer, Query(people, self.n, rules=self._rules, horizon=horizon))
+                found.warn_if_empty()
                 if not len(item):
                     shape = len(cut.user), found.lists.item.shape[1]
                     item, score = np.empty(shape, np.int32), np.empty(shape)

@@ -103,10 +103,14 @@ class _OutsideScorer(Scorer):
             return scores
 
         def best(queries: Array, selection: Selection, depth: int) -> Scored:
-            scores = dense(queries) * selection.allowed
-            scores[selection.denied.keys, selection.denied.values] = 0
-            least = np.partition(scores, -depth, axis=1)[:, [-depth]] * (1 - 1e-9)  # keeps ties
-            return Scored.of_dense(scores * (scores >= least))
+            scores = dense(queries)
+            merit = scores * selection.allowed * (selection.boost.factor if selection.boost else 1)
+            merit[selection.denied.keys, selection.denied.values] = 0
+            least = np.partition(merit, -depth, axis=1)[:, [-depth]] * (1 - 1e-9)  # keeps ties
+            is_kept = (merit >= least) & (merit > 0)
+            if selection.mix:
+                is_kept[selection.mix.again.keys, selection.mix.again.values] = True
+            return Scored.of_dense(scores * is_kept)
 
         return SparseScoring(
             who.size,

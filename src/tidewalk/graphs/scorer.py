@@ -157,5 +157,4 @@ class WalkScorer(Scorer):
 
     def _stop(self, node: int) -> Stop:
         layer, at = self.graph.layer_of(node)
-        time = None if layer.last_event is None else int(self.events.time[layer.last_event[at]])
-        return Stop(layer.stands_for, int(layer.owner[at]), time)
+        return Stop(layer.stands_for, int(layer.owner[at]))

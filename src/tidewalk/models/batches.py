@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from tidewalk.errors import DataError
-from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.answer import answer
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.runtime.cluster import spread
 from tidewalk.runtime.context import current, thread_count

@@ -10,7 +10,7 @@ import polars as pl
 
 from tidewalk.data.frames import Frame, to_library
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import Id, as_list, pick
+from tidewalk.data.ids import Id, as_list
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.pairs import codes_in, read_pairs
@@ -20,10 +20,11 @@ from tidewalk.models import batches, changes, neighbours, storage
 from tidewalk.models.holdout import held_out
 from tidewalk.models.together import Baskets
 from tidewalk.models.visitor import Visitor
-from tidewalk.ranking.answer import Query, slot_columns
+from tidewalk.ranking.answer import slot_columns
 from tidewalk.ranking.eligibility import chosen_users
 from tidewalk.ranking.explanation import explanation
 from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import checked_rules
 from tidewalk.ranking.rules import ItemRules, ListRules, UserRules
 from tidewalk.ranking.scorer import Scorer
@@ -144,13 +145,14 @@ class Fitted:
     ) -> Frame:
         """The items nearest to each item (all, by default): ``item, similar, rank, score, source``."""
         known = self.events.items
-        codes = (
-            np.arange(len(known), dtype=np.int32)
-            if items is None
-            else known.required_codes(as_list(items))
-        )
-        found = neighbours.similar(self.scorer, codes, n, offset, checked_rules(rules, "items"))
-        return self._frame(found.to_frame(pick(known.values, codes).alias("item"), "similar"))
+        query = Query(People.nobody(), n, offset, rules=checked_rules(rules, "items"))
+        if items is None:
+            codes, key = np.arange(len(known), dtype=np.int32), known.values
+            found = neighbours.similar_to_known(self.scorer, codes, query)
+        else:
+            found = neighbours.similar(self.scorer, named := as_list(items), query)
+            key = known.like(named)
+        return self._frame(found.to_frame(key.alias("item"), "similar"))
 
     def together(
         self,
@@ -317,14 +319,13 @@ class Fitted:
         return Baskets(self.events)
 
     @cached_property
-    def _activity(self) -> Array:
+    def activity(self) -> Array:
         return neighbours.activity(self.events)
 
     def _audience(self, item: Id, n: int, repeats: bool, allowed: Array) -> pl.DataFrame:
-        users, code = self.events.users, self.events.items.required_codes([item])
-        lists = neighbours.audience(self.scorer, int(code[0]), self._activity, allowed, repeats, n)
-        key = self.events.items.values.gather(code).alias("item")
-        return pl.DataFrame(slot_columns(lists, key, users.values.alias("user")))
+        lists = neighbours.audience(self.scorer, item, self.activity, allowed, repeats, n)
+        key = self.events.items.like([item]).alias("item")
+        return pl.DataFrame(slot_columns(lists, key, self.events.users.values.alias("user")))
 
     def _people(self, users: Iterable[Id] | None = None, source: Source | None = None) -> People:
         newer = None if source is None else changes.read_more(self.events, source, {})

@@ -1,14 +1,18 @@
 """Similar items, and the users to tell about an item."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
+from tidewalk.data.ids import Id, as_text, id_text
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
-from tidewalk.ranking.answer import Answer, Query, ranked
+from tidewalk.errors import UnknownItemError, quoted
+from tidewalk.ranking.answer import Answer, inventory_for, ranked
+from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
 from tidewalk.ranking.selection import Lists, Order, Scored, Selection
@@ -30,11 +34,60 @@ def bestseller_discount(popularity: Array, one: float = 1) -> Array:
     return (few / (popularity + few)) ** _BESTSELLER_DISCOUNT
 
 
-def similar(scorer: Scorer, items: Array, n: int, offset: int, rules: dict[str, Any]) -> Answer:
-    """A list for each item. None lists itself."""
+def similar(
+    scorer: Scorer, items: list[Id], query: Query, described: Inventory | None = None
+) -> Answer:
+    """A list for each item, under the query's rules. None lists itself.
+
+    Items with no events are looked up in ``described``, or else in the item table.
+    """
+    code = scorer.events.items.codes(items)
+    old, new = np.flatnonzero(code >= 0), np.flatnonzero(code < 0)
+    if not len(new):
+        return similar_to_known(scorer, code, query)
+    described, rows = _described(scorer, [items[k] for k in new], described)
+    listed = inventory_for(scorer, query.rules)
+    known = listed.ids.codes(described.ids.values.gather(rows))
+    among = described.content[described.ids.codes(listed.ids.values)].T.tocsr()
+    scoring = SparseScoring(
+        len(new),
+        len(listed.ids),
+        lambda some: Scored.of_sparse(described.content[rows[some]] @ among),
+    )
+    itself = Ragged.from_lengths(known >= 0, known[known >= 0])
+    found = ranked(scorer, scoring, replace(query, people=People.nobody(len(new))), itself)
+    if not len(old):
+        return found
+    return Answer.joined([similar_to_known(scorer, code[old], query), found], [old, new])
+
+
+def similar_to_known(scorer: Scorer, items: Array, query: Query) -> Answer:
     scoring = scorer.from_items(items).scaled(bestseller_discount(scorer.events.users_per_item))
-    query = Query(People(np.full(len(items), -1, np.int32)), n, offset, False, rules)
+    if query.rules.get("new_items"):
+        scoring = scoring.extended(scorer.inventory.with_new_items.extend)
+    query = replace(query, people=People.nobody(len(items)))
     return ranked(scorer, scoring, query, Ragged(np.arange(len(items) + 1), items))
+
+
+def _described(scorer: Scorer, items: list[Id], given: Inventory | None) -> tuple[Inventory, Array]:
+    """An inventory that has these items, which have no events, and their codes in it."""
+    has_table = scorer.events.item_table is not None
+    inventory = given or (scorer.inventory.with_new_items if has_table else scorer.inventory)
+    codes = inventory.ids.codes(items)
+    if (codes < 0).any():
+        raise UnknownItemError(
+            f"The item {quoted(items[int(codes.argmin())])} has no events in this log"
+            + (", and is not in the item table." if has_table else ".")
+        )
+    return inventory, codes
+
+
+def _liking(events: Events, likeness: Array) -> Array:
+    """Each person's score for an item that has this likeness to the log's: the more the latest are like it."""
+    pairs = events.pairs
+    weight = fade(events.now - events.time[pairs.last_row], events.span / _ACTIVITY_HALF_LIVES)
+    total = np.bincount(pairs.left, weight, events.people)
+    return np.bincount(pairs.left, weight * likeness[pairs.right] ** 2, events.people) / (total + 1)
 
 
 def activity(events: Events) -> Array:
@@ -45,20 +98,33 @@ def activity(events: Events) -> Array:
 
 
 def audience(
-    scorer: Scorer, item: int, active: Array, allowed: Array, repeats: bool, n: int
+    scorer: Scorer,
+    item: Id,
+    active: Array,
+    allowed: Array,
+    repeats: bool,
+    n: int,
+    described: Inventory | None = None,
 ) -> Lists:
     """Users by their score for the item, times a power of how active they are.
 
     A user's scores share out a fixed total, so alone they would favour people who chose one thing
     and left. The power is under 1, so that heavy buyers do not top every audience.
     """
-    events = scorer.events
-    score = scorer.affinity(item)[: len(active)] * active**_ACTIVITY_WEIGHT
-    barred = np.zeros(events.people, bool)
+    events, barred = scorer.events, np.zeros(scorer.events.people, bool)
+    if (code := int(events.items.codes([item])[0])) >= 0:
+        liking = scorer.affinity(code)
+    else:
+        described, row = _described(scorer, [item], described)
+        liking = _liking(events, described.content @ described.content[row].toarray()[0])
+    score = liking[: len(active)] * active**_ACTIVITY_WEIGHT
     if not repeats:
-        barred[events.seen.keys[events.seen.values == item]] = True
+        barred[events.seen.keys[events.seen.values == code]] = True
     if (against := events.against) is not None:
-        barred[against.of_user.keys[against.item[against.of_user.values] == item]] = True
+        is_it = (
+            as_text(against.name).to_numpy() == id_text(item) if code < 0 else against.item == code
+        )
+        barred[against.of_user.keys[is_it[against.of_user.values]]] = True
     allowed = allowed & ~barred[: len(active)]
     selection = Selection(Order.by(active.round(11)), allowed, Ragged.empty(1))
     return SparseScoring.of(Scored.of_dense(score[None]), len(score)).lists(selection, n)

@@ -72,7 +72,7 @@ class NextToScorer(Scorer):
             items, place = np.unique(given, return_inverse=True)
             chosen = csr_array((np.ones(len(place)), place, starts), (len(queries), len(items)))
             found = chosen @ self._leads(items)
-            return Scored(found.indptr.astype(np.int64), found.indices.astype(np.int32), found.data)
+            return Scored.of_sparse(found)
 
         return SparseScoring(last.size, len(self.events.items), rows)
 

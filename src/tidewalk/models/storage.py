@@ -12,9 +12,9 @@ import polars as pl
 from tidewalk.data.aliases import Aliases
 from tidewalk.data.follows import Follows
 from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.item_table import ITEM_TABLE_TYPES, attributes_of, with_attributes
 from tidewalk.data.kinds import NEGATIVE_QUANTITY, Role
 from tidewalk.data.log import Events
-from tidewalk.data.item_table import ITEM_TABLE_TYPES, attributes_of, with_attributes
 from tidewalk.data.record import Record
 from tidewalk.data.visits import SESSION_GAP
 from tidewalk.errors import DataError, TidewalkError

@@ -20,8 +20,10 @@ from tidewalk.data.visits import number_baskets, owners, with_guests
 from tidewalk.durations import Duration, micros, parse_duration
 from tidewalk.errors import DataError, SettingError
 from tidewalk.models.neighbours import bestseller_discount
-from tidewalk.ranking.answer import Query, listed_slots, ranked
+from tidewalk.ranking.answer import listed_slots, ranked
+from tidewalk.ranking.edits import NO_EDITS, Edits
 from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import checked_rules, rules_of
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
@@ -89,7 +91,12 @@ class Baskets:
         self._baskets_of = self._held.T.tocsr()
 
     def together(
-        self, of: Iterable[Id] | None, n: int, as_basket: bool, rules: Mapping[str, Any]
+        self,
+        of: Iterable[Id] | None,
+        n: int,
+        as_basket: bool,
+        rules: Mapping[str, Any],
+        edits: Edits = NO_EDITS,
     ) -> pl.DataFrame:
         from scipy.sparse import csr_array
 
@@ -97,7 +104,7 @@ class Baskets:
         share = 1 / (self._total[own.values] * own.lengths[own.keys])
         given = csr_array((share, own.values, own.starts), (own.size, len(ids)))
         holding = given @ self._baskets_of
-        query = Query(People(np.full(own.size, -1, np.int32)), n)
+        query = Query(People.nobody(own.size), n, edits=edits)
         query = replace(query, rules=checked_rules({**rules, "new_items": None}, "items"))
         scoring = _product(holding, self._weighted).scaled(self._discount)
         found = ranked(self._scorer, scoring, query, own)
@@ -142,6 +149,6 @@ def _product(holding: Any, items_of: Any) -> SparseScoring:
 
     def rows(queries: Array) -> Scored:
         shared = (holding if len(queries) == holding.shape[0] == 1 else holding[queries]) @ items_of
-        return Scored(shared.indptr.astype(np.int64), shared.indices.astype(np.int32), shared.data)
+        return Scored.of_sparse(shared)
 
     return SparseScoring(holding.shape[0], items_of.shape[1], rows, block_size=64)

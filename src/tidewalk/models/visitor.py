@@ -10,9 +10,10 @@ from tidewalk.data.read.strengths import STRENGTH_RANGE, strengths_of
 from tidewalk.data.read.times import parse_instant
 from tidewalk.durations import EPOCH, micros
 from tidewalk.errors import SettingError
-from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.answer import answer
 from tidewalk.ranking.explanation import explanation
 from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import checked_rules
 from tidewalk.ranking.rules import Rules
 from tidewalk.ranking.scorer import Scorer

@@ -1,72 +1,93 @@
 """The one way to a list, for users, visitors, evaluation and the service alike."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from json import JSONEncoder
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import pick
-from tidewalk.errors import whole_number
-from tidewalk.ranking.eligibility import selection_for
+from tidewalk.data.ids import id_text, pick
+from tidewalk.errors import TidewalkWarning
+from tidewalk.ranking.eligibility import Eligibility
 from tidewalk.ranking.inventory import Inventory
-from tidewalk.ranking.people import People
-from tidewalk.ranking.reasons import because
+from tidewalk.ranking.query import Query
+from tidewalk.ranking.reasons import Reasons, shares_of
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import Scoring
 from tidewalk.ranking.selection import Lists
+from tidewalk.runtime.jit import Array
 
+_as_json = JSONEncoder(ensure_ascii=False, default=id_text).encode
+_OWN_COLUMNS = {"user", "similar", "together", "rank", "score", "source", "baskets", "item_baskets"}
+_OWN_COLUMNS |= {"because", "reason_kind", "reason_facts"}
 _SOURCES = ["popular", "model"]
 
 
 @dataclass(frozen=True)
-class Query:
-    """Lists for ``people``. ``rules`` come from `checked_rules`.
-
-    ``hidden`` is like the rule ``without``, for a large set that many queries share.
-    """
-
-    people: People
-    n: int = 10
-    offset: int = 0
-    because: bool = False
-    rules: Mapping[str, Any] = field(default_factory=dict)
-    hidden: frozenset[str] = frozenset()
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "n", whole_number(self.n, "n"))
-        object.__setattr__(self, "offset", whole_number(self.offset, "offset", 0))
-
-
-@dataclass(frozen=True)
 class Answer:
-    """``lists`` hold codes into ``inventory``. ``reasons`` has the same shape."""
+    """``lists`` hold codes into ``inventory``. ``reasons`` has the same shape.
+
+    Attributes:
+        popularity: What filled slots show as their score, in place of 0.
+        shown: The attributes that rows have, over the inventory.
+        why_empty: Which rule left a list with nothing.
+    """
 
     lists: Lists
     inventory: Inventory
     offset: int = 0
     reasons: Any = None
-    shows_popularity: bool = False
+    popularity: Array | None = None
+    shown: tuple[pl.Series, ...] = ()
+    why_empty: str | None = None
+
+    @classmethod
+    def joined(cls, parts: list["Answer"], queries: list[Array]) -> "Answer":
+        """Each part has the lists of those queries."""
+        order = np.concatenate(queries).argsort()
+        lists = zip(*(part.lists for part in parts), strict=True)
+        has_reasons = parts[0].reasons is not None
+        return replace(
+            parts[0],
+            lists=Lists(*(np.concatenate(both)[order] for both in lists)),
+            reasons=np.concatenate([p.reasons for p in parts])[order] if has_reasons else None,
+            why_empty=next((part.why_empty for part in parts if part.why_empty), None),
+        )
+
+    def warn_if_empty(self) -> None:
+        if self.why_empty:
+            warnings.warn(self.why_empty, TidewalkWarning, stacklevel=3)
 
     def to_frame(self, key: pl.Series | None, column: str = "item") -> pl.DataFrame:
         """A row a slot, each headed by its list's ``key``."""
+        self.warn_if_empty()
         inventory, is_listed = self.inventory, self.lists.item >= 0
         item = self.lists.item[is_listed]
         columns = slot_columns(self.lists, key, inventory.ids.values.alias(column), self.offset)
-        if self.shows_popularity:
-            columns[-2] = pl.Series("score", inventory.ranked.score[item])
+        if self.popularity is not None:
+            score = self.lists.score[is_listed]
+            columns[-2] = pl.Series("score", np.where(score > 0, score, self.popularity[item]))
         if inventory.titles is not None:
             columns.append(pick(inventory.titles, item).alias("title"))
+        columns += [_flat(pick(cells, item)) for cells in self.shown]
         if self.reasons is not None:
-            columns.append(pl.Series("because", self.reasons[is_listed].tolist(), pl.String))
+            reasons = self.reasons[is_listed].tolist()
+            columns += [
+                pl.Series("because", [reason.text for reason in reasons], pl.String),
+                pl.Series("reason_kind", [reason.kind for reason in reasons], pl.String),
+                pl.Series("reason_facts", [_as_json(one.facts) for one in reasons], pl.String),
+            ]
         return pl.DataFrame(columns)
 
     def to_records(self, query: int = 0) -> list[dict[str, Any]]:
         """The same rows of one list, in a fraction of the time that a frame takes."""
         ids, titles = self.inventory.as_lists
         slots = zip(self.lists.item[query].tolist(), self.lists.score[query].tolist(), strict=True)
+        shown = [(cells.name, cells, cells.dtype.is_nested()) for cells in self.shown]
         records = []
         for position, (item, score) in enumerate(slots):
             if item < 0:
@@ -74,15 +95,18 @@ class Answer:
             record = {
                 "item": ids[item],
                 "rank": self.offset + position + 1,
-                "score": float(self.inventory.ranked.score[item])
-                if self.shows_popularity
-                else score,
+                "score": score
+                if score or self.popularity is None
+                else float(self.popularity[item]),
                 "source": "model" if score else "popular",
             }
             if titles is not None:
                 record["title"] = titles[item]
+            for name, cells, is_list in shown:
+                record[name] = cells[item : item + 1].to_list()[0] if is_list else cells[item]
             if self.reasons is not None:
-                record["because"] = self.reasons[query, position]
+                kind, facts, text = self.reasons[query, position]
+                record |= {"because": text, "reason_kind": kind, "reason_facts": facts}
             records.append(record)
         return records
 
@@ -92,30 +116,55 @@ def answer(scorer: Scorer, query: Query) -> Answer:
     if people.size > 1 and people.has_newer.any() and not people.has_newer.all():
         # A user's list must not depend on whether others in the batch have newer events.
         groups = [np.flatnonzero(people.has_newer), np.flatnonzero(~people.has_newer)]
-        first, second = (answer(scorer, replace(query, people=people.take(g))) for g in groups)
-        order = np.concatenate(groups).argsort()
-        lists = Lists(
-            *(np.concatenate(both)[order] for both in zip(first.lists, second.lists, strict=True))
-        )
-        reasons = np.concatenate([first.reasons, second.reasons])[order] if query.because else None
-        return replace(first, lists=lists, reasons=reasons)
-    found = ranked(scorer, scorer.scoring(people), query)
+        parts = [answer(scorer, replace(query, people=people.take(g))) for g in groups]
+        return Answer.joined(parts, groups)
+    scoring = scorer.scoring(people)
+    if query.rules.get("new_items"):
+        scoring = scorer.with_new_items(scoring, people)
+    found = ranked(scorer, scoring, query)
     if not query.because:
         return found
+    wanted, scores = listed_slots(found.lists)
+    if (boost := query.rules.get("boost")) is not None:
+        factor = query.edits.attributes(found.inventory).boost(boost)[0].factor[wanted.values]
+        scores = scores / np.where(factor > 0, factor, 1)
+    shares = shares_of(scorer, people, wanted, scores, only_largest=True)
+    told = Reasons(scorer, found.inventory, people, wanted).main(shares)
     reasons = np.empty(found.lists.item.shape, object)
-    reasons[found.lists.item >= 0] = because(scorer, people, *listed_slots(found.lists))
+    reasons[found.lists.item >= 0] = np.fromiter(told, object, len(told))
     return replace(found, reasons=reasons)
 
 
 def ranked(scorer: Scorer, scoring: Scoring, query: Query, own: Ragged | None = None) -> Answer:
-    """Any scores of ``scorer``'s items under a query's rules. ``own`` is as for `selection_for`."""
-    inventory = scorer.inventory
-    if query.rules.get("new_items"):
-        inventory = inventory.with_new_items
-        scoring = scoring.extended(inventory.extend)
-    selection = selection_for(inventory, query.people, query.rules, own, query.hidden)
-    lists = scoring.lists(selection, query.n, query.offset)
-    return Answer(lists, inventory, query.offset, None, scorer.shows_popularity)
+    """Any scores of the `inventory_for` a query, under its rules. ``own`` is as for `Eligibility`."""
+    inventory = inventory_for(scorer, query.rules)
+    if query.horizon is None and query.rules.get("due"):
+        query = replace(query, horizon=scorer.horizon)
+    eligible = Eligibility(inventory, query, own)
+    shown = [eligible.attributes.named(name, "--show") for name in query.rules.get("show", ())]
+    named = {f"item_{c.name}" if c.name in _OWN_COLUMNS else c.name: c for c in shown}
+    lists = scoring.lists(eligible.selection(), query.n, query.offset)
+    why_empty = None
+    if query.rules and scoring.size and not query.offset:
+        first = lists.item[:, 0] if lists.item.size else np.full(1, -1)
+        why_empty = eligible.why_empty(int(first.argmin())) if first.min() < 0 else None
+    return Answer(
+        lists,
+        inventory,
+        query.offset,
+        popularity=eligible.popularity.score if scorer.shows_popularity else None,
+        shown=tuple(c.alias(name) for name, c in named.items() if name not in ("item", "title")),
+        why_empty=why_empty,
+    )
+
+
+def inventory_for(scorer: Scorer, rules: Mapping[str, Any]) -> Inventory:
+    return scorer.inventory.with_new_items if rules.get("new_items") else scorer.inventory
+
+
+def _flat(cells: pl.Series) -> pl.Series:
+    """Files and databases hold no lists."""
+    return cells.list.join(", ") if cells.dtype.is_nested() else cells
 
 
 def slot_columns(

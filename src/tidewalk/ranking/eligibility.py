@@ -1,7 +1,7 @@
 """Apply rules: who gets a list, and what each list may hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,30 +10,125 @@ import polars as pl
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import as_text
 from tidewalk.data.log import Events
+from tidewalk.errors import SettingError
 from tidewalk.ranking import rules as built_in  # noqa: F401 (it declares them)
+from tidewalk.ranking.attributes import Attributes
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
+from tidewalk.ranking.popularity import Popularity
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import RULES, Scope
-from tidewalk.ranking.selection import Selection
-from tidewalk.runtime.jit import Array
+from tidewalk.ranking.selection import Boost, Closed, Mix, Selection
+from tidewalk.runtime.jit import Array, kernel
 
 
-@dataclass
 class Eligibility:
-    """Each query may list the ``allowed`` items of ``inventory`` that are not in its row of ``denied``."""
+    """Each query may list the ``allowed`` items of ``inventory`` that are not in its row of ``denied``.
 
-    inventory: Inventory
-    people: People
-    rules: Mapping[str, Any]
-    allowed: Array
-    denied: Ragged
-    most_alike: int = 0
+    ``own`` has the items that each query may not list, if those are not what they have had.
+    """
+
+    def __init__(self, inventory: Inventory, query: Query, own: Ragged | None = None) -> None:
+        self.inventory, self.query, self._own = inventory, query, own
+        self.people, self.rules = people, rules = query.people, query.rules
+        self.allowed = inventory.all_but(query.edits.hidden)
+        self.popularity: Popularity = inventory.ranked
+        self.most_alike = 0
+        self.boost: Boost | None = None
+        self.closed: Closed | None = None
+        if own is None:
+            own = Ragged.empty(people.size) if rules.get("repeats") else self.had
+        self.denied = own
+        self._deny_what_the_log_lacks()
+        self._deny_what_they_are_against()
+        _apply(self, "items", "pairs")
+
+    @property
+    def had(self) -> Ragged:
+        return self.people.seen(self.inventory.events)
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.query.edits.attributes(self.inventory)
 
     def deny(self, query: Array, item: Array) -> None:
         """Pairs with a -1 are passed over."""
         known = (query >= 0) & (item >= 0)
-        more = Ragged.from_keys(query[known], item[known], self.denied.size)
-        self.denied = self.denied.joined(more)
+        self.deny_rows(Ragged.from_keys(query[known], item[known], self.denied.size))
+
+    def deny_rows(self, items: Ragged, where: Array | None = None) -> None:
+        """A row for each query, or of those only the ones that ``where`` marks."""
+        where = np.ones(len(items.values), bool) if where is None else where
+        self.denied = Ragged(*_joined(self.denied, items, where))
+
+    def selection(self) -> Selection:
+        denied, mix, (n, offset) = self.denied, None, (self.query.n, self.query.offset)
+        if slots := self.rules.get("again"):
+            if slots > n or offset % n:
+                raise SettingError("--again may be at most n, and --offset then a multiple of n.")
+            had, items = self.had, len(self.allowed)
+            again = Ragged(*_less(had, denied, items))
+            mix = Mix(again, min(slots, items), min(n, items), min(offset // n, items))
+            denied = Ragged(*_joined(denied, again, np.ones(len(again.values), bool)))
+        words = self.inventory.words if self.most_alike else None
+        return Selection(
+            self.popularity.order,
+            self.allowed,
+            denied,
+            words,
+            self.most_alike,
+            self.boost,
+            mix,
+            self.closed,
+        )
+
+    def why_empty(self, row: int) -> str | None:
+        """Which rule left nothing for that query, if one did."""
+        query = replace(self.query, people=self.people.take(np.array([row])), offset=0)
+        own = None if self._own is None else self._own.take(np.array([row]))
+        base = {name: value for name, value in self.rules.items() if not RULES[name].apply}
+        names = [name for name in self.rules if name not in base and RULES[name].scope != "users"]
+
+        def leaves_some(chosen: list[str]) -> bool:
+            rules = base | {name: self.rules[name] for name in chosen}
+            found = Eligibility(self.inventory, replace(query, rules=rules), own).selection()
+            found = found.take(np.zeros(1, np.int32))
+            again = found.mix.again.values if found.mix else found.denied.values[:0]
+            is_left = found.allowed.copy()
+            is_left[found.denied.values] = False
+            return bool(is_left.any() or found.allowed[again].any())
+
+        if not names or not leaves_some([]):
+            return None
+        # The fewest that do it: each rule is dropped if the others leave nothing without it.
+        for name in names[::-1]:
+            if not leaves_some(others := [one for one in names if one != name]):
+                names = others
+        *first, last = ("--" + name.replace("_", "-") for name in names)
+        rules = f"{', '.join(first)} and {last} together leave" if first else f"{last} leaves"
+        whom = " for some users" if self.people.size > 1 and self.allowed.any() else ""
+        return f"{rules} nothing to list{whom}."
+
+    def _deny_what_the_log_lacks(self) -> None:
+        """New items that were had in newer events, and so just now."""
+        is_denied = not self.rules.get("repeats") or any(
+            map(self.rules.get, ("again", "due", "not_within"))
+        )
+        if self.people.unknown_items and self.inventory.new is not None and is_denied:
+            query, item = zip(*self.people.unknown_items, strict=True)
+            self.deny(np.array(query), self.inventory.ids.codes(item))
+
+    def _deny_what_they_are_against(self) -> None:
+        inventory, people = self.inventory, self.people
+        if (against := inventory.events.against) is not None:
+            own = against.of_user.take(people.logged)
+            if inventory.new is None:
+                self.deny(own.keys, against.item[own.values])
+            else:
+                self.deny(own.keys, inventory.ids.codes(against.name.gather(own.values)))
+        if people.rejected:
+            query, item = zip(*people.rejected, strict=True)
+            self.deny(np.array(query), inventory.ids.codes(item))
 
 
 @dataclass
@@ -51,47 +146,39 @@ class Choice:
         return as_text(self.people.ids)
 
 
-def selection_for(
-    inventory: Inventory,
-    people: People,
-    rules: Mapping[str, Any],
-    own: Ragged | None = None,
-    hidden: frozenset[str] = frozenset(),
-) -> Selection:
-    """``own`` has the items that each query may not list, if those are not what they have had."""
-    allowed = inventory.all_but(hidden)
-    if own is None:
-        own = Ragged.empty(people.size) if rules.get("repeats") else people.seen(inventory.events)
-    lists = Eligibility(inventory, people, rules, allowed, own)
-    if people.unknown_items and inventory.new is not None and not rules.get("repeats"):
-        query, item = zip(*people.unknown_items, strict=True)
-        lists.deny(np.array(query), inventory.ids.codes(item))
-    _deny_what_they_are_against(lists)
-    _apply(lists, "items", "pairs")
-    words = inventory.words if lists.most_alike else None
-    return Selection(inventory.ranked.order, lists.allowed, lists.denied, words, lists.most_alike)
-
-
 def chosen_users(events: Events, people: People, rules: Mapping[str, Any]) -> Array:
     users = Choice(events, people, rules, np.ones(people.size, bool))
     _apply(users, "users")
     return users.chosen
 
 
-def _deny_what_they_are_against(lists: Eligibility) -> None:
-    inventory, people = lists.inventory, lists.people
-    if (against := inventory.events.against) is not None:
-        own = against.of_user.take(people.logged)
-        if inventory.new is None:
-            lists.deny(own.keys, against.item[own.values])
-        else:
-            lists.deny(own.keys, inventory.ids.codes(against.name.gather(own.values)))
-    if people.rejected:
-        query, item = zip(*people.rejected, strict=True)
-        lists.deny(np.array(query), inventory.ids.codes(item))
-
-
 def _apply(subject: Eligibility | Choice, *scopes: Scope) -> None:
     for name, value in subject.rules.items():
         if (rule := RULES[name]).scope in scopes and rule.apply and value is not False:
             rule.apply(subject, value)
+
+
+@kernel
+def _joined(first: Ragged, second: Ragged, where: Array) -> tuple[Array, Array]:
+    starts, count = np.zeros(len(first.starts), np.int64), 0
+    values = np.empty(len(first.values) + len(second.values) + 1, np.int32)
+    for row in range(len(starts) - 1):
+        for entry in range(first.starts[row], first.starts[row + 1]):
+            values[count], count = first.values[entry], count + 1
+        for entry in range(second.starts[row], second.starts[row + 1]):
+            values[count], count = second.values[entry], count + where[entry]
+        starts[row + 1] = count
+    return starts, values[:count]
+
+
+@kernel
+def _less(first: Ragged, second: Ragged, items: int) -> tuple[Array, Array]:
+    starts, met_by = np.zeros(len(first.starts), np.int64), np.zeros(items, np.int32)
+    values, count = np.empty(len(first.values) + 1, np.int32), 0
+    for row in range(len(starts) - 1):
+        for entry in range(second.starts[row], second.starts[row + 1]):
+            met_by[second.values[entry]] = row + 1
+        for item in first.values[first.starts[row] : first.starts[row + 1]]:
+            values[count], count, met_by[item] = item, count + (met_by[item] <= row), row + 1
+        starts[row + 1] = count
+    return starts, values[:count]

@@ -5,11 +5,16 @@ import polars as pl
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Id, pick
+from tidewalk.data.log import as_datetimes
 from tidewalk.errors import whole_number
-from tidewalk.ranking.answer import Query, answer, listed_slots
+from tidewalk.ranking.answer import answer, listed_slots
 from tidewalk.ranking.people import People
-from tidewalk.ranking.reasons import share_rows
-from tidewalk.ranking.scorer import Scorer
+from tidewalk.ranking.query import Query
+from tidewalk.ranking.reasons import Reasons, shares_of
+from tidewalk.ranking.scorer import Scorer, Shares, Stop
+from tidewalk.runtime.jit import Array
+
+_PATHS_PER_ITEM = 3
 
 
 def explanation(
@@ -22,10 +27,71 @@ def explanation(
     else:
         wanted = Ragged(np.arange(2), items.required_codes([item]))
         scores = scorer.scoring(person).scores(wanted)
-    top = top if top is None else whole_number(top, "top")
-    slot, shares = share_rows(scorer, person, wanted, scores, top)
+    shares = shares_of(scorer, person, wanted, scores, only_largest=False)
+    shares = shares if top is None else shares.take(shares.rank < whole_number(top, "top"))
+    slot, rows = _share_rows(scorer, person, wanted, shares)
     listed = wanted.values[slot]
     heading = [pick(items.values, listed).alias("item"), pl.Series("score", scores[slot])]
     if titles is not None:
         heading.insert(1, titles.gather(listed).alias("title"))
-    return pl.DataFrame(heading + shares.get_columns())
+    return pl.DataFrame(heading + rows.get_columns())
+
+
+def _share_rows(
+    scorer: Scorer, who: People, wanted: Ragged, shares: Shares
+) -> tuple[Array, pl.DataFrame]:
+    """With the slot of each row. A slot's first row opens with the reason that its list gives."""
+    reasons, rank = Reasons(scorer, scorer.inventory, who, wanted), shares.rank
+    main = [reason.text for reason in reasons.main(shares)]
+    words = [
+        reason.text if reason and place else main[slot]
+        for reason, slot, place in zip(
+            reasons.of_shares(shares, False), shares.slot.tolist(), rank.tolist(), strict=True
+        )
+    ]
+    strongest = np.flatnonzero((rank < _PATHS_PER_ITEM) & (shares.thing >= 0))
+    for slot in np.unique(shares.slot[strongest]):
+        rows, item = strongest[shares.slot[strongest] == slot], int(wanted.values[slot])
+        for row, stops in zip(rows, scorer.paths(shares.take(rows), item), strict=True):
+            names = _path(scorer, stops, int(shares.thing[row]), item, who, reasons)
+            words[row] += ", through " + ", then ".join(names) if names else ""
+    if caveats := scorer.caveats(shares):
+        words = [f"{text} {caveat}" for text, caveat in zip(words, caveats, strict=True)]
+    kind = np.where(shares.thing < 0, 2, shares.thing >= len(scorer.events.items))
+    table = pl.DataFrame(
+        [
+            pl.Series("kind", ["item", "tag", scorer.impersonal_kind]).gather(kind),
+            scorer.inventory.things[0].gather(shares.thing).alias("via"),
+            pl.Series("share", shares.share),
+            as_datetimes(shares.time).alias("time"),
+            pl.Series("reason", words, pl.String),
+        ]
+    )
+    bare = np.setdiff1d(np.arange(len(main)), shares.slot)
+    if not len(bare):
+        return shares.slot, table
+    others = pl.DataFrame({"kind": "popular", "reason": [main[slot] for slot in bare]})
+    slots = np.append(shares.slot, bare)
+    order = slots.argsort(kind="stable")
+    return slots[order], pl.concat([table, others], how="diagonal")[order]
+
+
+def _path(
+    scorer: Scorer, stops: list[Stop], first: int, item: int, who: People, reasons: Reasons
+) -> list[str]:
+    """It ends at another user, since who they are, and what they chose when, is theirs."""
+    names, previous, inventory = list[str](), None, scorer.inventory
+    for kind, owner in stops:
+        thing = owner + len(scorer.events.items) * (kind == "tag")
+        if (kind, owner) == previous or (kind != "user" and thing in (first, item)):
+            continue
+        previous = kind, owner
+        if kind == "user" and (who.newer is not None or owner != who.code[0]):
+            return [*names, "another user"]
+        if kind == "user":
+            names.append("the same user")
+        elif kind == "tag" and not reasons.may_tell(np.zeros(1, int), np.array([owner]))[0]:
+            names.append("a tag")
+        else:
+            names.append(f"{'the tag ' * (kind == 'tag')}{inventory.things[1][thing]}")
+    return names

@@ -3,27 +3,40 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.data.ids import Coded, Id, Ids, stack_ids
+from tidewalk.data.item_table import attributes_of
 from tidewalk.data.log import Events
 from tidewalk.data.tags import Tags
 from tidewalk.errors import SettingError
 from tidewalk.ranking.alike import likeness_words
+from tidewalk.ranking.attributes import Attributes
 from tidewalk.ranking.popularity import Popularity
+from tidewalk.ranking.rhythms import Rhythms
+from tidewalk.ranking.standing import Standing
+from tidewalk.ranking.ties import Ties
 from tidewalk.runtime.jit import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
 class Inventory:
-    """The log's items, and after them any ``new`` rows of the item table."""
+    """The log's items, and after them any ``new`` rows of the item table.
+
+    ``old`` is then the inventory without those.
+    """
 
     events: Events
     popularity: Popularity
     new: pl.DataFrame | None = None
+    old: "Inventory | None" = None
     _last_mask: list[tuple[frozenset[str], Array]] = field(default_factory=list, init=False)
 
     @cached_property
@@ -37,7 +50,46 @@ class Inventory:
 
     @cached_property
     def words(self) -> Ragged | None:
-        return likeness_words(self._extended(self.events.catalogue.groups, "group"), self.titles)
+        return likeness_words(self.groups, self.titles)
+
+    @cached_property
+    def groups(self) -> pl.Series | None:
+        return self._extended(self.events.catalogue.groups, "group")
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        columns, new = self.events.catalogue.attributes, attributes_of(self.new)
+        if self.new is not None:
+            columns = {name: pl.concat([cells, new[name]]) for name, cells in columns.items()}
+        roles = {"item": self.ids.values, "title": self.titles, "group": self.groups}
+        columns = columns | {name: cells for name, cells in roles.items() if cells is not None}
+        return Attributes(columns, self.ranked, self.events.read_with.get("habits", {}))
+
+    @cached_property
+    def content(self) -> "csr_array":
+        from tidewalk.ranking.content import content_vectors
+
+        return content_vectors(self.item_tags, self.attributes.columns)
+
+    @cached_property
+    def departments(self) -> tuple[Ragged, Ragged, Array]:
+        """Each item's group, or else its tags; the items of each; and the items of none."""
+        of_item = self.item_tags if self.groups is None else self.words
+        assert of_item is not None
+        members = Ragged.from_keys(of_item.values, of_item.keys, of_item.values.max(initial=0) + 1)
+        return of_item, members, np.flatnonzero(of_item.lengths == 0)
+
+    @cached_property
+    def rhythms(self) -> Rhythms:
+        return self.old.rhythms if self.old else Rhythms(self.events)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return self.old.standing if self.old else Standing(self.events)
+
+    @cached_property
+    def ties(self) -> Ties:
+        return self.old.ties if self.old else Ties.of(self.events)
 
     @cached_property
     def as_lists(self) -> tuple[list[Id], list[str | None] | None]:
@@ -56,6 +108,10 @@ class Inventory:
     def tags(self) -> Tags:
         return self._tagging[0]
 
+    @property
+    def item_tags(self) -> Ragged:
+        return self._tagging[1]
+
     def marked(self, items: list[Id]) -> Array:
         """A mask of these items. Unknown ones are passed over."""
         mask = np.zeros(len(self.ids) + 1, bool)
@@ -73,10 +129,10 @@ class Inventory:
 
     def tag_counts(self, tags: Array) -> Array:
         """How many of these tags each item has."""
-        return np.bincount(self._items_by_tag.take(tags).values, minlength=len(self.ids))
+        return np.bincount(self.items_by_tag.take(tags).values, minlength=len(self.ids))
 
     @cached_property
-    def _items_by_tag(self) -> Ragged:
+    def items_by_tag(self) -> Ragged:
         of_item = self._tagging[1]
         return Ragged.from_keys(of_item.values, of_item.keys, len(self.tags))
 
@@ -130,7 +186,7 @@ class Inventory:
             raise SettingError("New items come from an item table: give one with --items.")
         new = table.filter(self.events.items.codes(table["item"]) < 0)
         by_text = Coded.of(new["item"]).codes.argsort()
-        return Inventory(self.events, self.popularity, new[by_text])
+        return Inventory(self.events, self.popularity, new[by_text], self)
 
     def _extended(self, old: pl.Series | None, name: str) -> pl.Series | None:
         return old if old is None or self.new is None else pl.concat([old, self.new[name]])

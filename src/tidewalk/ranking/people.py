@@ -65,6 +65,11 @@ class People:
         return cls(code, ids) if added is None else cls(code, ids, in_visit=True, **added._asdict())
 
     @classmethod
+    def nobody(cls, size: int = 1) -> "People":
+        """For lists that are for no person."""
+        return cls(np.full(size, -1, np.int32))
+
+    @classmethod
     def of_visit(
         cls,
         events: Events,

@@ -56,6 +56,10 @@ class Popularity:
         # Rounded, so that the order of a sum cannot break a tie.
         return cls(total * np.exp2(-since), np.round(np.log2(total) - since, 11))
 
+    def times(self, factor: Array) -> "Popularity":
+        with np.errstate(divide="ignore"):
+            return Popularity(self.score * factor, np.round(self.log2 + np.log2(factor), 11))
+
     @cached_property
     def order(self) -> Order:
         return Order.by(self.log2)

@@ -1,69 +1,31 @@
-"""Explanations: shares as tables, and reasons in words."""
+"""Why each item is listed: the scorer says what counted, and the log must bear out what is told."""
 
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from tidewalk.data.grouping import Ragged
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.histories import Histories
+from tidewalk.data.ids import pick
 from tidewalk.data.kinds import deed
-from tidewalk.data.log import Events, as_datetimes
-from tidewalk.durations import DAY, UNITS, format_instant
+from tidewalk.data.log import Events
+from tidewalk.durations import DAY
+from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
-from tidewalk.ranking.scorer import Scorer, Shares, Stop
+from tidewalk.ranking.rhythms import FIRST, LAST, SQUARES, TIMES
+from tidewalk.ranking.scorer import Scorer, Shares
+from tidewalk.ranking.standing import CROWD, PERIODS
+from tidewalk.ranking.ties import TIES
+from tidewalk.ranking.wording import Reason, Wording
 from tidewalk.runtime.jit import Array
 
-POPULAR = "because it is popular"
-_NEW = "because it is new, and shares tags with likely items"
-_PATHS_PER_ITEM = 3
-_AGES = [(730 * DAY, 365 * DAY, "year"), (60 * DAY, 30 * DAY, "month"), (DAY, DAY, "day"),
-         (UNITS["h"], UNITS["h"], "hour"), (UNITS["min"], UNITS["min"], "minute")]  # fmt: skip
+_FEWEST_GAPS, _MOST_UNEVEN = (
+    2,
+    0.6,
+)  # for a rhythm; the second is the gaps' deviation over their mean
 
 
-def because(scorer: Scorer, who: People, wanted: Ragged, scores: Array) -> pl.Series:
-    """A short reason for each slot: its largest share."""
-    shares = _shares(scorer, who, wanted, scores, only_largest=True)
-    shares = shares.take(shares.rank == 0)
-    reasons = _unshared(scorer, wanted, scores)
-    return reasons.scatter(shares.slot, _openings(scorer, who, wanted, shares)).alias("because")
-
-
-def share_rows(
-    scorer: Scorer, who: People, wanted: Ragged, scores: Array, top: int | None
-) -> tuple[Array, pl.DataFrame]:
-    """Rows of shares for one query's slots, and the slot of each row."""
-    shares = _shares(scorer, who, wanted, scores, only_largest=False)
-    shares = shares if top is None else shares.take(shares.rank < top)
-    words = _openings(scorer, who, wanted, shares).to_list()
-    strongest = np.flatnonzero((shares.rank < _PATHS_PER_ITEM) & (shares.thing >= 0))
-    for slot in np.unique(shares.slot[strongest]):
-        rows, item = strongest[shares.slot[strongest] == slot], int(wanted.values[slot])
-        for row, stops in zip(rows, scorer.paths(shares.take(rows), item), strict=True):
-            names = _path(scorer, stops, int(shares.thing[row]), item, who)
-            words[row] += ", through " + ", then ".join(names) if names else ""
-    if caveats := scorer.caveats(shares):
-        words = [f"{text} {caveat}" for text, caveat in zip(words, caveats, strict=True)]
-    kind = np.where(shares.thing < 0, 2, shares.thing >= len(scorer.events.items))
-    table = pl.DataFrame(
-        [
-            pl.Series("kind", ["item", "tag", scorer.impersonal_kind]).gather(kind),
-            scorer.inventory.things[0].gather(shares.thing).alias("via"),
-            pl.Series("share", shares.share),
-            as_datetimes(shares.time).alias("time"),
-            pl.Series("reason", words, pl.String),
-        ]
-    )
-    bare = np.setdiff1d(np.arange(len(scores)), shares.slot)
-    if not len(bare):
-        return shares.slot, table
-    reasons = _unshared(scorer, wanted, scores).gather(bare)
-    others = pl.DataFrame({"kind": np.where(scores[bare] > 0, "new", "popular"), "reason": reasons})
-    slots = np.append(shares.slot, bare)
-    order = slots.argsort(kind="stable")
-    return slots[order], pl.concat([table, others], how="diagonal")[order]
-
-
-def _shares(
+def shares_of(
     scorer: Scorer, who: People, wanted: Ragged, scores: Array, only_largest: bool
 ) -> Shares:
     is_old = wanted.values < len(scorer.events.items)
@@ -73,72 +35,194 @@ def _shares(
     return scorer.shares(who, wanted, scores * is_old, only_largest)
 
 
-def _unshared(scorer: Scorer, wanted: Ragged, scores: Array) -> pl.Series:
-    is_new = (wanted.values >= len(scorer.events.items)) & (scores > 0)
-    return pl.Series([POPULAR, _NEW]).gather(is_new.astype(np.uint32))
+class Reasons:
+    """For the items in each query's row of ``wanted``, which are codes into ``inventory``."""
+
+    def __init__(self, scorer: Scorer, inventory: Inventory, who: People, wanted: Ragged) -> None:
+        self._scorer, self._inventory, self._who = scorer, inventory, who
+        self._events, self._query, self._item = scorer.events, wanted.keys, wanted.values
+        self._say = Wording(_goal_deed(self._events), self._events.now, who.in_visit)
+
+    def main(self, shares: Shares) -> list[Reason]:
+        """One for each slot, going by its largest share."""
+        shares, slots = shares.take(shares.rank == 0), np.arange(len(self._item))
+        found = {} if self._scorer.shows_popularity else self._own(slots)
+        shares = shares.take(~np.isin(shares.slot, list(found)))
+        told = zip(shares.slot.tolist(), self.of_shares(shares, True), strict=True)
+        found |= {slot: reason for slot, reason in told if reason}
+        rest = slots[~np.isin(slots, list(found))]
+        found |= zip(rest.tolist(), self.impersonal(rest), strict=True)
+        return [found[slot] for slot in slots.tolist()]
+
+    def of_shares(self, shares: Shares, with_ties: bool) -> list[Reason | None]:
+        """None where only the item's standing can be told."""
+        items, (ids, names) = len(self._events.items), self._inventory.things
+        query, item = self._query[shares.slot], self._item[shares.slot]
+        is_item = (shares.thing >= 0) & (shares.thing < items)
+        via = np.where(is_item, shares.thing, -1)
+        time, deeds = self._latest(query, via)
+        tie = tag = np.full(len(via), -1)
+        if with_ties and len(rows := np.flatnonzero(is_item & (via != item))):
+            tie, tag, asker = tie.copy(), tag.copy(), self._who.code[query[rows]]
+            tie[rows] = self._inventory.ties.between(via[rows], item[rows], asker)
+            rows = rows[tie[rows] < 0]
+            tag[rows] = self._shared_tags(item[rows], self._inventory.item_tags, via[rows])
+        known, say = self._inventory.as_lists[0], self._say
+        others = iter(self._scorer.impersonal_reasons(shares.take(shares.thing < 0)))
+        found: list[Reason | None] = []
+        columns = [column.tolist() for column in (shares.thing, shares.time, time, tie, tag)]
+        is_private = (shares.thing >= items) & ~self.may_tell(query, shares.thing - items)
+        columns.append(is_private.tolist())
+        for did, name, thing, entered, when, tied, shared, private in zip(
+            deeds, pick(names, shares.thing).to_list(), *columns, strict=True
+        ):
+            if thing < 0:
+                kind, text = next(others)
+                found.append(Reason(kind, {}, text) if text else None)
+            elif thing >= items and not private:
+                found.append(say("tag", entered, tag=name))
+            elif not did:
+                found.append(None)
+            elif shared >= 0:
+                found.append(
+                    say("like", when, did, item=known[thing], title=name, tag=ids[items + shared])
+                )
+            else:
+                kind = TIES[tied] if tied >= 0 else "item"
+                found.append(say(kind, when, did, item=known[thing], title=name))
+        return found
+
+    def may_tell(self, query: Array, tag: Array) -> Array:
+        """Whether each tag is public, or one that the person gave themselves. Negative ones pass."""
+        events, who = self._events, self._who
+        if "tags" not in events.columns or tag.max(initial=-1) < 0:
+            return np.ones(len(tag), bool)
+        may = (tag < 0) | self._inventory.standing.is_public_tag[np.maximum(tag, 0)]
+        # Newer events on an item bring all the tags that anyone gave it, so only bare tags count.
+        newer = who.newer and who.newer.take(np.flatnonzero(who.newer.item < 0))
+        for own in (
+            () if may.all() else filter(None, (Histories.of_users(events, who.logged), newer))
+        ):
+            given = distinct_pairs(own.query[own.tags.keys], own.tags.values)
+            may |= _find(given.left, given.right, query, tag) >= 0
+        return may
+
+    def impersonal(self, slots: Array) -> list[Reason]:
+        item, standing = self._item[slots], self._inventory.standing
+        is_new = item >= len(self._events.items)
+        old = np.where(is_new, 0, item)
+        tag = np.full(len(slots), -1)
+        if len(rows := np.flatnonzero(is_new | standing.is_newcomer[old])):
+            tag[rows] = self._shared_tags(item[rows], self._own_tags, self._query[slots[rows]])
+        found, names = [], self._inventory.tags.text
+        for code, shared in zip(item.tolist(), tag.tolist(), strict=True):
+            if shared >= 0:
+                found.append(self._say("new_in", tag=names[shared]))
+            else:
+                found.append(self._of_item(code))
+        return found
+
+    def _of_item(self, item: int) -> Reason:
+        standing, say = self._inventory.standing, self._say
+        if item >= len(self._events.items):
+            return say("new")
+        for days, rank in standing.ranks.items():
+            if rank[item]:
+                people = int(standing.people[days][item])
+                return say("bestseller", days=days, rank=int(rank[item]), people=people)
+        if standing.is_newcomer[item]:
+            return say("new")
+        if (people := int(standing.people[max(PERIODS)][item])) > CROWD:
+            return say("chosen", days=max(PERIODS), people=people)
+        people = int(standing.people[None][item])
+        return say("chosen", people=people) if people > CROWD else say("catalogue")
+
+    def _own(self, slots: Array) -> dict[int, Reason]:
+        """For items that the person has events on."""
+        time, deeds = self._latest(self._query, self._item)
+        if not len(slots := slots[[bool(did) for did in deeds]]):
+            return {}
+        purchases, found = self._inventory.rhythms.of_people(self._who), {}
+        rows = _find(
+            purchases.items.keys, purchases.items.values, self._query[slots], self._item[slots]
+        )
+        for slot, row in zip(slots.tolist(), rows.tolist(), strict=True):
+            when, did = int(time[slot]), deeds[slot]
+            if row < 0:
+                found[slot] = self._say("looked_at", when, did)
+                continue
+            facts = purchases.facts[row].tolist()
+            times = int(facts[TIMES])
+            gap = (facts[FIRST] - facts[LAST]) / max(times - 1, 1)
+            is_even = facts[SQUARES] <= (times - 1) * gap**2 * (1 + _MOST_UNEVEN**2)
+            if times > _FEWEST_GAPS and is_even and gap >= 0.75 * DAY:
+                found[slot] = self._say(
+                    "rhythm", when, did, times=times, gap_days=round(gap / DAY, 1)
+                )
+            else:
+                found[slot] = self._say("had", when, did, times=times)
+        return found
+
+    def _latest(self, query: Array, item: Array) -> tuple[Array, list[str]]:
+        """When each query last had the item, or else showed interest in it; and what they did, or ""."""
+        own, left, right, latest = self._history
+        row = np.append(latest, -1)[_find(left, right, query, item)]
+        if not len(own.time):
+            return row, [""] * len(row)
+        events = self._events
+        if own.kind is None:
+            forms, form = [_goal_deed(events)], np.zeros(len(row), int)
+        else:
+            forms = [deed(word, is_goal) for word in events.kinds for is_goal in (False, True)]
+            form = 2 * own.kind[row] + (1 if own.is_goal is None else own.is_goal[row])
+        return own.time[row], np.array([*forms, ""], object)[np.where(row < 0, -1, form)].tolist()
+
+    @cached_property
+    def _history(self) -> tuple[Histories, Array, Array, Array]:
+        """With its distinct queries and items, and the row that stands for each."""
+        own = self._who.histories(self._events, tags=False).usable(tags=False)
+        pairs, size = distinct_pairs(own.query, own.item), len(own.time)
+        if own.is_goal is None:
+            return own, pairs.left, pairs.right, pairs.last_row
+        return (
+            own,
+            pairs.left,
+            pairs.right,
+            pairs.largest(own.is_goal * size + np.arange(size)) % max(size, 1),
+        )
+
+    @cached_property
+    def _own_tags(self) -> Ragged:
+        _, query, item, _ = self._history
+        tags = self._inventory.item_tags.take(item)
+        pairs = distinct_pairs(query[tags.keys], tags.values)
+        return Ragged.from_keys(pairs.left, pairs.right, self._who.size)
+
+    def _shared_tags(self, item: Array, tags: Ragged, row: Array) -> Array:
+        """Each item's rarest public tag that is in its row of ``tags`` too, or -1."""
+        own, shared = self._inventory.item_tags.take(item), np.full(len(item), -1)
+        rows, place = np.unique(row, return_inverse=True)
+        theirs = tags.take(rows)
+        is_shared = _find(theirs.keys, theirs.values, place[own.keys], own.values) >= 0
+        slot, tag = own.keys[is_shared], own.values[is_shared]
+        is_public = self._inventory.standing.is_public_tag[tag]
+        slot, tag = slot[is_public], tag[is_public]
+        rarest_last = np.argsort(-self._inventory.items_by_tag.lengths[tag], kind="stable")
+        shared[slot[rarest_last]] = tag[rarest_last]
+        return shared
 
 
-def _openings(scorer: Scorer, who: People, wanted: Ragged, shares: Shares) -> pl.Series:
-    end, items = scorer.events.now, len(scorer.events.items)
-    impersonal = iter(scorer.impersonal_reasons(shares.take(shares.thing < 0)))
-    forms = np.where(shares.thing < items, "because of {}", "because of the tag {}").astype(object)
-    time = shares.time.copy()
-    if scorer.events.kinds and len(time):
-        rows, deeds, when = _deeds(scorer.events, who, wanted.keys[shares.slot], shares.thing)
-        forms[rows], time[rows] = deeds, when
-    columns = (
-        forms.tolist(),
-        scorer.inventory.things[1].gather(shares.thing).to_list(),
-        ((end - time) // UNITS["min"] * UNITS["min"]).tolist(),
-    )
-    return pl.Series(
-        [
-            next(impersonal) if name is None else f"{form.format(name)}, {_ago(age)}"
-            for form, name, age in zip(*columns, strict=True)
-        ],
-        dtype=pl.String,
-    )
+def _goal_deed(events: Events) -> str:
+    if events.kinds:
+        return deed(events.kinds[events.usual_kinds[1]], True)
+    is_shop = "basket" in events.columns or events.quantity is not None
+    return deed("purchase" if is_shop else "goal", True)
 
 
-def _deeds(events: Events, who: People, query: Array, thing: Array) -> tuple[Array, Array, Array]:
-    """Which things are the person's own items, what they last did with each, and when.
-
-    A goal event comes before any of mere interest.
-    """
-    own = who.histories(events, tags=False)
-    assert own.kind is not None
-    is_goal = np.ones(len(own.time), bool) if own.is_goal is None else own.is_goal
+def _find(left: Array, right: Array, wanted_left: Array, wanted_right: Array) -> Array:
+    """Where each wanted pair is among some sorted pairs, or -1."""
     keys, wanted = (
-        (own.query.astype(np.int64) << 32) + own.item,
-        (query.astype(np.int64) << 32) + thing,
+        (a.astype(np.int64) << 32) + b + 1 for a, b in ((left, right), (wanted_left, wanted_right))
     )
-    order = np.lexsort((is_goal, keys))
-    found = np.flatnonzero(np.isin(wanted, keys) & (thing >= 0))
-    rows = order[keys[order].searchsorted(wanted[found], "right") - 1]
-    forms = [[f"because you {deed(word, goal)}" for goal in (False, True)] for word in events.kinds]
-    return found, np.array(forms, object)[own.kind[rows], is_goal[rows].astype(int)], own.time[rows]
-
-
-def _path(scorer: Scorer, stops: list[Stop], first: int, item: int, who: People) -> list[str]:
-    """Other users are never named: a reason may be shown to the user."""
-    names, previous = [], None
-    for kind, owner, time in stops:
-        thing = owner + len(scorer.events.items) * (kind == "tag")
-        if (kind, owner) == previous or (kind != "user" and thing in (first, item)):
-            continue
-        previous = kind, owner
-        if kind != "user":
-            names.append(f"{'the tag ' * (kind == 'tag')}{scorer.inventory.things[1][thing]}")
-            continue
-        whose = "the same user" if who.newer is None and owner == who.code[0] else "another user"
-        names.append(whose + ("" if time is None else f" on {format_instant(time)[:10]}"))
-    return names
-
-
-@lru_cache(4096)
-def _ago(age: int) -> str:
-    """Counted back from the log's now."""
-    for least, size, unit in _AGES:
-        if age >= least:
-            return f"{age // size} {unit}{'s' * (age >= 2 * size)} ago"
-    return "just now"
+    at = keys.searchsorted(wanted)
+    return np.where(np.append(keys, -1)[at] == wanted, at, -1)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from tidewalk.errors import refuse_unknown
+from tidewalk.errors import refuse_unknown, whole_number
 
 Scope = Literal["items", "pairs", "users"]
 """What a rule chooses: items for any list, items for each person's list, or who gets a list."""
@@ -16,6 +16,7 @@ class Rule:
     """``apply(eligibility, value)`` narrows an `Eligibility`, or for users a `Choice`.
 
     ``load`` reads the files that a value names, once. A rule that has it is not offered over HTTP.
+    Without ``needs_ids``, the service is spared giving it the users' ids.
     """
 
     help: str
@@ -23,6 +24,11 @@ class Rule:
     load: Callable[[Any], Any] | None = None
     kind: Any = None
     scope: Scope = "items"
+    needs_ids: bool = True
+
+    @property
+    def names_users(self) -> bool:
+        return self.scope == "pairs" and self.apply is not None and self.needs_ids
 
     @property
     def is_repeatable(self) -> bool:
@@ -61,4 +67,19 @@ def checked_rules(given: Mapping[str, Any], *scopes: Scope) -> dict[str, Any]:
             checked[name] = (
                 rule.load(value) if rule.load else as_list(value) if rule.is_repeatable else value
             )
-    return checked
+    if "again" in checked:
+        checked["again"] = whole_number(checked["again"], "--again", 0)
+    if "show" in checked:
+        checked["show"] = list(map(str, checked["show"]))
+    return with_implied(checked)
+
+
+def with_implied(rules: dict[str, Any]) -> dict[str, Any]:
+    others = {name: value for name, value in rules.items() if name != "repeats"}
+    return others | {"repeats": True} if lists_repeats(rules) else others
+
+
+def lists_repeats(rules: Mapping[str, Any]) -> bool:
+    """Whether lists may hold what the user has had, which ``again`` and ``due`` imply."""
+    is_asked = rules.get("repeats") or rules.get("again") or rules.get("due")
+    return bool(is_asked) and rules.get("again") != 0

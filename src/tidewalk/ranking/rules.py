@@ -52,6 +52,41 @@ def _max_alike(lists: "Eligibility", most: int) -> None:
     lists.most_alike = whole_number(most, "--max-alike")
 
 
+def _only_where(lists: "Eligibility", conditions: list[str]) -> None:
+    for condition in conditions:
+        lists.allowed &= lists.attributes.meeting(_text(condition, "--only-where"))
+
+
+def _boost(lists: "Eligibility", expression: str) -> None:
+    lists.boost, lists.popularity = lists.attributes.boost(_text(expression, "--boost"))
+
+
+def _text(value: object, option: str) -> str:
+    if not isinstance(value, str):
+        raise SettingError(f"{option} takes SQL as text, not {quoted(value)}.")
+    return value
+
+
+def _due(lists: "Eligibility", _: bool) -> None:
+    rhythms = lists.inventory.rhythms
+    had = rhythms.of_people(lists.people)
+    lists.deny_rows(had.items, ~rhythms.are_due(had, lists.query.horizon or 0))
+
+
+def _not_within(lists: "Eligibility", duration: Duration) -> None:
+    had = lists.inventory.rhythms.of_people(lists.people)
+    lists.deny_rows(had.items, had.idle <= micros(parse_duration(duration, "--not-within")))
+
+
+def _new_groups(lists: "Eligibility", _: bool) -> None:
+    from tidewalk.ranking.selection import Closed
+
+    of_item, members, in_no_group = lists.inventory.departments
+    if not len(of_item.values):
+        raise SettingError("--new-groups needs groups or tags: give --group-col or --tags-col.")
+    lists.closed = Closed(lists.had, of_item, members, in_no_group)
+
+
 def _read_pairs(source: Any) -> Any:
     from tidewalk.data.read.pairs import read_pairs
 
@@ -112,9 +147,15 @@ class ItemRules(TypedDict, total=False):
     max_alike: Annotated[
         int, Rule("At most this many of one group, or with similar titles.", _max_alike)
     ]
-    new_items: Annotated[
-        bool, Rule("Also list items that are only in the item table, by their tags.")
+    new_items: Annotated[bool, Rule("Also list items that are only in the item table.")]
+    only_where: Annotated[
+        Iterable[str],
+        Rule("List only items whose attributes meet this SQL, such as stock > 0.", _only_where),
     ]
+    boost: Annotated[
+        str, Rule("Multiply each item's score by this SQL, such as 1 + margin.", _boost)
+    ]
+    show: Annotated[Iterable[str], Rule("Add this attribute of the item to each row.")]
 
 
 @declare("pairs")
@@ -122,6 +163,26 @@ class Rules(ItemRules, total=False):
     """`ItemRules`, and the rules that depend on the user."""
 
     repeats: Annotated[bool, Rule("Also list items that the user has chosen before.")]
+    again: Annotated[int, Rule("Exactly this many slots hold items that the user has had.")]
+    due: Annotated[
+        bool,
+        Rule(
+            "Of the items that the user has had, only those needed again soon.",
+            _due,
+            needs_ids=False,
+        ),
+    ]
+    not_within: Annotated[
+        Duration, Rule("No item that the user chose this lately.", _not_within, needs_ids=False)
+    ]
+    new_groups: Annotated[
+        bool,
+        Rule(
+            "Only from groups, or else tags, that the user has had nothing from.",
+            _new_groups,
+            needs_ids=False,
+        ),
+    ]
     without_pairs: Annotated[
         Any,
         Rule(

@@ -8,6 +8,7 @@ import numpy as np
 
 from tidewalk.data.grouping import Ragged, distinct_pairs, largest_by
 from tidewalk.data.log import Events
+from tidewalk.durations import micros, rounded_duration
 from tidewalk.errors import SettingError
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
@@ -67,11 +68,14 @@ class Shares(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """A node on a path: whose it is, and when."""
+    """A node on a path, by whose it is."""
 
     stands_for: str
     owner: int
-    time: int | None
+
+
+def usual_horizon(events: Events) -> int:
+    return micros(rounded_duration(events.span / 8))
 
 
 class Scorer:
@@ -100,8 +104,17 @@ class Scorer:
     def inventory(self) -> Inventory:
         return Inventory(self.events, self.popularity)
 
+    @property
+    def horizon(self) -> int:
+        """How far ahead lists are for, in microseconds."""
+        return usual_horizon(self.events)
+
     def scoring(self, who: People) -> Scoring:
         return SparseScoring.nothing(who.size, len(self.events.items))
+
+    def with_new_items(self, scoring: Scoring, who: People) -> Scoring:
+        """``scoring``, which is of these people, over `Inventory.with_new_items`."""
+        return scoring.extended(self.inventory.with_new_items.extend)
 
     def from_items(self, items: Array) -> Scoring:
         """What each item leads to."""
@@ -119,8 +132,11 @@ class Scorer:
         """For each share, what its strongest path passes on the way to ``item``."""
         return [[] for _ in shares.slot]
 
-    def impersonal_reasons(self, shares: Shares) -> list[str]:
-        """In words, for shares that came through nothing of the user's."""
+    def impersonal_reasons(self, shares: Shares) -> list[tuple[str, str]]:
+        """Kinds and words, for shares that came through nothing of the user's.
+
+        With no words, the item's standing is told.
+        """
         return []
 
     def caveats(self, shares: Shares) -> list[str] | None:

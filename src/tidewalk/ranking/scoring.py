@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.ranking.selection import Lists, Order, Scored, Selection
+from tidewalk.ranking.selection import Lists, Scored, Selection
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.memory import require_memory
 from tidewalk.runtime.progress import progress
@@ -44,11 +44,13 @@ class Scoring:
         """Ranks ``offset + 1`` to ``offset + n`` of each query."""
         length = min(offset + n, int(np.count_nonzero(selection.allowed)))
         shape = self.size, max(0, length - offset)
+        if selection.mix:  # it gives just its page, which may lie past a short one
+            shape, offset = (self.size, min(n, length)), 0
         require_memory(
             40 * shape[0] * shape[1], "These lists", "Ask for fewer users or a smaller n."
         )
         if self.size == 1 and shape[1]:
-            item, score = self.block_lists(_ONLY_QUERY, selection, length)
+            item, score = self.block_lists(_ONLY_QUERY, selection.take(_ONLY_QUERY), length)
             return Lists(item[:, offset:], score[:, offset:])
         lists = Lists(np.empty(shape, np.int32), np.empty(shape))
 
@@ -87,7 +89,7 @@ class SparseScoring(Scoring):
 
     Attributes:
         rows: All the scores of some queries.
-        best: The same or fewer: of each query's eligible items, at least the given number of the best.
+        best: The same or fewer: what `Selection.cut_best` needs, once the selection's boost is applied.
     """
 
     size: int
@@ -110,27 +112,23 @@ class SparseScoring(Scoring):
         return in_blocks(np.arange(self.size, dtype=np.int32), self.block_size)
 
     def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
+        def boosted(scored: Scored) -> Scored:
+            return scored.times(selection.boost.factor) if selection.boost else scored
+
         if (best := self.best) is None:
-            return selection.cut(self.rows(queries), length)
-        return selection.cut_best(lambda depth: best(queries, selection, depth), length)
+            return selection.cut(boosted(self.rows(queries)), length)
+        return selection.cut_best(lambda depth: boosted(best(queries, selection, depth)), length)
 
     def block_scores(self, queries: Array, wanted: Ragged) -> Array:
         if self.best is None:
             scored = self.rows(queries)
         else:
             is_wanted = np.bincount(wanted.values, minlength=self.items) > 0
-            any_order = Order(*np.empty((2, 0), np.int32))
-            scored = self.best(
-                queries, Selection(any_order, is_wanted, Ragged.empty(len(queries))), self.items
-            )
+            scored = self.best(queries, Selection.of_all(len(queries), is_wanted), self.items)
         return scored.at(wanted, self.items)
 
     def scaled(self, factor: Array) -> "SparseScoring":
-        def rows(queries: Array) -> Scored:
-            scored = self.rows(queries)
-            return scored._replace(score=scored.score * factor[scored.item])
-
-        return replace(self, rows=rows, best=None)
+        return replace(self, rows=lambda queries: self.rows(queries).times(factor), best=None)
 
     def extended(self, extend: Callable[[Array], Array]) -> "SparseScoring":
         def rows(queries: Array) -> Scored:

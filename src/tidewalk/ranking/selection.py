@@ -3,8 +3,8 @@
 import heapq
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Scored(NamedTuple):
         starts, item = Ragged.from_lengths((scores > 0).sum(axis=1), np.nonzero(scores > 0)[1])
         return cls(starts, item.astype(np.int32), scores[scores > 0].astype(np.float64))
 
+    @classmethod
+    def of_sparse(cls, scores: Any) -> "Scored":
+        """From a CSR matrix."""
+        return cls(scores.indptr.astype(np.int64), scores.indices.astype(np.int32), scores.data)
+
     def dense(self, items: int) -> Array:
         scores = np.zeros((len(self.starts) - 1, items))
         scores[Ragged(self.starts, self.item).keys, self.item] = self.score
@@ -36,6 +41,15 @@ class Scored(NamedTuple):
     def at(self, wanted: Ragged, items: int) -> Array:
         """The scores of the items in each query's row of ``wanted``."""
         return _look_up(self, wanted, items)
+
+    def joined(self, other: "Scored") -> "Scored":
+        """Each query's scores from both."""
+        starts, item = Ragged(self.starts, self.item).joined(Ragged(other.starts, other.item))
+        score = Ragged(self.starts, self.score).joined(Ragged(other.starts, other.score)).values
+        return Scored(starts, item, score)
+
+    def times(self, factor: Array) -> "Scored":
+        return Scored(self.starts, self.item, self.score * factor[self.item])
 
     def take(self, queries: Array) -> "Scored":
         starts, item = Ragged(self.starts, self.item).take(queries)
@@ -64,6 +78,35 @@ class Order(NamedTuple):
         return cls(items, place)
 
 
+@dataclass(frozen=True, eq=False)
+class Boost:
+    """What each item's score is multiplied by. Scorers keep what they work out of it in ``memo``."""
+
+    factor: Array
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+
+class Mix(NamedTuple):
+    """Pages of ``size`` slots, of which ``slots`` are for a query's row of ``again``.
+
+    Those items are all denied too, so that no other slot takes them. ``page`` counts from 0.
+    """
+
+    again: Ragged
+    slots: int
+    size: int
+    page: int
+
+
+class Closed(NamedTuple):
+    """Each query is denied every item that shares a group with one in its row of ``had``, or has none."""
+
+    had: Ragged
+    groups_of_item: Ragged
+    members: Ragged
+    in_no_group: Array
+
+
 @dataclass(frozen=True)
 class Selection:
     """Each query lists ``allowed`` items that are not in its row of ``denied``.
@@ -76,20 +119,42 @@ class Selection:
     denied: Ragged
     words: Ragged | None = None
     most_alike: int = 0
+    boost: Boost | None = None
+    mix: Mix | None = None
+    closed: Closed | None = None
+
+    @classmethod
+    def of_all(cls, queries: int, allowed: Array) -> "Selection":
+        """For scores alone: it has no order to cut lists by."""
+        return cls(Order(*np.empty((2, 0), np.int32)), allowed, Ragged.empty(queries))
 
     def take(self, queries: Array) -> "Selection":
-        denied = self.denied if self.denied.size == 1 else self.denied.take(queries)
-        return Selection(self.order, self.allowed, denied, self.words, self.most_alike)
+        """What is ``closed`` becomes ``denied``, which for all queries at once might not fit in memory."""
+        denied, mix, closed = self.denied, self.mix, self.closed
+        if denied.size > 1:
+            denied = denied.take(queries)
+            mix = mix and mix._replace(again=mix.again.take(queries))
+            closed = closed and closed._replace(had=closed.had.take(queries))
+        elif closed is None:
+            return self
+        if closed is not None:
+            denied = Ragged(*_with_closed(denied, closed))
+        return replace(self, denied=denied, mix=mix, closed=None)
 
     def cut(self, scored: Scored, length: int) -> Lists:
-        """The lists from all of each query's scores."""
-        words = self.words or _NO_WORDS
+        """The lists from all of each query's scores, which are boosted already. A mix gives one page."""
+        words, mix = self.words or _NO_WORDS, self.mix or Mix(_NO_WORDS, 0, length, 0)
         return Lists(
-            *_cut(scored, self.order, self.allowed, self.denied, words, self.most_alike, length)
+            *_cut(
+                scored, self.order, self.allowed, self.denied, words, self.most_alike, mix, length
+            )
         )
 
     def cut_best(self, contenders: Callable[[int], Scored], length: int) -> Lists:
-        """The same from ``contenders(depth)``: at least that many of the best eligible scores, or all."""
+        """The same from ``contenders(depth)``: at least that many of the best eligible scores, or all.
+
+        With a mix, as many of the items to list again, too.
+        """
         if not self.most_alike:
             return self.cut(contenders(length), length)
         depth = min(3 * length, len(self.allowed))
@@ -123,6 +188,30 @@ def _look_up(scored: Scored, wanted: Ragged, items: int) -> Array:
 
 
 @kernel
+def _with_closed(denied: Ragged, closed: Closed) -> tuple[Array, Array]:
+    (had_starts, had), (group_starts, group_of), (member_starts, members), _ = closed
+    queries, items = len(had_starts) - 1, len(group_starts) - 1
+    met_by, group_met_by = np.zeros(items, np.int32), np.zeros(len(member_starts), np.int32)
+    starts, in_no_group = np.zeros(queries + 1, np.int64), closed.in_no_group
+    found, count = np.empty(len(denied.values) + queries * items + 1, np.int32), 0
+    for query in range(queries):
+        for entry in range(denied.starts[query], denied.starts[query + 1]):
+            found[count], count = denied.values[entry], count + 1
+        for item in in_no_group:
+            found[count], count = item, count + 1
+        for own in had[had_starts[query] : had_starts[query + 1]]:
+            for group in group_of[group_starts[own] : group_starts[own + 1]]:
+                if group_met_by[group] <= query:
+                    group_met_by[group] = query + 1
+                    for item in members[member_starts[group] : member_starts[group + 1]]:
+                        found[count] = item
+                        count += met_by[item] <= query
+                        met_by[item] = query + 1
+        starts[query + 1] = count
+    return starts, found[:count]
+
+
+@kernel
 def _cut(
     scored: Scored,
     order: Order,
@@ -130,31 +219,61 @@ def _cut(
     denied: Ragged,
     words: Ragged,
     most: int,
+    mix: Mix,
     length: int,
 ) -> tuple[Array, Array]:
-    queries = len(scored.starts) - 1
-    items, scores = np.full((queries, length), -1, np.int32), np.zeros((queries, length))
-    families, met_by = np.empty((2, length), np.int64), np.zeros(len(allowed), np.int32)
+    queries, width = len(scored.starts) - 1, min(mix.size, length)
+    items, scores = np.full((queries, width), -1, np.int32), np.zeros((queries, width))
+    listed, families = np.empty(length, np.int32), np.empty((2, length), np.int64)
+    met_by = np.zeros(len(allowed), np.int32)  # negative for what is to be listed again
     for query in range(queries):
         for entry in range(denied.starts[query], denied.starts[query + 1]):
             met_by[denied.values[entry]] = query + 1
-        heap = [(0.0, np.int32(0)) for _ in range(0)]
+        again = mix.again.values[:0]
+        if mix.slots:
+            again = mix.again.values[mix.again.starts[query] : mix.again.starts[query + 1]]
+        for item in again:
+            met_by[item] = -1 if allowed[item] else query + 1
+        new_heap = [(0.0, np.int32(0)) for _ in range(0)]
+        again_heap = [(0.0, np.int32(0)) for _ in range(0)]
         for entry in range(scored.starts[query], scored.starts[query + 1]):
             item = scored.item[entry]
             if allowed[item] and met_by[item] <= query and scored.score[entry] > 0:
+                heap = again_heap if met_by[item] < 0 else new_heap
                 met_by[item] = query + 1
                 heap.append((-rounded(scored.score[entry], 40), order.place[item]))
-        heapq.heapify(heap)
+        for item in again:
+            if met_by[item] < 0:
+                met_by[item] = query + 1
+                again_heap.append((-0.0, order.place[item]))
+        heapq.heapify(new_heap)
+        heapq.heapify(again_heap)
         count = filler = 0
-        while count < length and (heap or filler < len(order.items)):
-            if heap:
-                negated, place = heapq.heappop(heap)
-                item, score = order.items[place], -negated
-            else:
-                item, score, filler = order.items[filler], 0.0, filler + 1
-                if not allowed[item] or met_by[item] > query:
-                    continue
-            if not most or joins_list(words, most, items[query], count, item, families):
-                items[query, count], scores[query, count] = item, score
-                count += 1
+        for page in range(mix.page + 1):
+            first = count
+            while count < min(first + width, length):
+                heap = again_heap if again_heap and count - first < mix.slots else new_heap
+                if heap:
+                    negated, place = heapq.heappop(heap)
+                    item, score = order.items[place], -negated
+                elif filler < len(order.items):
+                    item, score, filler = order.items[filler], 0.0, filler + 1
+                    if not allowed[item] or met_by[item] > query:
+                        continue
+                else:
+                    break
+                if not most or joins_list(words, most, listed, count, item, families):
+                    listed[count], slot, count = item, count - first, count + 1
+                    if page == mix.page:
+                        _insert(items[query], scores[query], slot, item, score, order.place)
+            if count == first:
+                break
     return items, scores
+
+
+@helper
+def _insert(items: Array, scores: Array, slot: int, item: int, score: float, place: Array) -> None:
+    """Into the first ``slot`` of a list, by score. Only in a mix does an item ever move up."""
+    while slot and (scores[slot - 1], -place[items[slot - 1]]) < (score, -place[item]):
+        items[slot], scores[slot], slot = items[slot - 1], scores[slot - 1], slot - 1
+    items[slot], scores[slot] = item, score

@@ -11,13 +11,16 @@ from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.read.strengths import strengths_of
 from tidewalk.errors import SettingError, counted
 from tidewalk.models import neighbours
-from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.answer import Answer, answer, slot_columns
 from tidewalk.ranking.explanation import explanation
+from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import RULES
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.service.overlay import Overlay
 from tidewalk.service.parameters import Options, Visit
+from tidewalk.service.replay import with_descriptions
 from tidewalk.service.store.changes import GUEST
 
 Rows = list[dict[str, Any]]
@@ -28,7 +31,10 @@ class Answers:
 
     def __init__(self, overlay: Overlay, hidden: frozenset[str]) -> None:
         self.snapshot, self.pending = overlay.snapshot, overlay.pending
-        self._titles, self._hidden = overlay.titles, hidden
+        self._titles, self._described = overlay.titles, overlay.described
+        self._edits = overlay.edits(hidden)
+        self.why_empty: str | None = None
+        """Set by a list that a rule left with nothing."""
         self._fitted, self._log = overlay.snapshot.fitted, overlay.snapshot.fitted.events
 
     def for_person(self, person: str, options: Options) -> Rows:
@@ -79,17 +85,16 @@ class Answers:
         return self._lists(self._fitted.scorer, people, options)[0]
 
     def popular(self, options: Options) -> Rows:
-        nobody = People(np.full(1, -1, np.int32))
-        return self._lists(self.snapshot.popular.scorer, nobody, options)[0]
+        return self._lists(self.snapshot.popular.scorer, People.nobody(), options)[0]
 
     def similar(self, item: str, options: Options) -> Rows:
-        code, rules = self._log.items.required_codes([item]), self._without_hidden(options)
-        found = neighbours.similar(self._fitted.scorer, code, options.n, options.offset, rules)
-        return self._titled(found.to_records())
+        query = Query(People.nobody(), *options, self._edits)
+        found = neighbours.similar(self._fitted.scorer, [item], query, self._having(item))
+        return self._records(found, 0)
 
     def together(self, items: list[str], as_basket: bool, options: Options) -> Rows:
-        rules = self._without_hidden(options)
-        table = self._fitted.baskets.together(items, options.offset + options.n, as_basket, rules)
+        length = options.offset + options.n
+        table = self._fitted.baskets.together(items, length, as_basket, options.rules, self._edits)
         table = table.drop("item", strict=False).rename({"together": "item"})
         return self._titled(table[options.offset :].to_dicts())
 
@@ -108,13 +113,18 @@ class Answers:
             return row.item == item and not is_look
 
         barred = {user for user, rows in pending.rows_of.copy().items() if any(map(bars, rows))}
-        table = pl.DataFrame(self._fitted.audience(item, n + len(barred) + len(pending.erased)))
+        fitted, length = self._fitted, n + len(barred) + len(pending.erased)
+        everyone = np.ones(len(log.users), bool)
+        lists = neighbours.audience(
+            fitted.scorer, item, fitted.activity, everyone, False, length, self._having(item)
+        )
+        table = pl.DataFrame(slot_columns(lists, None, log.users.values.alias("user")))
         is_kept = [
             user not in barred and not pending.is_erased(user)
             for user in table["user"].cast(pl.String)
         ]
         table = table.filter(pl.Series(is_kept, dtype=pl.Boolean)).head(n)
-        return table.drop("item").with_columns(rank=pl.int_range(1, pl.len() + 1)).to_dicts()
+        return table.with_columns(rank=pl.int_range(1, pl.len() + 1)).to_dicts()
 
     def some_users(self, prefix: str, n: int) -> list[Any]:
         users, pending = self._log.users, self.pending
@@ -126,9 +136,7 @@ class Answers:
     def _named(self, people: People, names: list[str], options: Options) -> People:
         """Making ids into a column is worth its time only for follows, or a rule that may look at them."""
         has_follows = self._log.follows is not None
-        if not has_follows and not any(
-            RULES[name].scope == "pairs" and RULES[name].apply for name in options.rules
-        ):
+        if not has_follows and not any(RULES[name].names_users for name in options.rules):
             return people
         ids = [
             None
@@ -139,11 +147,21 @@ class Answers:
         return replace(people, ids=pl.Series(ids, dtype=pl.String))
 
     def _lists(self, scorer: Scorer, people: People, options: Options) -> list[Rows]:
-        found = answer(scorer, Query(people, *options, self._hidden))
-        return [self._titled(found.to_records(query)) for query in range(people.size)]
+        found = answer(scorer, Query(people, *options, self._edits))
+        return [self._records(found, query) for query in range(people.size)]
 
-    def _without_hidden(self, options: Options) -> dict[str, Any]:
-        return options.rules | {"without": [*self._hidden, *options.rules.get("without", ())]}
+    def _records(self, found: Answer, query: int) -> Rows:
+        self.why_empty = self.why_empty or found.why_empty
+        return self._titled(found.to_records(query))
+
+    def _having(self, item: str) -> Inventory | None:
+        """For an item with no events that was described since the snapshot, an inventory with it."""
+        if item not in self._described or self._log.items.codes([item])[0] >= 0:
+            return None
+        log = with_descriptions(self._log, [self._described[item]])
+        if log.item_table is None:
+            return None
+        return Inventory(log, self._fitted.scorer.popularity).with_new_items
 
     def _titled(self, rows: Rows) -> Rows:
         for row in rows if self._titles else ():

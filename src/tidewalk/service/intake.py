@@ -4,14 +4,16 @@ import json
 import re
 import time
 from datetime import UTC
+from typing import Any
 
 import polars as pl
 
 from tidewalk.data.ids import Ids, same_type
+from tidewalk.data.item_table import MAX_ATTRIBUTES, Columns, as_type_of, spelling_among
 from tidewalk.data.kinds import role_of
 from tidewalk.data.log import Events
 from tidewalk.durations import DAY, EPOCH, MICROSECOND, YEAR
-from tidewalk.errors import DataError, quoted
+from tidewalk.errors import DataError, LimitError, SettingError, quoted
 from tidewalk.service import schemas
 from tidewalk.service.snapshot import Start
 from tidewalk.service.store.changes import Event
@@ -77,3 +79,19 @@ def require_type(role: str, ids: list[str], known: Ids) -> None:
     raise DataError(
         f"This log's {role} ids are of type {known.values.dtype}, and {quoted(odd)} is not."
     )
+
+
+def checked_attributes(given: dict[str, Any], known: Columns) -> dict[str, Any]:
+    """Under the names that they have already. One value of the wrong type would spoil a rule for all."""
+    checked = {spelling_among(name, known): value for name, value in given.items()}
+    if len(known.keys() | checked.keys()) > MAX_ATTRIBUTES:
+        raise LimitError(f"Items may have {MAX_ATTRIBUTES} attributes at most.")
+    for name, value in checked.items():
+        if name.casefold() in ("item", "title", "group"):
+            raise SettingError(f"{quoted(name)} is no attribute's name.")
+        if value is not None and name in known and not as_type_of(known[name], [value]).count():
+            raise SettingError(
+                f"The attribute {quoted(name)} has values such as {quoted(known[name][0])}, and "
+                f"{quoted(value)} is not of that type."
+            )
+    return checked

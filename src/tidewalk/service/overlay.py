@@ -1,9 +1,12 @@
 """A snapshot, and what requests must know of the changes since."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
+from tidewalk.data.item_table import as_type_of, attributes_of
+from tidewalk.ranking.edits import Edits
 from tidewalk.service.pending import Pending
 from tidewalk.service.replay import uncovered
 from tidewalk.service.snapshot import Snapshot
@@ -22,6 +25,14 @@ class Overlay:
         self.snapshot = snapshot
         self.changes: list[Change] = []
         self.titles: dict[str, str] = {}
+        self.described: dict[str, ItemChange] = {}
+        self._edits = Edits()
+        self._values: dict[str, dict[str, Any]] = {}
+        self.attribute_samples = {
+            name: cells.drop_nulls().head(1)
+            for name, cells in attributes_of(snapshot.fitted.events.item_table).items()
+        }
+        """A value of each attribute, if it has any, which shows its type."""
         self.pending = Pending(snapshot.fitted.events, frozenset(), {})
 
     def add(self, changes: Sequence[Change]) -> None:
@@ -32,8 +43,8 @@ class Overlay:
                 events.append(change)
             elif isinstance(change, Erasure):
                 erased.add(change.fingerprint)
-            elif title := detail_of(change).get("title"):
-                self.titles[change.item] = title
+            else:
+                self._describe(change)
         pending = self.pending
         if erased:
             arrivals = {p: t for p, t in pending.arrivals.items() if fingerprint(p) not in erased}
@@ -41,6 +52,37 @@ class Overlay:
             events = uncovered(self.changes)
         pending.add(events)
         self.pending = pending
+
+    def _describe(self, change: ItemChange) -> None:
+        detail = detail_of(change)
+        self.described[change.item] = change
+        if title := detail.get("title"):
+            self.titles[change.item] = title
+        for name, value in detail.get("attributes", {}).items():
+            if not len(self.attribute_samples.get(name, ())):
+                sample = as_type_of(pl.Series(), [value]).drop_nulls()
+                self.attribute_samples = self.attribute_samples | {name: sample}
+        values = detail.get("attributes", {}) | ({"title": title} if title else {})
+        if values and values != self._values.get(change.item):
+            self._values = self._values | {change.item: values}  # readers keep the one they have
+
+    def edits(self, hidden: frozenset[str]) -> Edits:
+        """The same object for as long as nothing changes, since it keeps what was worked out."""
+        edits = self._edits
+        if edits.hidden is not hidden or edits.values is not self._values:
+            edits = self._edits = Edits(hidden, self._values)
+        return edits
+
+    def has_worked_out(self, rules: Mapping[str, Any], hidden: frozenset[str]) -> bool:
+        """False if these rules have an expression that has yet to be run over the catalogue."""
+        if "only_where" not in rules and "boost" not in rules:
+            return True
+        inventory, edits = self.snapshot.fitted.scorer.inventory, self.edits(hidden)
+        if rules.get("new_items"):
+            if "with_new_items" not in vars(inventory):
+                return False
+            inventory = inventory.with_new_items
+        return edits.are_applied_to(inventory) and edits.attributes(inventory).knows(rules)
 
     def recall_arrivals(self, stored: pl.DataFrame) -> None:
         """From a store's events, for those who are still in a visit."""

@@ -2,15 +2,52 @@
 
 from typing import Annotated, Any, Literal, NamedTuple, get_origin
 
-from pydantic import Field, FiniteFloat, create_model
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    StringConstraints,
+    create_model,
+)
 
+from tidewalk.data.ids import as_list
+from tidewalk.data.read.sql import refuse_growth
 from tidewalk.durations import Duration
 from tidewalk.ranking import rules as built_in  # noqa: F401 (it declares them)
-from tidewalk.ranking.rule import RULES, Rule, Scope, rules_of
-from tidewalk.service.schemas import MAX_IDS, MAX_N, MAX_USERS, Id, Length, Strict, Text
+from tidewalk.ranking.rule import RULES, Rule, Scope, rules_of, with_implied
+from tidewalk.service.schemas import (
+    MAX_EXPRESSION,
+    MAX_IDS,
+    MAX_N,
+    MAX_USERS,
+    Id,
+    Length,
+    Strict,
+    Text,
+)
 
 _MOST_TAGS = 100
+_MOST_CONDITIONS, _MOST_SHOWN = 4, 20
+
+
+def _cheap(sql: str) -> str:
+    refuse_growth(sql)
+    return sql
+
+
+_Expression = Annotated[
+    str, StringConstraints(min_length=1, max_length=MAX_EXPRESSION), AfterValidator(_cheap)
+]
 _NARROWER: dict[str, Any] = {
+    "only_where": Annotated[
+        list[_Expression],
+        Field(max_length=_MOST_CONDITIONS),
+        BeforeValidator(as_list),
+    ],
+    "boost": _Expression,
+    "show": Annotated[list[Text], Field(max_length=_MOST_SHOWN), BeforeValidator(as_list)],
+    "again": Annotated[int, Field(ge=0, le=MAX_N)],
     "tagged": Annotated[list[Text], Field(max_length=_MOST_TAGS)],
     "max_alike": Length,
 }
@@ -75,7 +112,7 @@ def options_of(given: Page) -> Options:
         for name in given.model_fields_set
         if name in RULES and values[name] is not None and values[name] is not False
     }
-    return Options(given.n, given.offset, values.get("because", False), rules)
+    return Options(given.n, given.offset, values.get("because", False), with_implied(rules))
 
 
 def _field(name: str, rule: Rule, is_body: bool) -> tuple[Any, Any]:

@@ -17,6 +17,7 @@ from tidewalk.service.parameters import Options, Page, options_of, with_rules
 from tidewalk.service.paths import InPath
 from tidewalk.service.queues import Queue
 from tidewalk.service.reader import Reader
+from tidewalk.service.refusals import in_http_terms
 from tidewalk.service.schemas import Length, Listed, Text, Together
 
 _LIGHT_SLOTS = 100
@@ -49,11 +50,20 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
         demands: warming.Demands | None = None,
         is_light: bool = False,
     ) -> Awaitable[Response]:
-        return reader.read(Answers, lambda answers: {key: work(answers)}, queue, demands, is_light)
+        def content(answers: Answers) -> dict[str, Any]:
+            found = {key: work(answers)}
+            return (
+                found | {"note": in_http_terms(answers.why_empty)} if answers.why_empty else found
+            )
+
+        return reader.read(Answers, content, queue, demands, is_light)
 
     def listed(given: Page, work: Callable[[Answers, Options], Any]) -> Any:
         options = options_of(given)
         is_light = options.n + options.offset <= _LIGHT_SLOTS and not options.because
+        is_light = is_light and reader.live.overlay.has_worked_out(
+            options.rules, reader.live.hidden
+        )
         demands = warming.demands_of(options)
         return read("items", lambda answers: work(answers, options), quick, demands, is_light)
 
@@ -89,7 +99,7 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
 
     @route("GET", "/items/{item}/similar", Listed)
     async def similar(item: InPath, query: Annotated[item_query, Query()]) -> Response:
-        """The items nearest to one. 404 for an item with no events in the model."""
+        """The items nearest to one. One with no events goes by its tags, title and attributes."""
         work = partial(Answers.similar, item=item, options=options_of(query))
         return await read("items", work, demands=warming.SIMILAR)
 

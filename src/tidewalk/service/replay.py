@@ -8,12 +8,18 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.follows import Follows
-from tidewalk.data.ids import Coded, recode, same_type
+from tidewalk.data.ids import Coded, Ids, recode, same_type
+from tidewalk.data.item_table import (
+    ITEM_TABLE_TYPES,
+    attributes_of,
+    merged_tables,
+    with_attributes,
+    with_values,
+)
 from tidewalk.data.kinds import usual_role
 from tidewalk.data.log import Events
 from tidewalk.data.newer import adopted
 from tidewalk.data.newer_visits import logged_in_users, with_log_ins
-from tidewalk.data.item_table import ITEM_TABLE_TYPES
 from tidewalk.data.read.strengths import strengths_of
 from tidewalk.data.read.tags import joined_tags, split_tags
 from tidewalk.data.record import Record
@@ -130,17 +136,26 @@ def changed_log(
             changed = with_log_ins(changed.merged(newer))
     if not len(changed):
         raise ValueError("Every event has been erased, and a model needs at least one.")
-    described = [
-        {"item": change.item} | detail
-        for change in items
-        if (detail := detail_of(change)).keys() - {"hidden"}
-    ]
-    if described:
-        table = pl.DataFrame(described, {"item": pl.String} | ITEM_TABLE_TYPES)
-        changed = changed.with_item_table(
-            table.with_columns(item=same_type(table["item"], log.items.values))
-        )
-    return changed
+    return with_descriptions(changed, items)
+
+
+def with_descriptions(log: Events, items: Iterable[ItemChange]) -> Events:
+    details = {change.item: detail_of(change) for change in items}
+    details = {item: detail for item, detail in details.items() if detail.keys() - {"hidden"}}
+    if not details:
+        return log
+    rows = [{**detail, "item": item} for item, detail in details.items()]
+    newer = pl.DataFrame(rows, {"item": pl.String} | ITEM_TABLE_TYPES)
+    newer = newer.with_columns(item=same_type(newer["item"], log.items.values))
+    table = merged_tables(log.item_table, newer)
+    codes = Ids(table["item"]).codes(list(details)).tolist()
+    values = {
+        row: one.get("attributes", {}) for row, one in zip(codes, details.values(), strict=True)
+    }
+    return replace(
+        log,
+        item_table=with_attributes(table, with_values(attributes_of(table), len(table), values)),
+    )
 
 
 def _twins(log: Record, added: Record, file_end: int, grain: int) -> Array:

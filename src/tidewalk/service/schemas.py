@@ -1,11 +1,21 @@
 """What requests and responses hold, and their limits."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, NotRequired
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StringConstraints,
+)
 from typing_extensions import TypedDict
 
+from tidewalk.data.item_table import MAX_ATTRIBUTES
 from tidewalk.data.read.strengths import STRENGTH_RANGE
 from tidewalk.data.read.tags import MAX_TAGS
 
@@ -16,6 +26,7 @@ MAX_N = 1_000
 MAX_SLOTS = 100_000
 MAX_IDS = 10_000
 MAX_ID_LENGTH = 256
+MAX_EXPRESSION = 500
 
 Text = Annotated[
     str,
@@ -29,6 +40,14 @@ else:  # text or an integer on the way in, and text from there on
     Id = Annotated[Text | Annotated[StrictInt, Field(ge=-(2**63), lt=2**64)], AfterValidator(str)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
 Tags = Annotated[list[Id], Field(max_length=MAX_TAGS)]
+AttributeName = Annotated[Text, Field(max_length=64)]
+Value = (
+    StrictBool
+    | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
+    | Annotated[StrictFloat, Field(allow_inf_nan=False)]
+    | Annotated[str, StringConstraints(max_length=1000)]
+    | None
+)
 Length = Annotated[int, Field(ge=1, le=MAX_N)]
 
 
@@ -68,22 +87,32 @@ class ItemBody(Strict):
 
     title: Annotated[str, StringConstraints(min_length=1, max_length=1000)] | None = None
     tags: Tags | None = None
+    attributes: Annotated[dict[AttributeName, Value], Field(max_length=MAX_ATTRIBUTES)] | None = (
+        Field(None, description="Such as stock or price. They count at once, and null clears one.")
+    )
     hidden: bool | None = Field(
         None, description="Keep the item out of every list, as when it is out of stock."
     )
 
 
 class Slot(BaseModel):
+    """With a field for each attribute that `show` names."""
+
+    model_config = ConfigDict(extra="allow")
+
     item: str | int
     rank: int
     score: float
     source: str = Field(description="model, or popular")
     title: str | None = None
     because: str | None = None
+    reason_kind: str | None = None
+    reason_facts: dict[str, Any] | None = None
 
 
 class Listed(BaseModel):
     items: list[Slot]
+    note: str | None = Field(None, description="Which rule left the list empty.")
 
 
 class Companion(BaseModel):

@@ -9,8 +9,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tidewalk.data.histories import Row
-from tidewalk.ranking.answer import Query, answer
+from tidewalk.ranking.answer import answer
 from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
+from tidewalk.ranking.rule import with_implied
 from tidewalk.service.parameters import Options
 
 if TYPE_CHECKING:
@@ -27,7 +29,8 @@ SIMILAR: Demands = {
 
 def demands_of(options: Options) -> Demands:
     demands: Demands = {
-        name: partial(try_lists, rules={name: value}) for name, value in options.rules.items()
+        name: partial(try_lists, n=options.n, rules=with_implied({name: value}))
+        for name, value in options.rules.items()
     }
     if options.because:
         demands["/because"] = partial(try_lists, because=True)

@@ -1,6 +1,7 @@
 """The /v1 routes that write."""
 
 import asyncio
+import time
 from collections import deque
 from typing import Any
 
@@ -8,7 +9,7 @@ from fastapi import APIRouter, Response
 
 from tidewalk.service import schemas
 from tidewalk.service.direct import Direct
-from tidewalk.service.intake import event_rows, require_type
+from tidewalk.service.intake import checked_attributes, event_rows, require_type
 from tidewalk.service.live import Live
 from tidewalk.service.paths import InPath
 from tidewalk.service.queues import Queue, as_response
@@ -76,11 +77,15 @@ def add_writes(router: APIRouter, live: Live) -> None:
 
     @router.put("/v1/items/{item}", tags=["writes"])
     async def describe_item(item: InPath, body: schemas.ItemBody) -> Response:
-        """Set an item's title, tags or hidden flag. `new` is true for an item that was unknown until now."""
+        """Set an item's title, tags, attributes or hidden flag. `new` is true if it was unknown until now."""
 
         def work() -> Any:
             require_type("item", [item], live.start.log.items)
-            is_new = live.describe_item(item, body.model_dump(exclude_none=True))
+            detail = {name: value for name, value in vars(body).items() if value is not None}
+            if body.attributes:
+                known = live.current(time.monotonic_ns()).attribute_samples
+                detail["attributes"] = checked_attributes(body.attributes, known)
+            is_new = live.describe_item(item, detail)
             return {"stored": True, "new": is_new}
 
         return await queue.answer(work)

@@ -8,10 +8,7 @@ from tidewalk.auto.trails import FIRST, FIRST_GOAL, KIND, KINDS
 from tidewalk.data.timeline import fade
 
 
-@signal(
-    "how often interest in the item ends in a choice",
-    "because people who look at it often choose it",
-)
+@signal("how often interest in the item ends in a choice")
 def kinds(log: Cutoff) -> Facts:
     if not log.choices.kinds:
         return {}

@@ -8,8 +8,7 @@ from tidewalk.auto.signal import Facts, signal
 
 @signal(
     "the item's trend",
-    "because it is popular now",
-    {"1/16": 0.15, "1/4": 0.2, "1": 0.25, "4": 0.15},
+    prior={"1/16": 0.15, "1/4": 0.2, "1": 0.25, "4": 0.15},
 )
 def trend(log: Cutoff) -> Facts:
     return {half_life: log.log_share(half_life) for half_life in TRENDS} | {

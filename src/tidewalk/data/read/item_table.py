@@ -7,7 +7,12 @@ import polars as pl
 
 from tidewalk.data.catalogue import TAG_JOINER
 from tidewalk.data.ids import Ids, as_text
-from tidewalk.data.item_table import ITEM_TABLE_TYPES, attributes_of, with_attributes
+from tidewalk.data.item_table import (
+    ITEM_TABLE_TYPES,
+    MAX_ATTRIBUTES,
+    attributes_of,
+    with_attributes,
+)
 from tidewalk.data.read.expressions import as_given, as_truths
 from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.names import Roles, is_log_header
@@ -19,7 +24,6 @@ from tidewalk.data.read.tags import split_tags
 from tidewalk.errors import DataError, quoted
 
 _NAMELESS = re.compile(r"column \d+")
-_MOST_ATTRIBUTES = 200
 
 
 def open_item_table(options: ReadOptions, item_column: str) -> Rows | None:
@@ -80,7 +84,7 @@ def _attribute_names(rows: Rows) -> list[str]:
             is_plain = dtype == pl.List(pl.String) or not (dtype.is_nested() or dtype == pl.Binary)
             if is_plain and name not in taken and not _NAMELESS.fullmatch(name):
                 names.setdefault(name.casefold(), name)
-    return list(names.values())[:_MOST_ATTRIBUTES]
+    return list(names.values())[:MAX_ATTRIBUTES]
 
 
 def _attributes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:

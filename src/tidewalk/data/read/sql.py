@@ -40,7 +40,16 @@ _BEFORE_BRACKET = frozenset(
         array_to_string array_unique array_upper""",
     )
 )
-_GROWING = {"array_to_string", "concat", "concat_ws", "lpad", "overlay", "replace", "rpad", "strftime"}
+_GROWING = {
+    "array_to_string",
+    "concat",
+    "concat_ws",
+    "lpad",
+    "overlay",
+    "replace",
+    "rpad",
+    "strftime",
+}
 
 
 class Token(NamedTuple):
@@ -75,7 +84,9 @@ def refuse_growth(sql: str) -> None:
     words = [found[0].lower() for found in _TOKEN.finditer(sql) if found.lastgroup != "space"]
     for word, following in pairwise(words):
         if (word in _GROWING and following == "(") or word == following == "|":
-            raise LimitError(f"{quoted(word.replace('|', '||'))} builds text, which is not allowed here.")
+            raise LimitError(
+                f"{quoted(word.replace('|', '||'))} builds text, which is not allowed here."
+            )
 
 
 def _objection(before: Token, token: Token) -> str | None:

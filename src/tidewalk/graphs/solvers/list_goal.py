@@ -31,7 +31,7 @@ class ListGoal:
             change,
         )
         self._eligible = _eligible_lanes(selection.allowed, selection.denied)
-        self.needs_only_the_top = change is None and not selection.most_alike
+        self.needs_only_the_top = change is None and not (selection.most_alike or selection.mix)
         self._lists: Lists | Scored
 
     @property
@@ -50,11 +50,15 @@ class ListGoal:
         bits, lanes = 20 if scores.dtype == np.float32 else 40, (0,) * scores.shape[1]
 
         def contenders(depth: int) -> Scored:
-            return Scored(
+            best = Scored(
                 *_best(scores, items, self._eligible, size, depth, self._smallest, bits, lanes)
             )
+            if (mix := self._selection.mix) is None:
+                return best
+            own = _scores_of(scores, mix.again, self._smallest, bits)
+            return best.joined(Scored(*mix.again, own))
 
-        if self._selection.most_alike:
+        if self._selection.most_alike or self._selection.mix:
             self._lists = self._selection.cut_best(contenders, self._length)
             return _lowest_listed(self._lists, len(lanes))
         self._lists = scored = contenders(self._length)
@@ -75,6 +79,16 @@ def _lowest_listed(lists: Lists, lanes: int) -> Array:
             if lists.item[lane, slot] >= 0:
                 lowest[lane] = lists.score[lane, slot] * UNIT
     return lowest
+
+
+@kernel
+def _scores_of(scores: Array, wanted: Ragged, smallest: float, bits: int) -> Array:
+    found = np.empty(len(wanted.values))
+    for lane in range(len(wanted.starts) - 1):
+        for at in range(wanted.starts[lane], wanted.starts[lane + 1]):
+            score = rounded(np.float64(scores[wanted.values[at], lane]), bits) / UNIT
+            found[at] = score * (score > smallest)
+    return found
 
 
 @kernel

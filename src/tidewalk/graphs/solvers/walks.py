@@ -39,6 +39,13 @@ class Walks(Scoring):
         return in_blocks(queries, self.solver.lanes if self.size >= _FEWEST_FOR_A_BLOCK else 1)
 
     def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
+        if selection.boost is not None:
+            top = selection.boost.factor.max() or 1
+            boosted = replace(
+                self.scaled(selection.boost.factor / top), smallest=self.smallest / top
+            )
+            item, score = boosted.block_lists(queries, replace(selection, boost=None), length)
+            return Lists(item, score * top)
         goal = ListGoal(selection, length, self.smallest, self.change)
         self._solve(queries, goal)
         return goal.lists

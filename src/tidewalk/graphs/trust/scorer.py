@@ -74,8 +74,8 @@ class TrustScorer(WalkScorer):
             ]
         )
 
-    def impersonal_reasons(self, shares: Shares) -> list[str]:
-        return [self._trusting.reason] * len(shares.slot)
+    def impersonal_reasons(self, shares: Shares) -> list[tuple[str, str]]:
+        return [(self.impersonal_kind, self._trusting.reason)] * len(shares.slot)
 
     def _parts(self, who: People) -> tuple[Seeds, Seeds]:
         """Each one's own seeds, and those of the users whom they trust."""

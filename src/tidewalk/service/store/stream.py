@@ -115,7 +115,11 @@ class Writer:
         key = item.encode()
         known = next(rows_with(self.connection, tables.items.c.item_id, [key]), None)
         older = {} if known is None else json.loads(known[-1])
-        change = ItemChange(item, json.dumps(older | detail if overrules else detail | older))
+        first, second = (older, detail) if overrules else (detail, older)
+        both = first | second
+        if "attributes" in both:
+            both["attributes"] = first.get("attributes", {}) | second.get("attributes", {})
+        change = ItemChange(item, json.dumps(both))
         self._count([change])
         self._put(tables.items, [(key, self.seq, change.detail)])
         return known is None

@@ -1,0 +1,109 @@
+"""Expressions over what is known of each item."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from tidewalk.data.ids import as_text, id_text
+from tidewalk.data.item_table import Columns, spelling_among
+from tidewalk.data.read.expressions import USES_TIMES, as_given, as_instants, evaluated
+from tidewalk.data.read.habits import Habits
+from tidewalk.data.read.names import find_column
+from tidewalk.errors import SettingError, nearest, quoted
+from tidewalk.ranking.popularity import Popularity
+from tidewalk.ranking.selection import Boost
+from tidewalk.runtime.jit import Array
+
+_KEPT = 16  # expressions, whose results are as long as the catalogue
+_LARGEST_BOOST = 1e30
+_QUOTED_FRACTION = re.compile(r"'-?\d+\.(\d*0)'")
+
+
+class Attributes:
+    """A row for each item of an inventory: its attributes, ``item``, ``title`` and ``group``."""
+
+    def __init__(self, columns: Columns, popularity: Popularity, habits: Mapping[str, str]) -> None:
+        self.columns, self.popularity, self.habits = columns, popularity, Habits(habits)
+        self._masks: dict[str, Array] = {}
+        self._boosts: dict[str, tuple[Boost, Popularity]] = {}
+
+    def named(self, name: str, option: str) -> pl.Series:
+        found = spelling_among(name, self.columns)
+        if found not in self.columns and not (found := find_column(name, list(self.columns)) or ""):
+            advice = (
+                f"The nearest is {quoted(nearest(name, self.columns))}."
+                if self.columns.keys() - {"item", "title", "group"}
+                else "Attributes are the further columns of an item table: give one with --items."
+            )
+            as_text_advice = " If it is text, put it in single quotes." * (option != "--show")
+            raise SettingError(
+                f"{option} names {quoted(name)}, which is no attribute.{as_text_advice} {advice}"
+            )
+        return self.columns[found].alias(found)
+
+    def meeting(self, condition: str) -> Array:
+        """A mask, which the caller must not change."""
+        if (mask := self._masks.get(condition)) is None:
+            verdict = self._values(condition, "--only-where")
+            if verdict.dtype != pl.Boolean and verdict.count():
+                raise SettingError(
+                    f"--only-where {quoted(condition)} is not true or false for each item."
+                )
+            mask = _keep(
+                self._masks, condition, verdict.cast(bool, strict=False).fill_null(False).to_numpy()
+            )
+        return mask
+
+    def boost(self, expression: str) -> tuple[Boost, Popularity]:
+        """With the popularity that then settles ties and fills lists."""
+        if (found := self._boosts.get(expression)) is None:
+            values = self._values(expression, "--boost")
+            if not values.dtype.is_numeric() and values.count():
+                raise SettingError(f"--boost {quoted(expression)} is not a number for each item.")
+            factor = values.cast(pl.Float64).fill_nan(None).fill_null(1).to_numpy(writable=True)
+            if (is_bad := (factor < 0) | (factor > _LARGEST_BOOST)).any():
+                at = int(is_bad.argmax())
+                raise SettingError(
+                    f"--boost {quoted(expression)} is {factor[at]:g} for the item "
+                    f"{quoted(self.columns['item'][at])}. It must be finite and not negative."
+                )
+            found = _keep(self._boosts, expression, (Boost(factor), self.popularity.times(factor)))
+        return found
+
+    def knows(self, rules: Mapping[str, Any]) -> bool:
+        """Whether these rules' expressions are worked out already."""
+        conditions, boost = rules.get("only_where", ()), rules.get("boost")
+        return all(one in self._masks for one in conditions) and (
+            boost is None or boost in self._boosts
+        )
+
+    def _values(self, sql: str, option: str) -> pl.Series:
+        values = evaluated(sql, option, lambda name: self._readings(name, sql, option))
+        size = len(self.columns["item"])
+        return values if len(values) == size else values.new_from_index(0, size)
+
+    def _readings(self, name: str, sql: str, option: str) -> list[pl.Series]:
+        cells = self.named(name, option)
+        if not cells.count():
+            return [cells.cast(dtype) for dtype in (pl.Float64, pl.String, pl.Boolean)]
+        if cells.dtype == pl.Boolean:
+            return [cells, cells.cast(pl.Float64), cells.cast(pl.String)]
+        is_id = cells.name in ("item", "title", "group")
+        if cells.dtype.is_numeric() and not is_id and (cells.abs() < 2**53).all():
+            # Floats, or 1 / 2 would be 0. As text, 9.9 takes the spelling of a '9.90' beside it.
+            spelt = {id_text(float(m[0][1:-1])): m[0][1:-1] for m in _QUOTED_FRACTION.finditer(sql)}
+            is_compared_with_text = "'" in sql
+            texts = [as_text(cells).replace(spelt)] if is_compared_with_text else []
+            return [cells.cast(pl.Float64), *texts]
+        may_be_times = not is_id and USES_TIMES.search(sql)
+        instants = as_instants(cells, self.habits, option) if may_be_times else []
+        return instants + as_given(cells, None, Habits(), is_id=is_id)
+
+
+def _keep(kept: dict[str, Any], key: str, value: Any) -> Any:
+    if len(kept) >= _KEPT:
+        kept.clear()
+    kept[key] = value
+    return value

@@ -1,0 +1,29 @@
+"""A request for lists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tidewalk.errors import whole_number
+from tidewalk.ranking.edits import NO_EDITS, Edits
+from tidewalk.ranking.people import People
+
+
+@dataclass(frozen=True)
+class Query:
+    """Lists for ``people``. ``rules`` come from `checked_rules`.
+
+    ``horizon`` is how far ahead they are for, in microseconds, where that is not the model's own.
+    """
+
+    people: People
+    n: int = 10
+    offset: int = 0
+    because: bool = False
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    edits: Edits = NO_EDITS
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n", whole_number(self.n, "n"))
+        object.__setattr__(self, "offset", whole_number(self.offset, "offset", 0))

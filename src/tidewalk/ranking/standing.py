@@ -1,0 +1,71 @@
+"""What can truly be said of how an item sells."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tidewalk.data.grouping import distinct_pairs
+from tidewalk.data.log import Events
+from tidewalk.durations import DAY
+from tidewalk.runtime.jit import Array
+
+CROWD = 3
+"""A fact about fewer other people than this could give one of them away."""
+PERIODS = {7: "this week", 28: "this month"}
+_MOST_BESTSELLERS = 100
+
+
+class Standing:
+    """Counts are of distinct people with a goal event, over the log's items."""
+
+    def __init__(self, events: Events) -> None:
+        self._events = events
+
+    @cached_property
+    def people(self) -> dict[int | None, Array]:
+        """In each of `PERIODS`, by its days, and ever."""
+        events, counts = self._events, dict[int | None, Array]()
+        for days in PERIODS:
+            rows = np.arange(
+                events.time.searchsorted(events.now - days * DAY, "right"), len(events)
+            )
+            rows = rows if events.is_goal is None else rows[events.is_goal[rows]]
+            items = distinct_pairs(events.user[rows], events.item[rows]).right
+            counts[days] = np.bincount(items, minlength=len(events.items))
+        return {**counts, None: np.bincount(events.seen.values, minlength=len(events.items))}
+
+    @cached_property
+    def ranks(self) -> dict[int, Array]:
+        """In each period, a bestseller's rank, and 0 for other items. Ties take the worst."""
+        most = np.clip(len(self._events.items) // 10, 1, _MOST_BESTSELLERS)
+        ranks = {}
+        for days in PERIODS:
+            people = self.people[days]
+            rank = len(people) - np.sort(people).searchsorted(people)
+            ranks[days] = rank * ((rank <= most) & (people > CROWD))
+        return ranks
+
+    @cached_property
+    def is_bestseller(self) -> Array:
+        return np.any(list(self.ranks.values()), axis=0)
+
+    @cached_property
+    def is_newcomer(self) -> Array:
+        """First met in the last month, of a log that is several months long."""
+        events, month = self._events, max(PERIODS) * DAY
+        earlier = events.rows.take(slice(events.rows.time.searchsorted(events.now - month)))
+        is_old = np.zeros(len(events.items) + 1, bool)
+        is_old[events.items.codes(earlier.columns["item"].ids.values)] = True
+        return ~is_old[:-1] & (events.span >= 4 * month)
+
+    @cached_property
+    def is_public_tag(self) -> Array:
+        """Of the item table or a title, or else used by a crowd: people can make up their own."""
+        events, tagging = self._events, self._events.catalogue.tagging
+        is_public = np.bincount(tagging.of_item.values, minlength=len(tagging.tags)) > 0
+        if "tags" in events.columns:
+            used = distinct_pairs(events.user, events.columns["tags"].codes + 1)
+            tags = tagging.of_cell.take(used.right - 1)
+            tag = distinct_pairs(used.left[tags.keys], tags.values).right
+            is_public |= np.bincount(tag, minlength=len(is_public)) > CROWD
+        return is_public

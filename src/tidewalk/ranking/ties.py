@@ -1,0 +1,103 @@
+"""What the log bears out about two items, going by the latest events on the rarer one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.log import Events
+from tidewalk.ranking.standing import CROWD
+from tidewalk.runtime.jit import Array, helper, kernel
+
+TIES = ("with", "after", "also")
+"""In one basket; the second just after the first; and by one person. The first that holds is told."""
+_LATEST = 64
+
+
+class Ties(NamedTuple):
+    """``latest`` has each item's latest events, as places in the next four.
+
+    Attributes:
+        basket: -1 for an event that is no goal.
+        before, after: The person's item at the instant before and after, or -1.
+        held, had: The items of each basket and of each person, ascending.
+    """
+
+    latest: Ragged
+    person: Array
+    basket: Array
+    before: Array
+    after: Array
+    held: Ragged
+    had: Ragged
+    users_per_item: Array
+
+    @classmethod
+    def of(cls, events: Events) -> "Ties":
+        rows, items = events.history.values, len(events.items)
+        place = np.empty(len(rows), np.int32)
+        place[rows] = np.arange(len(rows), dtype=np.int32)
+        latest = Ragged.from_keys(events.item[::-1], place[::-1], items).heads(_LATEST)
+        row = rows[latest.values]
+
+        def beside(step: int) -> Array:
+            other = rows[np.clip(latest.values + step, 0, len(rows) - 1)]
+            is_next = (events.user[other] == events.user[row]) & (
+                events.time[other] != events.time[row]
+            )
+            return np.where(is_next, events.item[other], np.int32(-1))
+
+        is_goal = events.basket >= 0
+        held = distinct_pairs(events.basket[is_goal], events.item[is_goal])
+        return cls(
+            Ragged(latest.starts, np.arange(len(row))),
+            events.user[row],
+            events.basket[row],
+            beside(-1),
+            beside(1),
+            Ragged.from_keys(held.left, held.right, events.basket.max() + 1),
+            events.seen,
+            events.users_per_item,
+        )
+
+    def between(self, first: Array, second: Array, asker: Array) -> Array:
+        """For each pair, its place in `TIES`, or -1. A tie needs a crowd besides the ``asker``."""
+        return _between(self, first.astype(np.int32), second.astype(np.int32), asker, CROWD)
+
+
+@helper
+def _holds(rows: Ragged, row: int, item: int) -> bool:
+    low, high = rows.starts[row], rows.starts[row + 1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows.values[middle] < item else (low, middle)
+    return low < rows.starts[row + 1] and rows.values[low] == item
+
+
+@kernel
+def _between(ties: Ties, first: Array, second: Array, asker: Array, crowd: int) -> Array:
+    found, people = np.full(len(first), -1), np.empty(crowd, np.int64)
+    for pair in range(len(first)):
+        rare, other, beside = first[pair], second[pair], ties.after
+        if ties.users_per_item[other] < ties.users_per_item[rare]:
+            rare, other, beside = other, rare, ties.before
+        for tie in range(3):
+            count = 0
+            for at in range(ties.latest.starts[rare], ties.latest.starts[rare + 1]):
+                person, basket = ties.person[at], ties.basket[at]
+                if tie == 1:
+                    is_new = beside[at] == other
+                elif tie == 0:
+                    is_new = basket >= 0 and _holds(ties.held, basket, other)
+                else:
+                    is_new = basket >= 0 and _holds(ties.had, person, other)
+                for earlier in range(count):
+                    is_new = is_new and people[earlier] != person
+                if is_new and person != asker[pair]:
+                    people[count], count = person, count + 1
+                    if count == crowd:
+                        break
+            if count == crowd:
+                found[pair] = tie
+                break
+    return found
