@@ -46,6 +46,18 @@ def url(request, tmp_path):
     return request.getfixturevalue("postgres")
 
 
+@pytest.fixture(params=["sqlite", "postgres", "duckdb", "mysql"])
+def database(request, tmp_path):
+    """An empty database of each kind, for logs and lists."""
+    if request.param == "mysql":
+        with new_database(variable="TIDEWALK_TEST_MYSQL") as address:
+            yield address
+    elif request.param == "postgres":
+        yield request.getfixturevalue("postgres")
+    else:
+        yield f"{request.param}:///{tmp_path}/shop.db"
+
+
 class Finished(NamedTuple):
     status: int
     out: str

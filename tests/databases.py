@@ -1,4 +1,4 @@
-"""Databases to keep stores in."""
+"""Databases to keep stores, logs and lists in."""
 
 import os
 import uuid
@@ -9,23 +9,30 @@ import sqlalchemy as sql
 
 
 @contextmanager
-def new_database(options=""):
-    """On the server that TIDEWALK_TEST_POSTGRES names."""
-    if not (server := os.environ.get("TIDEWALK_TEST_POSTGRES")):
-        pytest.skip("TIDEWALK_TEST_POSTGRES is not set")
+def new_database(options="", variable="TIDEWALK_TEST_POSTGRES"):
+    """On the server whose URL that variable holds."""
+    if not (server := os.environ.get(variable)):
+        pytest.skip(f"{variable} is not set")
     name = f"test_{uuid.uuid4().hex}"
     execute(server, f"CREATE DATABASE {name} {options}")
     try:
         yield sql.make_url(server).set(database=name).render_as_string(hide_password=False)
     finally:
-        execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+        execute(server, f"DROP DATABASE {name}" + " WITH (FORCE)" * server.startswith("postgres"))
+
+
+def engine_of(url, **options):
+    address = url.replace("postgresql:", "postgresql+psycopg:").replace("mysql:", "mysql+pymysql:")
+    if url.startswith("mysql"):
+        options["connect_args"] = {"sql_mode": "ANSI_QUOTES"}
+    return sql.create_engine(address, poolclass=sql.NullPool, **options)
 
 
 def execute(url, *statements):
     """The last statement's rows, if it has any."""
-    address = url.replace("postgresql:", "postgresql+psycopg:")
-    engine = sql.create_engine(address, isolation_level="AUTOCOMMIT", poolclass=sql.NullPool)
-    with engine.connect() as connection:
+    options = {} if url.startswith("duckdb") else {"isolation_level": "AUTOCOMMIT"}
+    with engine_of(url, **options).begin() as connection:
+        connection.execution_options(no_parameters=True)
         results = [connection.exec_driver_sql(statement) for statement in statements]
         return results[-1].all() if results[-1].returns_rows else None
 

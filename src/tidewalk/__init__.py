@@ -11,6 +11,7 @@ from tidewalk.version import __version__ as __version__
 if TYPE_CHECKING:
     from tidewalk import datasets as datasets
     from tidewalk.auto.model import Auto as Auto
+    from tidewalk.data.databases.address import Database as Database
     from tidewalk.data.log import Events as Events
     from tidewalk.data.profile import Profile as Profile, describe as describe
     from tidewalk.data.read.options import (
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         ReadOptions as ReadOptions,
     )
     from tidewalk.data.read.read import read as read
+    from tidewalk.data.write.write import write as write
     from tidewalk.errors import (
         DataError as DataError,
         LimitError as LimitError,
@@ -69,6 +71,8 @@ _NAMES = {
     "ranking.rules": "ItemRules ListRules Rules UserRules",
     "data.log": "Events",
     "data.read.read": "read",
+    "data.write.write": "write",
+    "data.databases.address": "Database",
     "graphs.builder": "GraphBuilder",
     "models.base": "Model",
     "graphs.model": "GraphModel",

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from tidewalk.data.databases.address import is_url
 from tidewalk.errors import DataError, SettingError, refuse_unknown
 
 _PARAMETERS = {"for": "users", "m": "model", "o": "output", "range": "ranges"}
@@ -21,7 +22,8 @@ def read_config(
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:
         raise DataError(f"{path} is not valid TOML: {error}.") from error
-    if command == "update":  # the usual log is in the model already
+    # The usual log is in the model already, unless it is a database, which goes on growing.
+    if command == "update" and not is_url(content.get("source")):
         content.pop("source", None)
     sections = {
         key: _renamed(value)
@@ -31,16 +33,18 @@ def read_config(
     shared = _renamed({key: value for key, value in content.items() if key not in sections})
     refuse_unknown(
         shared,
-        {flag for own in flags.values() for flag in own} | flags.keys(),
+        {flag for some in flags.values() for flag in some} | flags.keys(),
         f"option in {path}:",
     )
     for name, section in sections.items():
         refuse_unknown(section, flags[name], f"option of {name} in {path}:")
-    options = {
-        key: value
-        for key, value in (shared | sections.get(command, {})).items()
-        if key in flags[command]
-    }
+    own = sections.get(command, {})
+    if command == "remove":  # the log's own table is not what to take out
+        shared = {key: value for key, value in shared.items() if key not in ("table", "query")}
+    for pair in {"table", "query"}, {"items_table", "items_query"}:  # either overrules both
+        if pair & own.keys():
+            shared = {key: value for key, value in shared.items() if key not in pair}
+    options = {key: value for key, value in (shared | own).items() if key in flags[command]}
     return {key: _as_flag(key, value, key in repeatable) for key, value in options.items()}
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
+from tidewalk.cli.tables import Destination
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.write.terminal import cell_text, harmless, show
 from tidewalk.datasets import DATASETS
@@ -39,7 +40,7 @@ def graph(
     reading: ReadOptions,
     model: shared.Spec = None,
     output: Annotated[
-        Path | None,
+        Destination | None,
         Option(
             "--output",
             "-o",
@@ -53,15 +54,15 @@ def graph(
     """Export a model's graph with named nodes, or draw a small one."""
     from tidewalk.report.canvas import PICTURE_FORMATS, save_picture
 
-    ending = output.suffix.lower() if output and not projection else ""
+    ending = output.suffix.lower() if isinstance(output, Path) and not projection else ""
     if ending not in (*PICTURE_FORMATS, ".graphml"):
         shared.checked(output)
     view = shared.open_fitted(source, model, reading).graph
-    if output and ending in PICTURE_FORMATS:
+    if isinstance(output, Path) and ending in PICTURE_FORMATS:
         from tidewalk.report.drawing import draw_graph
 
         save_picture(draw_graph(view), output)
-    elif output and ending == ".graphml":
+    elif isinstance(output, Path) and ending == ".graphml":
         network = view.to_networkx()
         for *_, attributes in (*network.nodes(data=True), *network.edges(data=True)):
             attributes["time"] = attributes["time"].isoformat() if "time" in attributes else ""

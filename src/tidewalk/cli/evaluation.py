@@ -9,6 +9,7 @@ from typer import Option
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
 from tidewalk.cli.shared import logger
+from tidewalk.cli.tables import Destination
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
 from tidewalk.evaluation.options import METRICS, WindowOptions
@@ -100,7 +101,7 @@ def tune(
     ] = False,
     report: Report = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Write every trial to this file.")
+        Destination | None, Option("--output", "-o", help="Write every trial to this file or URL.")
     ] = None,
 ) -> None:
     """Find a model's best settings, and print them as a spec. Run it again to resume."""
@@ -138,7 +139,7 @@ def tune(
     print(result.best)
 
 
-def check_outputs(output: Path | None, report: Path | None) -> None:
+def check_outputs(output: Destination | None, report: Path | None) -> None:
     shared.checked(output)
     if report:
         from tidewalk.evaluation.report.page import check_report

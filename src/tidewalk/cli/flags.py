@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,10 @@ from typing import Annotated, Any, TypedDict, TypeVar, get_args, get_type_hints
 
 import typer
 
+from tidewalk.cli import tables
 from tidewalk.cli.config import read_config
+from tidewalk.cli.tables import Destination, TableOptions
+from tidewalk.data.databases.address import Database, TableTarget
 from tidewalk.data.read.options import FilterOptions, LayoutOptions, ReadOptions
 from tidewalk.errors import DataError, SettingError
 from tidewalk.evaluation.options import WindowOptions
@@ -32,6 +36,7 @@ _PANELS = {
     "Task and windows": WindowOptions,
     "Reading": LayoutOptions,
     "Filters": FilterOptions,
+    "Writing to a database": TableOptions,
     "Running": RunOptions,
 }
 _SCOPES: dict[Any, tuple[Scope, ...]] = {
@@ -82,11 +87,21 @@ class Command:
         return {name: one for name, one in parameters.items() if name not in self.groups}
 
     @cached_property
+    def destinations(self) -> dict[str, Any]:
+        """The flags that take a file or a URL. Typer's paths would lose a URL's second slash."""
+        hints = {name: get_args(one.annotation) for name, one in self.own_flags.items()}
+        return {name: hint[1] for name, hint in hints.items() if hint[:1] == (Destination | None,)}
+
+    @cached_property
     def flags(self) -> list[inspect.Parameter]:
-        grouped = [
-            flag for group in (*self.groups.values(), RunOptions) for flag in _flags_of(group)
+        groups = [*self.groups.values(), *[TableOptions] * bool(self.destinations), RunOptions]
+        grouped = [flag for group in groups for flag in _flags_of(group)]
+        own = [
+            _parameter(name, str, self.destinations[name])
+            if name in self.destinations
+            else one.replace(kind=one.KEYWORD_ONLY)
+            for name, one in self.own_flags.items()
         ]
-        own = [one.replace(kind=one.KEYWORD_ONLY) for one in self.own_flags.values()]
         return own + [flag for flag in grouped if self.on_cluster or flag.name != "cluster"]
 
 
@@ -103,6 +118,7 @@ def command(on_cluster: bool = False) -> Callable[[Function], Function]:
 
 def with_flags(command: Command) -> Callable[..., None]:
     """The function that Typer sees."""
+    configured: dict[str, Any] = {}
 
     def run(**given: Any) -> None:
         if given["threads"] is not None and 0 < given["threads"] < core_count():
@@ -113,6 +129,8 @@ def with_flags(command: Command) -> Callable[..., None]:
             import logging
 
             logging.getLogger("tidewalk").setLevel(logging.WARNING)
+        tables.drop_overruled(given, [key for key in configured if given[key] == configured[key]])
+        given = tables.with_destinations(given, command.destinations)
         protect_inputs(given)
         arguments = {name: given[name] for name in command.own_flags}
         arguments |= {name: _gather(group, given) for name, group in command.groups.items()}
@@ -123,13 +141,14 @@ def with_flags(command: Command) -> Callable[..., None]:
 
                 client = stack.enter_context(connect(given["cluster"]))
             with using(threads=given["threads"], progress=not given["quiet"], cluster=client):
-                command.function(**arguments)
+                copy_context().run(command.function, **arguments)
 
     def use_config(context: typer.Context, path: Path | None) -> Path | None:
         if path is not None:
             flags = {name: [flag.name for flag in other.flags] for name, other in COMMANDS.items()}
             lists = [one.name for one in context.command.params if one.multiple or one.nargs == -1]
             context.default_map = read_config(path, command.function.__name__, flags, lists)
+            configured.update(context.default_map)
         return path
 
     about = "A TOML file of options. Flags take precedence."
@@ -143,21 +162,34 @@ def with_flags(command: Command) -> Callable[..., None]:
 
 def protect_inputs(given: dict[str, Any]) -> None:
     """Refuse, before any work, an output that would replace an input or another output."""
-    outputs = [Path(given[name]) for name in _OUTPUTS if given.get(name)]
-    if len({path.resolve() for path in outputs}) < len(outputs):
+    outputs = [given[name] for name in _OUTPUTS if given.get(name)]
+    files = [Path(one) for one in outputs if not isinstance(one, TableTarget)]
+    targets = [one.database for one in outputs if isinstance(one, TableTarget)]
+    places = [*(path.resolve() for path in files), *{one.place for one in targets if one.file}]
+    if len(set(places)) < len(places) or len({one.identity for one in targets}) < len(targets):
         raise SettingError("Two outputs have the same name.")
-    if not (existing := [path for path in outputs if path.exists()]):
+    existing = [path for path in files if path.exists()]
+    if not existing and not targets:
         return
+    from tidewalk.data.read.database import as_database
     from tidewalk.data.read.folders import expand
 
-    for source in expand([given[name] for name in _INPUTS if given.get(name)]):
-        for output in existing:
-            if source != "-" and (
-                output.samefile(source) or output.resolve() in source.resolve().parents
-            ):
-                raise DataError(
-                    f"{output} is also an input, and would be overwritten. Choose another name."
-                )
+    sources = expand([given[name] for name in _INPUTS if given.get(name)])
+    # Last night's lists may be read, as by --without-pairs, and then replaced.
+    logs = expand([given[name] for name in ("source", "items", "follows") if given.get(name)])
+    read = tables.tables_read(given, list(filter(None, map(as_database, logs))))
+    taken: list[object] = [one.described for one in targets if one.is_among(read)]
+    for source in (one.file if isinstance(one, Database) else one for one in sources):
+        if isinstance(source, Path) and source.exists():
+            taken += [
+                output
+                for output in existing
+                if output.samefile(source) or output.resolve() in source.resolve().parents
+            ]
+    if taken:
+        raise DataError(
+            f"{taken[0]} is also an input, and would be overwritten. Choose another name."
+        )
 
 
 def _declared(group: Any) -> dict[str, tuple[Any, ...]]:

@@ -10,42 +10,52 @@ from typer import Option
 from tidewalk.cli import shared
 from tidewalk.cli.flags import protect_inputs
 from tidewalk.cli.shared import logger
+from tidewalk.cli.tables import Destination
+from tidewalk.data.databases.address import TableTarget
 from tidewalk.ranking.rule import rules_of
 
 if TYPE_CHECKING:
     import polars as pl
 
 GroupFile = Annotated[
-    Path | None,
-    Option(help="Where to write the control group (default: beside -o, as NAME.holdout.csv)."),
+    Destination | None,
+    Option(
+        help="Where to write the control group (default: beside -o, as NAME.holdout.csv or the table NAME_holdout)."
+    ),
 ]
 ListsFile = Annotated[
-    Path | None,
+    Destination | None,
     Option(help="Also write the rows that the control group would have got, for lift --control."),
 ]
 
 
 @dataclass(frozen=True)
 class Files:
-    group: Path | None = None
-    lists: Path | None = None
+    group: Destination | None = None
+    lists: Destination | None = None
 
     @classmethod
     def checked(
         cls,
         rules: Mapping[str, Any],
-        group: Path | None,
-        lists: Path | None,
-        output: Path | None,
+        group: Destination | None,
+        lists: Destination | None,
+        output: Destination | None,
         source: object,
     ) -> "Files":
         if "holdout" not in rules:
             for path in filter(None, (group, lists)):
                 logger.info(f"There is no --holdout, so {path} is not written.")
             return cls()
-        if group is None:
+        if group is None and isinstance(output, TableTarget):
+            group = output.beside("_holdout")
+            if isinstance(lists, TableTarget) and lists.database.is_among([group.database]):
+                group = None
+        elif group is None and not isinstance(output, TableTarget):
             group = output.with_suffix(".holdout.csv") if output else Path("holdout.csv")
-            if lists and lists.resolve() == group.resolve():  # they name the group too
+            if (
+                isinstance(lists, Path) and lists.resolve() == group.resolve()
+            ):  # they name the group too
                 group = None
         protect_inputs({"source": source, "holdout_file": group})
         shared.checked(group)

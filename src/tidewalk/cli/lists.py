@@ -60,9 +60,11 @@ def recommend(
 ) -> None:
     """Give each user a list of the items that they are likeliest to want next."""
     from tidewalk.data.read.id_files import read_ids
-    from tidewalk.models.changes import read_more
+    from tidewalk.models.changes import read_newer
 
-    as_parts = current().cluster is not None and output is not None and output.suffix == ".parquet"
+    is_parquet = isinstance(output, Path) and output.suffix == ".parquet"
+    as_parts = current().cluster is not None and is_parquet
+    newer, reading = shared.newer_apart(newer, source, reading)
     shared.checked(None if as_parts else output)
     users = (users or []) + read_ids("user", *for_file) if for_file else users or None
     control = holdout.Files.checked(rules, holdout_file, holdout_lists, output, source)
@@ -99,9 +101,9 @@ def recommend(
         others = [user for user in users or [] if not newcomers or newcomers.codes([user])[0] < 0]
         shared.note_unknown("users", others, fitted.events.users, "get popular items")
     # Read once: it may be standard input, and the control group needs it too.
-    later = read_more(fitted.events, newer, {}) if newer else None
+    later = read_newer(fitted.events, newer) if newer else None
     asked: dict[str, Any] = {"offset": offset, "because": because, "newer": later, **rules}
-    if as_parts and output:
+    if as_parts and isinstance(output, Path):
         fitted.write_parts(output, users, n, **asked)
         logger.info(f"Wrote {output}, a folder of Parquet parts.")
     else:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
+from tidewalk.data.databases.address import file_of
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError
 from tidewalk.service.nearby import leave_trail
@@ -32,7 +33,7 @@ def fit(
     check_target(output)
     fitted = shared.open_fitted(source, model, reading)
     fitted.save(output)
-    leave_trail(source, output)
+    leave_trail(filter(None, map(file_of, source)), output)
     shared.logger.info(f"Wrote {output}: {repr(fitted)[1:-1]}.")
 
 
@@ -42,7 +43,7 @@ def update(
     reading: ReadOptions,
     source: Annotated[
         list[str] | None,
-        Argument(metavar="[EVENTS]...", help="Event files or patterns; - reads standard input."),
+        Argument(metavar="[EVENTS]...", help="Event files, patterns, -, or a database's URL."),
     ] = None,
     output: Elsewhere = None,
     relearn: Annotated[
@@ -68,11 +69,14 @@ def remove(
     saved: Saved,
     user: Annotated[list[str] | None, Option(help="A user to erase; repeatable.")] = None,
     user_file: Annotated[list[Path] | None, Option(help="Like --user, with one id a line.")] = None,
-    events: Annotated[str | None, Option(help="A file of events to take out.")] = None,
+    events: Annotated[str | None, Option(help="A file or URL of events to take out.")] = None,
+    table: Annotated[str | None, Option(help="The table of them, if --events is a URL.")] = None,
+    query: Annotated[str | None, Option(help="A SELECT of them, in place of --table.")] = None,
     unfollow: Annotated[str | None, Option(help="A table of follows to take out.")] = None,
     output: Elsewhere = None,
 ) -> None:
     """Take users or events out of a saved model, leaving no trace of them."""
+    from tidewalk.data.read.database import pointed
     from tidewalk.data.read.id_files import read_ids
     from tidewalk.runtime.files import exclusive
     from tidewalk.specs import load
@@ -85,6 +89,6 @@ def remove(
         known = fitted.events.users
         ids = [fitted.events.aliases.ids_for(name, known)[-1] for name in users]
         shared.note_unknown("users", ids, known, "had no events to remove")
-        fitted.remove(users, events, unfollow).save(output or saved)
+        fitted.remove(users, pointed(events, table, query), unfollow).save(output or saved)
     leave_trail([saved], output or saved)
     shared.logger.info(f"Wrote {output or saved}.")

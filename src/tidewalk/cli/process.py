@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tidewalk.data.databases.address import without_passwords
 from tidewalk.data.write.terminal import harmless
 from tidewalk.errors import TidewalkError, TidewalkWarning
 from tidewalk.runtime.drafts import discard_drafts
@@ -80,7 +81,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def note(text: str) -> None:
     with suppress(BrokenPipeError):
-        print(harmless(text), file=sys.stderr, flush=True)
+        print(harmless(without_passwords(text)), file=sys.stderr, flush=True)
 
 
 def _fail(message: str) -> int:

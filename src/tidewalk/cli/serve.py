@@ -10,6 +10,7 @@ from typer import Option
 
 from tidewalk.cli import shared
 from tidewalk.cli.flags import command
+from tidewalk.data.databases.address import file_of
 from tidewalk.data.read.options import Names, ReadOptions, each
 from tidewalk.durations import parse_duration
 from tidewalk.errors import SettingError
@@ -69,12 +70,17 @@ def serve(
         raise SettingError(
             f"Others could reach {host}, so it needs an API key. Put one in {KEY_VARIABLE}."
         )
-    if store is None and Path(source).is_dir():
+    if (file := file_of(source)) is None and store is None:
+        raise SettingError(
+            "A log on a server needs --store to say where new events are kept: a file, or a "
+            "postgresql:// URL, which may be the log's own."
+        )
+    if store is None and file and file.is_dir():
         raise SettingError(
             f"{source} is a folder, so it needs --store to say where new events are kept, as in "
             "--store events.db."
         )
-    if store is None and not Path(source).is_file():
+    if store is None and file and not file.is_file():
         raise SettingError(
             f"{source} is not one file to keep new events beside. Check the name, or give --store."
         )
@@ -115,10 +121,11 @@ def open_live(
     else:
         start = Start(saved.events, saved.model, saved)
     start = replace(start, arguments=_arguments(source, reading, spec))
-    store = Store(address or default_store(Path(source), start.log))
+    file = file_of(source)
+    store = Store(address or default_store(cast(Path, file), start.log))
     try:
-        if address:
-            warn_of_default_store(Path(source), start.log, store)
+        if address and file:
+            warn_of_default_store(file, start.log, store)
         claim(store, start.log, benefit_of_doubt=not address, same_log=same_log)
         live = Live(start, store)
     except BaseException:

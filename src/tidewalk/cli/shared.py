@@ -3,11 +3,13 @@
 import logging
 import sys
 from collections.abc import Iterable
-from pathlib import Path
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from tidewalk.cli.tables import Destination
+from tidewalk.data.databases.address import TableTarget
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import SettingError, quoted
 
@@ -18,16 +20,20 @@ if TYPE_CHECKING:
     from tidewalk.models.fitted import Fitted
 
 logger = logging.getLogger("tidewalk")
+_habits: ContextVar[dict[str, str] | None] = ContextVar("habits", default=None)
+"""Those of the log that the command opened, which know the types of its ids."""
 
 Logs = Annotated[
     list[str],
-    Argument(metavar="EVENTS...", help="Event files or patterns; - reads standard input."),
+    Argument(metavar="EVENTS...", help="Event files, patterns, -, or a database's URL."),
 ]
 Sources = Annotated[
-    list[str], Argument(metavar="SOURCE...", help="Event files or patterns, -, or a saved model.")
+    list[str],
+    Argument(metavar="SOURCE...", help="Event files, patterns, -, a URL, or a saved model."),
 ]
 OneSource = Annotated[
-    str, Argument(metavar="SOURCE", help="An event file or quoted pattern, -, or a saved model.")
+    str,
+    Argument(metavar="SOURCE", help="An event file, a quoted pattern, -, a URL, or a saved model."),
 ]
 Spec = Annotated[
     str | None,
@@ -36,27 +42,39 @@ Spec = Annotated[
 Length = Annotated[int, Option("-n", help="The length of each list.")]
 Offset = Annotated[int, Option(help="Skip this many ranks.")]
 Output = Annotated[
-    Path | None,
-    Option("--output", "-o", help="Write a .csv, .tsv, .parquet, .jsonl, .json or .xlsx file."),
+    Destination | None,
+    Option(
+        "--output",
+        "-o",
+        help="Write a .csv, .tsv, .parquet, .jsonl, .json or .xlsx file, or to a database's URL.",
+    ),
 ]
 
 
-def checked(output: Path | None) -> None:
+def checked(output: Destination | None) -> None:
     """Fail before the work, not after it."""
-    if output is not None:
+    if isinstance(output, TableTarget):
+        from tidewalk.data.write.tables import check_table
+
+        check_table(output)
+    elif output is not None:
         from tidewalk.data.write.writers import check_output
 
         check_output(output)
 
 
-def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Path | None) -> None:
-    """To a file, or to standard output: a table on a terminal, and CSV otherwise."""
+def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Destination | None) -> None:
+    """To a file, a database, or to standard output: a table on a terminal, and CSV otherwise."""
     import polars as pl
 
     from tidewalk.data.write import terminal, writers
+    from tidewalk.data.write.tables import write_table
 
     batches = [tables] if isinstance(tables, pl.DataFrame) else tables
-    if output is not None:
+    if isinstance(output, TableTarget):
+        write_table(batches, output, _habits.get())
+        logger.info(f"Wrote {output}.")
+    elif output is not None:
         writers.write_file(batches, output)
         logger.info(f"Wrote {output}.")
     elif sys.stdout.isatty():
@@ -65,7 +83,7 @@ def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Path | None) -
         writers.write_csv(batches, sys.stdout.buffer)
 
 
-def on_terminal(output: Path | None) -> bool:
+def on_terminal(output: Destination | None) -> bool:
     return output is None and sys.stdout.isatty()
 
 
@@ -85,6 +103,7 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
             "A saved model must be the only source. To add events to it, use update."
         )
     fitted = load(paths[0])
+    _opened(fitted.events)
     if unused := ["--" + name.replace("_", "-") for name in reading if name != "at"]:
         logger.info(
             f"A saved model's events are read already, so these do not apply: {' '.join(unused)}."
@@ -103,7 +122,7 @@ def open_events(source: str | list[str], reading: ReadOptions) -> "Events":
     from tidewalk.data.read.read import read
 
     saved = open_saved(source, reading)
-    return read(source, **reading) if saved is None else saved.events
+    return _opened(read(source, **reading)) if saved is None else saved.events
 
 
 def open_fitted(
@@ -118,7 +137,7 @@ def open_fitted(
 
     chosen = None if spec is None else model(spec)
     saved = open_saved(source, reading)
-    events = read(source, **reading) if saved is None else saved.events
+    events = _opened(read(source, **reading)) if saved is None else saved.events
     is_changed = chosen is not None
     chosen = (chosen or (saved.model if saved else model())).for_job({"repeats": repeats})
     if approximate and "solver" in chosen.settings:
@@ -131,6 +150,24 @@ def open_fitted(
     if fitted.learnt:
         logger.info(fitted.learnt)
     return fitted
+
+
+def newer_apart(
+    newer: str | None, source: list[str], reading: ReadOptions
+) -> tuple[Any, ReadOptions]:
+    """--table and --query serve --newer too, and it alone if SOURCE is no database."""
+    from tidewalk.data.read.database import has_database, pointed
+
+    if newer is None or not has_database(newer):
+        return newer, reading
+    rest: Any = {name: value for name, value in reading.items() if name not in ("table", "query")}
+    named = pointed(newer, reading.get("table"), reading.get("query"))
+    return named, reading if has_database(source) else rest
+
+
+def _opened(events: "Events") -> "Events":
+    _habits.set(events.read_with.get("habits", {}))
+    return events
 
 
 def note_unknown(what: str, given: list[str], known: Any, consequence: str) -> None:

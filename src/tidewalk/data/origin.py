@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tidewalk.data.databases.address import Database
 from tidewalk.data.frames import library_of
 
 
@@ -30,7 +31,7 @@ class Origin:
             weakref.ref(one) if library_of(one) and type(one).__weakrefoffset__ else one
             for one in (source if isinstance(source, list | tuple) else [source])
         ]
-        lasts = all(isinstance(one, str | os.PathLike | weakref.ref) for one in sources)
+        lasts = all(isinstance(one, str | os.PathLike | Database | weakref.ref) for one in sources)
         return cls(name, tuple(sources) if lasts and "-" not in sources else (), options)
 
     @property

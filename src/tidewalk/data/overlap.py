@@ -17,9 +17,13 @@ def overlap(log: Events, newer: Events) -> tuple[Array, Array]:
     """Marks the log's rows that ``newer`` replaces, and the rows of ``newer`` that the log has."""
     replaced, repeated = np.zeros(len(log.rows), bool), np.zeros(len(newer.rows), bool)
     statuses, sides = newer.statuses, (log.rows, newer.rows)
-    if statuses is None and not any(map(_adds_up, sides)):
-        return replaced, repeated
-    rows = _side_by_side(log, newer)
+    # Only a changed status can bear on a row from before the newer ones.
+    first = 0
+    if statuses is None:
+        first = int(log.rows.time.searchsorted(newer.rows.time.min(initial=2**62)))
+        if first == len(replaced):
+            return replaced, repeated
+    rows = _side_by_side(log, first, newer)
     is_new = pl.col("row") >= len(replaced)
     old, new = rows.filter(~is_new), rows.filter(is_new)
     old = old.filter(pl.col("item").is_in(new["item"].implode()))
@@ -27,6 +31,9 @@ def overlap(log: Events, newer: Events) -> tuple[Array, Array]:
     has_units = all(side.quantity is not None and (side.quantity > 0).any() for side in sides)
 
     same = ["time", "role", *names, *["quantity"] * has_units]
+    if statuses is None and not any(map(_adds_up, sides)):  # a row may add a tag or a strength
+        same += ["tags"] * all("tags" in side.columns for side in sides)
+        same += ["strength"] * all(side.strength is not None for side in sides)
     pairs = _paired(old, new, same)
     repeated[pairs["later"].to_numpy() - len(replaced)] = True
     if statuses is None:
@@ -56,21 +63,25 @@ def _adds_up(record: Record) -> bool:
     return record.role is not None or record.quantity is not None or "kind" in record.columns
 
 
-def _side_by_side(log: Events, newer: Events) -> pl.DataFrame:
-    """The log's rows, the newer ones and those called off, in one set of codes."""
+def _side_by_side(log: Events, first: int, newer: Events) -> pl.DataFrame:
+    """The log's rows from ``first`` on, the newer ones and those called off, in one set of codes."""
     later = newer.rows
     if newer.statuses is not None and (off := newer.statuses.called_off):
         off = replace(off, role=np.full(len(off), Role.IGNORE, np.int8))
         later = later.followed_by(off, 1.0, Role.GOAL)
-    both = log.rows.followed_by(later, 1.0, log.usual_role)
+    earlier = log.rows.take(slice(first, None)) if first else log.rows
+    both = earlier.followed_by(later, 1.0, log.usual_role)
     columns = log.aliases.brought_up_to(newer.aliases, both.columns)
+    codes = {name: columns[name].codes for name in (*_NAMES, "tags") if name in columns}
     return (
-        pl.DataFrame({"time": both.time} | {n: columns[n].codes for n in _NAMES if n in columns})
+        pl.DataFrame({"time": both.time} | codes)
         .with_columns(
             role=Role.GOAL.value if both.role is None else pl.Series(both.role),
             quantity=-1.0 if both.quantity is None else pl.Series(both.quantity).fill_nan(-1),
+            # Formats differ in a number's last digits.
+            strength=1.0 if both.strength is None else pl.Series(both.strength).cast(pl.Float32),
         )
-        .with_row_index("row")
+        .with_row_index("row", first)
     )
 
 

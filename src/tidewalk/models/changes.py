@@ -11,6 +11,7 @@ import polars as pl
 from tidewalk.data.ids import Id, as_list, id_text, recode
 from tidewalk.data.log import Events
 from tidewalk.data.overlap import overlap
+from tidewalk.data.read.database import has_database
 from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import WHOLE_LOG_FILTERS, read_events
@@ -34,6 +35,14 @@ def read_more(events: Events, source: Source, options: ReadOptions) -> Events:
         if columns == newer.rows.columns
         else newer.with_rows(replace(newer.rows, columns=columns))
     )
+
+
+def read_newer(events: Events, source: Source) -> Events:
+    """`read_more`, less what the log has of a database's table, which keeps its old rows."""
+    newer = read_more(events, source, {})
+    if not has_database(source):
+        return newer
+    return newer.with_rows(newer.rows.take(~overlap(events, newer)[1]))
 
 
 def _read_more(events: Events, source: Source, options: ReadOptions) -> Events:

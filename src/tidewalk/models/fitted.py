@@ -328,7 +328,7 @@ class Fitted:
         return pl.DataFrame(slot_columns(lists, key, self.events.users.values.alias("user")))
 
     def _people(self, users: Iterable[Id] | None = None, source: Source | None = None) -> People:
-        newer = None if source is None else changes.read_more(self.events, source, {})
+        newer = None if source is None else changes.read_newer(self.events, source)
         newcomers = self.model.newcomers(self.events) if users is None else None
         return People.of_users(self.events, users, newer, newcomers)
 

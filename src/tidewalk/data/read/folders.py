@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from tidewalk.data.databases.address import Database, is_url, without_passwords
 from tidewalk.data.read.names import find_column
 from tidewalk.data.read.table import Table
 from tidewalk.errors import DataError
@@ -24,6 +25,8 @@ def expand(source: Any) -> list[Any]:
     """The single sources that ``source`` stands for. A file's name is never a pattern."""
     if isinstance(source, list | tuple):
         return [single for part in source for single in expand(part)]
+    if is_url(source):
+        return [Database(source)]
     if not isinstance(source, str | os.PathLike) or source == "-":
         return [source]
     path = Path(source).expanduser()
@@ -32,7 +35,7 @@ def expand(source: Any) -> list[Any]:
     found = {path for path in named if path not in folders and folders.isdisjoint(path.parents)}
     found.update(*map(_files_in, folders))
     if not found:
-        raise DataError(f"There is no file {source}.")
+        raise DataError(f"There is no file {without_passwords(str(source))}.")
     return sorted(found, key=str)
 
 

@@ -77,6 +77,9 @@ def laid_out(
     for role, name in columns.items():
         if role != "kind":
             habits.setdefault(f"{role} column", name)
+    habits.update(
+        {f"{role} type": "uuid" for role in ("user", "item") if columns.get(role) in table.uuids}
+    )
     if table.lists:
         notes.append(f"Each element of {' and '.join(map(quoted, table.lists))} is a row.")
     if roles.given.get("basket") != "none":

@@ -23,6 +23,8 @@ _MOST_KEYS = 500
 def unnested(table: Table, roles: Roles) -> Table:
     """Lists are opened only on the way to the items, so a list of pictures or taxes adds no rows."""
     given = roles.given.get("item", "").split(PART_JOINER)[-1]
+    named = [name for name in table.frame.columns if _has_named_field(name, roles)]
+    table = replace(table, frame=table.frame.with_columns(_decoded(table.frame[n]) for n in named))
     has_items = any(
         _is_item(name, given) and not dtype.is_nested() and not _holds_json(table.frame[name])
         for name, dtype in table.frame.schema.items()
@@ -50,6 +52,10 @@ def unnested(table: Table, roles: Roles) -> Table:
     return replace(
         table, frame=frame, line_of=lambda row: table.line_of(int(origin[row])), lists=tuple(opened)
     )
+
+
+def _has_named_field(column: str, roles: Roles) -> bool:
+    return any(name.lower().startswith(f"{column.lower()}.") for name in roles.given.values())
 
 
 def _flat(frame: pl.DataFrame, source: str) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from tidewalk.data.kinds import Role
 from tidewalk.data.log import Events
 from tidewalk.data.origin import Origin
 from tidewalk.data.read.amounts import read_amounts
+from tidewalk.data.read.database import with_tables_named
 from tidewalk.data.read.filters import too_rare
 from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.identities import read_identities
@@ -57,8 +58,8 @@ def read(source: Source, **options: Unpack[ReadOptions]) -> Events:
     """Read a log of who chose what and when.
 
     Args:
-        source: A path, a glob pattern, ``"-"`` for standard input, an open file, a pandas,
-            Polars or Arrow table, or a list of these.
+        source: A path, a glob pattern, ``"-"`` for standard input, a database's URL, an open
+            file, a pandas, Polars or Arrow table, or a list of these.
         **options: The command line's reading options, with ``_`` for ``-``.
 
     >>> read(pl.DataFrame({"user": ["ann"], "item": ["tea"], "time": ["2024-01-31"]}))
@@ -87,6 +88,8 @@ def read_events(
         if options:
             raise SettingError(f"{next(iter(options))} applies at reading; these events are read.")
         return source
+    as_given = source, options
+    source, options = with_tables_named(source, options)
     remembered = {} if earlier is None else dict(earlier.read_with)
     habits = remembered.pop("habits", None)
     soft = frozenset(remembered.keys() - options.keys())
@@ -133,7 +136,7 @@ def read_events(
         events,
         title_tags=options.get("title_tags", False),
         library=library_of(first) or "polars",
-        origin=Origin.of(source_name(rows), source, options),
+        origin=Origin.of(source_name(rows), *as_given),
         statuses=statuses,
         hindsight=tuple(name for name in WHOLE_LOG_FILTERS if name in options),
         read_with={name: value for name, value in options.items() if name not in _NOT_REMEMBERED}

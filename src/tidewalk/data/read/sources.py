@@ -19,6 +19,7 @@ import polars as pl
 from tidewalk.data.arrow import from_arrow
 from tidewalk.data.frames import library_of, to_polars
 from tidewalk.data.read.content import Content, content_of, decode
+from tidewalk.data.read.database import as_database, read_database
 from tidewalk.data.read.delimited import read_delimited
 from tidewalk.data.read.folders import expand, is_data, with_partitions
 from tidewalk.data.read.header import names_for
@@ -32,7 +33,7 @@ from tidewalk.errors import DataError, LimitError
 from tidewalk.runtime.memory import require_memory
 
 Source = Any
-"""A path, a glob pattern, ``-``, an open file, a table, or a list of these."""
+"""A path, a glob pattern, ``-``, a database's URL, an open file, a table, or a list of these."""
 
 _PACKERS = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ\0": lzma}
 _CHUNK = 2**24  # also the limit on a line's length in a compressed file
@@ -50,6 +51,8 @@ def open_tables(source: Source, roles: Roles, options: ReadOptions) -> list[Tabl
 def _open(source: Source, roles: Roles, options: ReadOptions) -> Iterator[Table]:
     if library := library_of(source):
         yield _typed(Table("the table", to_polars(source), library), roles)
+    elif database := as_database(source):
+        yield _typed(read_database(database), roles)
     elif isinstance(source, Path):
         try:
             require_memory(

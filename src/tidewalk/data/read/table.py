@@ -20,6 +20,8 @@ class Table:
     """The columns that came from the names of folders."""
     lists: tuple[str, ...] = ()
     """The lists whose elements were given a row each."""
+    uuids: tuple[str, ...] = ()
+    """The columns whose text a database holds as UUIDs."""
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.line_of(row)}"

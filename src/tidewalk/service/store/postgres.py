@@ -1,6 +1,5 @@
 """A store on a server, which replicas share."""
 
-import re
 from typing import Any
 
 import sqlalchemy as sql
@@ -25,20 +24,6 @@ _SETTINGS = (
     "SELECT set_config('synchronous_commit', 'on', false)"
     " WHERE current_setting('synchronous_commit') = 'off'",
 )
-_SEVERAL_HOSTS = re.compile(r"(postgres[\w+]*://(?:[^/]*@)?)([^/?@]*,[^/?@]*)([/?].*)?")
-
-
-def parse_url(url: str) -> sql.URL:
-    """SQLAlchemy reads libpq's ``//a:1,b:2/`` only in the form ``?host=a,b&port=1,2``."""
-    if not (found := _SEVERAL_HOSTS.fullmatch(url)):
-        return sql.make_url(url)
-    servers = [sql.make_url(f"postgresql://{one}") for one in found[2].split(",")]
-    return sql.make_url(found[1] + (found[3] or "")).update_query_dict(
-        {
-            "host": ",".join(one.host or "" for one in servers),
-            "port": ",".join(str(one.port or 5432) for one in servers),
-        }
-    )
 
 
 class PostgreSQL(Database):

@@ -8,6 +8,8 @@ from typing import Self
 import polars as pl
 import sqlalchemy as sql
 
+from tidewalk.data.databases.address import Database as Address, is_url
+from tidewalk.data.databases.servers import url_of
 from tidewalk.errors import SettingError
 from tidewalk.service.store import blocks, stream, tables
 from tidewalk.service.store.changes import Change, Position
@@ -18,7 +20,7 @@ from tidewalk.service.store.database import (
     insert,
 )
 from tidewalk.service.store.migration import set_up
-from tidewalk.service.store.postgres import PostgreSQL, parse_url
+from tidewalk.service.store.postgres import PostgreSQL
 from tidewalk.service.store.sqlite import SQLite
 from tidewalk.service.store.stream import Contents, Writer
 
@@ -35,13 +37,13 @@ class LostPlaceError(StoreUnavailableError):
 def connect(address: str | Path) -> Database:
     """From a file's name or a URL."""
     try:
+        if is_url(address) and Address(address).backend == "postgresql":
+            return PostgreSQL(url_of(Address(address), "postgresql"))
         url = (
-            parse_url(str(address))
+            sql.make_url(str(address))
             if "://" in str(address)
             else sql.URL.create("sqlite", database=str(Path(address).resolve()))
         )
-        if url.get_backend_name() in ("postgres", "postgresql"):
-            return PostgreSQL(url)
     except (sql.exc.ArgumentError, ValueError):
         url = sql.URL.create("unknown")
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):

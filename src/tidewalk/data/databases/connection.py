@@ -1,0 +1,185 @@
+"""What reading and writing tables needs of a database, and the ways that most databases share."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import datetime
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple
+
+import polars as pl
+import sqlalchemy as sql
+
+from tidewalk.data.databases.address import Database
+from tidewalk.data.frames import column_of
+from tidewalk.errors import DataError, SettingError, quoted
+
+MARK = "Made by Tidewalk, which replaces its rows."
+WAIT_SECONDS = 60
+"""For a lock that someone else holds."""
+
+Types = dict[str, sql.types.TypeEngine[Any]]
+_PART = r'(?:"(?:[^"]|"")+"|`[^`]+`|[^."`]+)'
+_ROWS_AT_ONCE = 1000
+
+
+class Name(NamedTuple):
+    schema: str | None
+    table: str
+
+
+class Fetched(NamedTuple):
+    columns: list[pl.Series]
+    """Several may have one name, as in a join."""
+    uuids: Sequence[str] = ()
+    """The columns whose text the database holds as UUIDs."""
+
+
+class Connection(ABC):
+    """One transaction. Names reach SQL only through `quote`, and values never do."""
+
+    title: ClassVar[str]
+    longest_name: ClassVar[int] = 255
+    ignores_case: ClassVar[bool] = True
+    has_uuids: ClassVar[bool] = True
+    quote_mark: ClassVar[str] = '"'
+
+    def __init__(self, connection: sql.Connection) -> None:
+        self.connection = connection
+        self.driver: Any = connection.connection.driver_connection
+
+    @classmethod
+    @abstractmethod
+    def engine(cls, database: Database, writing: bool) -> sql.Engine: ...
+
+    @abstractmethod
+    def begin(self, writing: bool) -> None:
+        """A reader can change nothing. A writer waits for any other of Tidewalk's."""
+
+    @abstractmethod
+    def fetch(self, query: str) -> Fetched: ...
+
+    @abstractmethod
+    def load(self, name: Name, rows: pl.DataFrame) -> None:
+        """Add the rows by the quickest way that the database has."""
+
+    @abstractmethod
+    def retype(self, name: Name, column: str, kind: sql.types.TypeEngine[Any]) -> None:
+        """Of a table that Tidewalk made, whose rows are about to go."""
+
+    def run(self, statement: str) -> Any:
+        """With no parameters, a driver takes % and : as they are."""
+        return self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+
+    def quote(self, *parts: str | None) -> str:
+        mark = self.quote_mark
+        return ".".join(mark + part.replace(mark, 2 * mark) + mark for part in parts if part)
+
+    def listed(self, columns: Sequence[str]) -> str:
+        return ", ".join(map(self.quote, columns))
+
+    def spelled(self, kind: sql.types.TypeEngine[Any]) -> str:
+        return kind.compile(self.connection.dialect)
+
+    def storable_type(self, column: pl.Series) -> pl.DataType:
+        return column.dtype
+
+    @property
+    def catalogue(self) -> sql.Inspector:
+        return sql.inspect(self.connection)
+
+    def schemas(self) -> list[str]:
+        return self.catalogue.get_schema_names()
+
+    def tables(self, schema: str | None) -> list[str]:
+        return self.catalogue.get_table_names(schema)
+
+    def views(self, schema: str | None) -> list[str]:
+        return self.catalogue.get_view_names(schema)
+
+    def types(self, name: Name) -> Types:
+        columns = self.catalogue.get_columns(name.table, name.schema)
+        return {column["name"]: column["type"] for column in columns}
+
+    def is_ours(self, name: Name) -> bool:
+        return MARK in (self.catalogue.get_table_comment(name.table, name.schema)["text"] or "")
+
+    def find(self, given: str, any_case: bool) -> tuple[Name, bool]:
+        """What a user's name for a table means, and whether it exists. A dot may follow a schema."""
+        readings = [Name(None, given)]
+        if parts := re.fullmatch(rf"(?:({_PART})\.)?({_PART})", given):
+            if parts[1] is None:
+                readings.append(Name(None, _unquoted(parts[2])))
+            elif schema := among(_unquoted(parts[1]), self.schemas(), True):
+                readings.append(Name(schema, _unquoted(parts[2])))
+        for schema, table in readings:
+            known = [*self.tables(schema), *self.views(schema)]
+            if found := among(table, known, any_case or self.ignores_case):
+                return Name(schema, found), True
+        if not 0 < len(readings[-1].table.encode()) <= self.longest_name or "\0" in given:
+            raise SettingError(
+                f"{quoted(given)} cannot name a table: {self.title} takes 1 to "
+                f"{self.longest_name} bytes of text."
+            )
+        return readings[-1], False
+
+    def create(self, name: Name, types: Types, rows: pl.DataFrame, over_another: bool) -> None:
+        if over_another:
+            self.run(f"DROP TABLE {self.quote(*name)}")
+        self.define(name, types)
+        self.load(name, rows)
+
+    def define(self, name: Name, types: Types) -> None:
+        self.run(f"CREATE TABLE {self.quote(*name)} ({self.declared(types)})")
+        self.run(f"COMMENT ON TABLE {self.quote(*name)} IS '{MARK}'")
+
+    def declared(self, types: Types) -> str:
+        return ", ".join(f"{self.quote(name)} {self.spelled(kind)}" for name, kind in types.items())
+
+    def add_column(self, name: Name, column: str, kind: sql.types.TypeEngine[Any]) -> None:
+        self.run(f"ALTER TABLE {self.quote(*name)} ADD COLUMN {self.declared({column: kind})}")
+
+    def clear(self, name: Name) -> None:
+        """Not TRUNCATE, which stops readers, and shows an empty table to those who began before it."""
+        self.run(f"DELETE FROM {self.quote(*name)}")
+
+    def fetch_rows(self, query: str) -> list[pl.Series]:
+        """A row at a time, as any driver can."""
+        with closing(self.driver.cursor()) as cursor:
+            cursor.execute(query)
+            names = [column[0] for column in cursor.description]
+            parts = [tuple(zip(*rows, strict=True)) for rows in _in_batches(cursor)]
+        return [
+            column_from(list(chain.from_iterable(part[k] for part in parts))).alias(name)
+            for k, name in enumerate(names)
+        ]
+
+
+def column_from(cells: list[Any]) -> pl.Series:
+    """A column of numbers that was loaded from CSV has '' in its gaps, and is still of numbers."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {datetime}:  # none has a zone of its own
+        return pl.Series(cells)
+    if str in kinds and len(kinds) > 1:
+        cells = [None if cell == "" else cell for cell in cells]
+    return column_of(cells)
+
+
+def among(name: str, known: Sequence[str], any_case: bool) -> str | None:
+    """The name as it is in ``known``."""
+    if name in known:
+        return name
+    alike = [one for one in known if any_case and one.lower() == name.lower()]
+    if len(alike) > 1:
+        raise DataError(f"{quoted(name)} could be {' or '.join(map(quoted, alike))}. Say which.")
+    return next(iter(alike), None)
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1].replace('""', '"') if part[0] in '"`' else part
+
+
+def _in_batches(cursor: Any) -> Iterator[Sequence[Any]]:
+    while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+        yield rows

@@ -1,0 +1,122 @@
+"""SQLite, where any cell may have any type."""
+
+import json
+import sqlite3
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sql
+
+from tidewalk.data.databases.address import Database
+from tidewalk.data.databases.connection import (
+    MARK,
+    WAIT_SECONDS,
+    Connection,
+    Fetched,
+    Name,
+    Types,
+    column_from,
+)
+from tidewalk.data.ids import as_text
+
+_MOST_VALUES = 999  # in a statement, in any version
+_ROWS_AT_ONCE = 2**15
+_ONLY_TEXT = r'^\[(?:(?:"(?:[^"\\]|\\.)*"|null),?)*\]$'
+# JSON gives 15 digits of a REAL. That is plenty for a price, but not for an id or a Unix time.
+_MAY_BE_ROUNDED = r"[\[,]-?(?:[0-9]{10,}\.[0-9]{5}|[0-9]{15,}\.|[0-9.]+e\+|Inf)"
+
+
+class SQLite(Connection):
+    title = "SQLite"
+    has_uuids = False
+
+    @classmethod
+    def engine(cls, database: Database, writing: bool) -> sql.Engine:
+        assert database.file is not None
+        # Not mode=ro, which cannot recover from a writer that was killed. rw makes no file either.
+        uri = f"{database.file.resolve().as_uri()}?mode={'rwc' if writing else 'rw'}"
+        connect = partial(sqlite3.connect, uri, WAIT_SECONDS, uri=True, isolation_level=None)
+        return sql.create_engine("sqlite://", creator=connect, poolclass=sql.NullPool)
+
+    def begin(self, writing: bool) -> None:
+        # Once pages spill into the file, readers are locked out until the end.
+        self.run("PRAGMA cache_spill = OFF" if writing else "PRAGMA query_only = ON")
+        self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    def fetch(self, query: str) -> Fetched:
+        """A column as one JSON array takes half as long as its cells do."""
+        shape = self.driver.execute(f"SELECT * FROM ({query}) LIMIT 0").description
+        names = [column[0] for column in shape]
+        arrays = ", ".join(f"json_group_array({self.quote(name)})" for name in names)
+        with suppress(sqlite3.OperationalError, sqlite3.DataError):  # a BLOB, or over 1 GB
+            texts = pl.Series(self.driver.execute(f"SELECT {arrays} FROM ({query})").fetchone())
+            if not texts.str.contains(_MAY_BE_ROUNDED).any():
+                return Fetched([_column(texts[k : k + 1]).alias(n) for k, n in enumerate(names)])
+        return Fetched(self.fetch_rows(f"SELECT * FROM ({query})"))
+
+    def load(self, name: Name, rows: pl.DataFrame) -> None:
+        start = f"INSERT INTO {self.quote(*name)} ({self.listed(rows.columns)}) VALUES "
+        marks, step = f"({','.join('?' * rows.width)})", max(1, _MOST_VALUES // rows.width)
+        for some in rows.iter_slices(_ROWS_AT_ONCE):
+            values: list[Any] = [None] * (len(some) * some.width)
+            for position, column in enumerate(some):
+                values[position :: some.width] = _storable(column).to_list()
+            for first in range(0, len(some), step):
+                part = values[first * some.width : (first + step) * some.width]
+                self.driver.execute(start + ",".join([marks] * (len(part) // some.width)), part)
+
+    def spelled(self, kind: sql.types.TypeEngine[Any]) -> str:
+        spelling = super().spelled(kind)
+        return {"BIGINT": "INTEGER", "DOUBLE": "REAL"}.get(spelling, spelling)
+
+    def storable_type(self, column: pl.Series) -> pl.DataType:
+        return column.dtype if column.dtype.is_temporal() else _storable(column).dtype
+
+    def define(self, name: Name, types: Types) -> None:
+        self.run(f"CREATE TABLE {self.quote(*name)} (/* {MARK} */ {self.declared(types)})")
+
+    def is_ours(self, name: Name) -> bool:
+        return MARK in self._definitions(name)[0]
+
+    def retype(self, name: Name, column: str, kind: sql.types.TypeEngine[Any]) -> None:
+        """Only by making the table again. Views outlive that; indexes and triggers are put back."""
+        table, *others = self._definitions(name)
+        old = self.declared({column: self.types(name)[column]})
+        self.run(f"DROP TABLE {self.quote(*name)}")
+        for statement in (table.replace(old, self.declared({column: kind}), 1), *others):
+            self.run(statement)
+
+    def _definitions(self, name: Name) -> list[str]:
+        found = self.driver.execute(
+            "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL"
+            " ORDER BY type != 'table'",
+            [name.table],
+        )
+        return [statement for (statement,) in found]
+
+
+def _column(array: pl.Series) -> pl.Series:
+    """From a series whose one cell is a JSON array."""
+    dtype: Any = pl.String
+    if not array.str.contains(_ONLY_TEXT).any():
+        if array.str.contains('"', literal=True).any():
+            return column_from(json.loads(array[0]))
+        dtype = pl.Float64 if array.str.contains(".", literal=True).any() else pl.Int64
+        if dtype == pl.Float64 and array.str.contains("[0-9]{16}[,\\]]").any():  # a long integer
+            return column_from(json.loads(array[0]))
+    return array.str.json_decode(pl.List(dtype))[0]
+
+
+def _storable(column: pl.Series) -> pl.Series:
+    """Times as SQLite's functions write them, in UTC. Numbers that it would round, as text."""
+    if column.dtype == pl.Datetime:
+        return column.dt.to_string("%F %T%.f")
+    if column.dtype.is_temporal():
+        return column.dt.to_string()
+    if column.dtype in (pl.Decimal, pl.UInt64, pl.Int128):
+        text = as_text(column)
+        whole = text.cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == text.null_count() else text
+    return column

@@ -1,0 +1,97 @@
+"""A database's table or query as a source."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import polars as pl
+
+from tidewalk.data.databases.address import Database
+from tidewalk.data.databases.opening import connected
+from tidewalk.data.read.folders import expand
+from tidewalk.data.read.names import distinct_names
+from tidewalk.data.read.options import ReadOptions
+from tidewalk.data.read.table import Table
+from tidewalk.errors import DataError, SettingError, nearest, quoted
+
+if TYPE_CHECKING:
+    from tidewalk.data.databases.connection import Connection
+
+_OPTIONS = ("table", "query", "items_table", "items_query")
+_COMMENTS = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
+_MOST_NAMED = 12
+
+
+def has_database(source: Any) -> bool:
+    return any(map(as_database, expand(source)))
+
+
+def pointed(source: Any, table: str | None, query: str | None, prefix: str = "--") -> Any:
+    """The source, with this table or query for each of its databases that names none."""
+    if table is None and query is None:
+        return source
+    if table is not None and query is not None:
+        raise SettingError(f"Give {prefix}table or {prefix}query, not both.")
+    if not has_database(source):
+        raise SettingError(
+            f"{prefix}{'query' if table is None else 'table'} needs a database to read, such as "
+            "sqlite:///shop.db."
+        )
+    singles = [as_database(one) or one for one in expand(source)]
+    return [one.or_else(table, query) if isinstance(one, Database) else one for one in singles]
+
+
+def with_tables_named(source: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
+    """The log, and the options with their item table, once no option is needed to find either."""
+    table, query, items_table, items_query = (cast(Any, options.get(name)) for name in _OPTIONS)
+    rest = {name: value for name, value in options.items() if name not in _OPTIONS}
+    if items_table is not None or items_query is not None:
+        items = rest.get("items")
+        if items is None:  # beside the log
+            own = filter(None, map(as_database, expand(source)))
+            items = [Database(one.url, items_table, items_query) for one in own][:1]
+        rest["items"] = pointed(items, items_table, items_query, "--items-")
+    return pointed(source, table, query), cast(ReadOptions, rest)
+
+
+def as_database(single: Any) -> Database | None:
+    """A URL's database, or a file's if it is one."""
+    if isinstance(single, Path):
+        return Database.at(single)
+    return single if isinstance(single, Database) else None
+
+
+def read_database(database: Database) -> Table:
+    name = database.described if database.table or database.query else str(database)
+    with connected(database, f"Cannot read {name}") as connection:
+        columns, uuids = connection.fetch(_statement(database, connection))
+    # With no rows, or none filled, a column may have no type.
+    columns = [one.cast(pl.String) if one.dtype == pl.Null else one for one in columns]
+    # A join gives its key once for each side.
+    first = {column.name: column for column in reversed(columns)}
+    columns = [one for one in columns if one is first[one.name] or not one.equals(first[one.name])]
+    names = distinct_names([column.name for column in columns])
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    return Table(name, frame, connection.title, uuids=tuple(uuids))
+
+
+def _statement(database: Database, connection: "Connection") -> str:
+    if database.query is not None:
+        if not re.match(rf"(?is){_COMMENTS}(\(|(select|with|table|values|from)\b)", database.query):
+            raise SettingError("A query must be one SELECT. Tidewalk only reads its source.")
+        # It goes between brackets, and may end in a comment.
+        return re.sub(r";(?:[\s;]|--[^\n']*$)*$", "", database.query) + "\n"
+    if database.table is not None:
+        name, exists = connection.find(database.table, any_case=True)
+        if exists:
+            return f"SELECT * FROM {connection.quote(*name)}"
+    schema = None if database.table is None else name.schema
+    known = sorted([*connection.tables(schema), *connection.views(schema)])
+    has = ", ".join(map(quoted, known[:_MOST_NAMED])) + " and more" * (len(known) > _MOST_NAMED)
+    if database.table is None:
+        raise SettingError(
+            f"Say what to read from {database}: give --table or --query (for --items, --items-table "
+            f"or --items-query), or end its URL in ?table=NAME. It has {has or 'no tables'}."
+        )
+    advice = f"Did you mean {quoted(nearest(name.table, known))}?" if known else "It has none."
+    raise DataError(f"{database} has no table or view {quoted(database.table)}. {advice}")
