@@ -55,6 +55,8 @@ def update(
     from tidewalk.runtime.files import exclusive
     from tidewalk.specs import load
 
+    if not source and "follows" not in reading:
+        raise SettingError("Say what to add: EVENTS, --follows, or both.")
     with exclusive(saved):
         fitted = load(saved)
         fitted = fitted.refit(with_events(fitted.events, source or None, reading), lazily=True)

@@ -137,7 +137,7 @@ def open_live(
 
 
 def _arguments(source: str, reading: ReadOptions, spec: str | None) -> tuple[str, ...]:
-    """As they were typed, but a URL may hold a password.
+    """As they were typed, but a URL or a query may hold a password.
 
     >>> _arguments("a.csv", {"items": ["postgresql://me:secret@db/shop"], "title_tags": True}, "bip")
     ('a.csv', '--items', 'URL', '--title-tags', '--model', 'bip')
@@ -147,6 +147,8 @@ def _arguments(source: str, reading: ReadOptions, spec: str | None) -> tuple[str
         flag = "--" + name.replace("_", "-")
         if given is True:
             words.append(flag)
+        elif name.endswith("query"):
+            words += [flag, "SQL"]
         elif given is not None and given is not False:
             words += [word for value in each(cast(Names, given)) for word in (flag, value)]
     return tuple("URL" if "://" in word else word for word in words)
