@@ -1,15 +1,17 @@
 """Events over time, of one item or of all."""
 
-from typing import Any, Literal
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tidewalk.data.kinds import Role
 from tidewalk.data.log import as_datetimes
-from tidewalk.durations import DAY, UNITS, YEAR
+from tidewalk.durations import DAY, UNITS, YEAR, to_datetime
 from tidewalk.runtime.jit import Array
 from tidewalk.service.browsing.items import required_item
-from tidewalk.service.browsing.present import ROLES, Present, gone, kept
+from tidewalk.service.browsing.present import ROLES, Present, gone
 
 Period = Literal["hour", "day", "week", "month", "year"]
 
@@ -24,46 +26,57 @@ _PERIODS: dict[Period, tuple[str, int]] = {
 }
 
 
+class _Rows(NamedTuple):
+    """Events in time order. With no ``role``, all are goals."""
+
+    time: Array
+    role: Array | None
+
+    def take(self, rows: Array) -> "_Rows":
+        return _Rows(self.time[rows], None if self.role is None else self.role[rows])
+
+    def counts(self, starts: Array) -> Array:
+        """By period and role. The first line is of all that came before the ``starts``."""
+        bounds = [0, *self.time.searchsorted(starts).tolist(), len(self.time)]
+        counts = np.zeros((len(starts) + 1, len(Role)), np.int64)
+        if self.role is None:
+            counts[:, Role.GOAL] = np.diff(bounds)
+        else:
+            counts[:] = [
+                np.bincount(self.role[a:b], minlength=len(Role)) for a, b in pairwise(bounds)
+            ]
+        return counts
+
+
 def activity(present: Present, item: str | None, by: Period | None) -> dict[str, Any]:
     """Counts by role for each period of the whole log, so that items can be compared."""
-    record, newer = present.log.rows, present.newer
-    if item is None:
-        times = _all_times(present)
-    else:
+    log, newer, erased = present.log, present.newer.sort("time"), gone(present)
+    logged = _Rows(log.rows.time, log.rows.role)
+    if item is not None:
         required_item(present, item)
-        column, newer = record.columns["item"], newer.filter(pl.col("item") == item)
+        column, newer = log.rows.columns["item"], newer.filter(pl.col("item") == item)
         rows = np.flatnonzero(column.codes == column.ids.codes([item])[0])
-        rows = np.setdiff1d(rows, gone(present), assume_unique=True)
-        roles = present.roles_at(rows)
-        times = [record.time[rows[roles == role]] for role in ROLES]
-    sent = [newer.filter(pl.col("role") == int(role))["time"].sort().to_numpy() for role in ROLES]
-    ends = [int(part[end]) for part in (*times, *sent) if len(part) for end in (0, -1)]
-    whole_log = [*ends, present.log.now - present.log.span, present.log.now]
+        logged, erased = logged.take(rows), np.flatnonzero(np.isin(rows, erased))
+    sent = _Rows(newer["time"].to_numpy(), newer["role"].to_numpy())
+    ends = [*_ends(logged.time, erased), *sent.time[:1].tolist(), *sent.time[-1:].tolist()]
+    whole_log = [*ends, log.now - log.span, log.now]
     by, starts = _periods(min(whole_log), max(whole_log), by)
     edges = starts.dt.epoch("us").to_numpy()
-    counts = {
-        str(role): sum(np.diff(part.searchsorted(edges), append=len(part)) for part in parts)
-        for role, *parts in zip(ROLES, times, sent, strict=True)
-    }
-    first, last = as_datetimes(np.array([min(ends), max(ends)])) if ends else (None, None)
+    counts = logged.counts(edges) - logged.take(erased).counts(edges) + sent.counts(edges)
+    periods = {"start": starts} | {str(role): counts[1:, role] for role in ROLES}
     return {
-        "events": {str(r): len(a) + len(b) for r, a, b in zip(ROLES, times, sent, strict=True)},
-        "first": first,
-        "last": last,
+        "events": {str(role): int(counts[:, role].sum()) for role in ROLES},
+        "first": to_datetime(min(ends)) if ends else None,
+        "last": to_datetime(max(ends)) if ends else None,
         "by": by,
-        "periods": pl.DataFrame({"start": starts, **counts}).to_dicts(),
+        "periods": pl.DataFrame(periods).to_dicts(),
     }
 
 
-@kept
-def _all_times(present: Present) -> list[Array]:
-    """In order, for each role."""
-    time, role, erased = present.log.rows.time, present.log.rows.role, gone(present)
-    if len(erased):
-        time, role = np.delete(time, erased), None if role is None else np.delete(role, erased)
-    if role is None:
-        return [time] + [time[:0]] * (len(ROLES) - 1)
-    return [time[role == one] for one in ROLES]
+def _ends(time: Array, erased: Array) -> list[int]:
+    """Some times that are not erased, the first and the last among them."""
+    near = np.arange(min(len(erased) + 1, len(time)))
+    return time[np.setdiff1d(np.append(near, len(time) - 1 - near), erased)].tolist()
 
 
 def _periods(first: int, last: int, by: Period | None) -> tuple[Period, pl.Series]:

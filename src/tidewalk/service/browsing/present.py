@@ -58,13 +58,9 @@ class Present:
         roles = {
             one: int(self.role_of(meaning(self.log, one)[0])) for one in sent["detail"].unique()
         }
-        role = pl.col("detail").replace_strict(roles, return_dtype=pl.Int8) if roles else None
-        sent = sent.select(
-            "item",
-            "time",
-            who=pl.coalesce("user", "session"),
-            role=pl.lit(0, pl.Int8) if role is None else role,
-        ).filter(pl.col("role") != int(Role.IGNORE))
+        role = pl.Series([roles[detail] for detail in sent["detail"]], dtype=pl.Int8)
+        sent = sent.select("item", "time", who=pl.coalesce("user", "session"), role=role)
+        sent = sent.filter(pl.col("role") != int(Role.IGNORE))
         return sent.join(self._logged_at(sent["time"]), sent.columns, how="anti").drop("who")
 
     def _logged_at(self, times: pl.Series) -> pl.DataFrame:
