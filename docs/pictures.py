@@ -1,6 +1,7 @@
 """Draw the pictures in these pages. From the repository's root: python -m docs.pictures"""
 
 import tidewalk as tw
+from docs import console_picture
 from tidewalk.report.canvas import save_picture
 from tidewalk.report.drawing import draw_explanation, draw_graph
 
@@ -15,6 +16,7 @@ def main():
         figures[model.name] = draw_graph(model.fit("examples/guiding.csv").graph)
     for name, figure in figures.items():
         save_picture(figure, f"docs/images/{name}.svg")
+    console_picture.main()
 
 
 if __name__ == "__main__":

@@ -25,6 +25,11 @@ from tidewalk.service.upkeep import running
 from tidewalk.service.writes import add_writes
 from tidewalk.version import __version__
 
+_ABOUT = (
+    "The examples use ids of the served log. As given, they change no list. [Open the console](./)."
+)
+_ABOUT_KEY = " Give the key under **Authorize** to see them."
+
 
 def create_app(
     live: Live,
@@ -43,6 +48,7 @@ def create_app(
     app: FastAPI = FastAPIOffline(
         title="Tidewalk",
         version=__version__,
+        description=_ABOUT + _ABOUT_KEY * bool(key),
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,

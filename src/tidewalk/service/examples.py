@@ -27,8 +27,9 @@ def add_description(app: FastAPI, reader: Reader, key: str | None) -> None:
         """Anyone may read it, but ids are only for those who may ask for them."""
         if key and not has_key(request.headers, key):
             return as_response(app.openapi())
-        plain = app.openapi()
-        return await reader.read(Present, lambda present: with_examples(plain, present), queue)
+        return await reader.read(
+            Present, lambda present: with_examples(app.openapi(), present), queue
+        )
 
     app.router.routes[:] = [r for r in app.router.routes if getattr(r, "path", "") != PATH]
     app.add_api_route(PATH, description, include_in_schema=False)

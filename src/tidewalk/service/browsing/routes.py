@@ -35,7 +35,7 @@ class Survey(Page):
 
 
 def add_browsing(router: APIRouter, reader: Reader) -> None:
-    lookups, surveys = Queue(1, 128), Queue(1, 16)
+    lookups, surveys = Queue(2, 128), Queue(1, 16)
     survey_query: Any = with_rules("SurveyQuery", Survey, "items", "pairs")
 
     def route(path: str) -> Callable[[Any], Any]:

@@ -5,7 +5,8 @@ const PAUSE_MS = 120;
 
 /**
  * `suggest(text, signal)` gives [{ value, label, hint }]. `choose(option)` gets one of those, or
- * just { value } for text that was entered as typed.
+ * just { value } for text that was entered as typed. A box that `keeps` goes on showing `value`,
+ * so that it never names something other than what is shown.
  */
 export function combobox({ suggest, choose, value, keeps = false, ...attributes }) {
   const list = h("ul.options", { role: "listbox", id: freshId(), "aria-label": "Suggestions", hidden: true });
@@ -51,7 +52,7 @@ export function combobox({ suggest, choose, value, keeps = false, ...attributes 
 
   function take(option) {
     close();
-    input.value = keeps ? option.value : "";
+    if (!keeps) input.value = "";
     choose(option);
   }
 
@@ -60,7 +61,10 @@ export function combobox({ suggest, choose, value, keeps = false, ...attributes 
     if (suggest) waiting = setTimeout(ask, PAUSE_MS);
   });
   input.addEventListener("click", () => suggest && list.hidden && ask());
-  input.addEventListener("blur", close);
+  input.addEventListener("blur", () => {
+    close();
+    if (keeps) input.value = input.defaultValue;
+  });
   input.addEventListener("keydown", (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.isComposing || !(step || ["Enter", "Escape"].includes(event.key))) return;

@@ -44,7 +44,11 @@ function workbench(target, id, rules, served, signal) {
       copyable("Request", request(path, [...always, ...pairsOf(given)])));
   }
 
-  const controls = ruleControls(rules, here().query, (name, value) => (remember({ [name]: value }), update()));
+  const controls = ruleControls(rules, here().query, (name, value) => {
+    if (signal.aborted) return; // a half-typed box reports a change as its view is taken away
+    remember({ [name]: value });
+    update();
+  });
   const clear = button("Clear", () => go(here().parts), { class: "plain" });
   const results = stack(
     columns("even", card("With these rules", {}, ruled.element), card("With no rules", {}, plain.element)),
@@ -78,7 +82,7 @@ export function rulesView({ parts: [, given, id], signal }) {
       if (!id) return empty(`There are no ${of.noun}s yet.`);
       signal.throwIfAborted();
       remember({}, { replace: true, parts: ["rules", name, id] });
-      top.querySelector("input").value ||= id;
+      top.querySelector("input").defaultValue = id;
     }
     return ifThere(of.noun, id, of.path(id), signal, (found) => {
       top.append(h("p.picked", found.item ? productLink(found) : link("Open this customer", ["customers", id])));

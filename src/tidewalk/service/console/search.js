@@ -48,7 +48,7 @@ function results(name, signal) {
     const [found, served] = await Promise.all([call(section.path, { query: { q, hidden, offset, n: SIZE }, signal }), shop()]);
     const rows = found.users ?? found.items;
     if (!found.total) return empty(q && !hidden ? section.none(q) : "There are none.");
-    if (openExact && !signal.aborted && (found.total === 1 || section.idOf(rows[0]) === q)) go([name, section.idOf(rows[0])]);
+    if (openExact && !signal.aborted && section.idOf(rows[0]) === q) go([name, section.idOf(rows[0])]);
     return [table(section.columns(served, rows), rows), pager({ offset, size: SIZE, total: found.total }, turn)];
   });
   load();

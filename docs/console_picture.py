@@ -1,0 +1,41 @@
+"""Take the picture of the console, with `chromium` on the path: python -m docs.console_picture"""
+
+import io
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+
+@contextmanager
+def serving(source):
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--port", "0", "--workers", "1", "--store", f"{folder}/events.db"]
+        command = [sys.executable, "-m", "tidewalk", "serve", source, *options]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                found = (re.search(r"Serving on (\S+)\. ", line) for line in server.stderr)
+                yield next(filter(None, found))[1]
+            finally:
+                server.terminate()
+
+
+def main():
+    with serving("examples/shop.csv") as address, sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = chromium.new_page(viewport={"width": 1180, "height": 800})
+        page.clock.set_fixed_time("2026-06-26T09:00:00Z")  # just after the shop's last order
+        page.goto(f"{address}/#/customers/ada?if=buys:P101")
+        page.wait_for_selector(".ranked")
+        expect(page.locator("[aria-busy]")).to_have_count(0)
+        picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save("docs/images/console.png", optimize=True)
+
+
+if __name__ == "__main__":
+    main()
