@@ -1,6 +1,6 @@
 """An estimate in plain words."""
 
-from math import inf
+from math import ceil, inf
 
 from tidewalk.errors import counted
 from tidewalk.evaluation.lift.estimate import Estimate
@@ -8,6 +8,7 @@ from tidewalk.evaluation.lift.planning import Plan
 from tidewalk.evaluation.wording import amount, percent
 
 _WORTH_KNOWING = 0.05  # the lift to plan for, where the measured one is smaller
+_SEASON = 26  # weeks
 
 
 def finding(one: Estimate, subject: str) -> str:
@@ -59,11 +60,15 @@ def figures(one: Estimate) -> str:
 def _what_it_takes(plan: Plan, lift: float) -> str:
     control, weeks = plan.control_for(lift), plan.weeks_for(lift, plan.control / plan.users)
     if control <= plan.users / 2:
-        size = f"a control group of {control:,} (--holdout {percent(control / plan.users)})"
+        size = f"a control group of {control:,} (--holdout {ceil(100 * control / plan.users)}%)"
     else:
         size = f"a control group of {control:,} and as many with lists, where there are {plan.users:,} users in all"
     if weeks:
-        return f"{size}; or at least {counted(weeks, 'week')} in all with these groups"
-    if control > plan.users / 2 and (weeks := plan.weeks_for(lift, 0.5)):
-        return f"{size}; or at least {counted(weeks, 'week')} with half of them held out"
-    return f"{size}; more weeks alone would not do it"
+        return f"{size}; or about {counted(weeks, 'week')} in all with these groups"
+    if weeks := plan.weeks_for(lift, 0.5):
+        return f"{size}; or about {counted(weeks, 'week')} with half of the users held out"
+    longer = max(_SEASON, 2 * ceil(plan.weeks))
+    return (
+        f"{size}. More weeks would not do it: {longer} weeks with half of the users held out "
+        f"would show {percent(plan.visible_with(0.5, longer))}"
+    )
