@@ -65,7 +65,7 @@ def repeats():
     heading("Set", "buy_again, tuned", "auto", "p")
     for name in LARGE:
         events = data.load(name)
-        rival = tw.tune("buy_again", events, trials=10, repeats=True, last=4, held_out=2).best
+        rival = tw.tune("buy_again", events, trials=10, repeats=True, last=4, held_out=2).winner
         result = tw.evaluate([rival, "auto"], events, last=2, repeats=True, baselines=False)
         figures = [f"{100 * result.value(model):.2f}" for model in (rival, "auto")]
         row(name, *figures, f"{result.ranking['p_value'][1]:.3f}")

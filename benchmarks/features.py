@@ -182,7 +182,7 @@ def measure(count):
         ),
         "tune": (
             "evaluate, times the trials",
-            lambda: tw.tune(model, events, trials=4, last=3).best,
+            lambda: tw.tune(model, events, trials=4, last=3).winner,
             None,
             ["tune", "log.csv", "-m", SPEC, "--trials", 4, "--last", 3],
             None,

@@ -87,6 +87,38 @@ def test_a_winner_that_is_only_popularity_says_so(shop):
     )
 
 
+def test_a_winner_that_loses_on_the_held_out_windows_is_not_offered(shop, cli):
+    spec = "tcstg:session=1d,long_term=0.8,user_weight=0.05,tag_weight=5,damping=0.7"
+    tuning = tw.tune(spec, shop, search="sweep", ranges={"damping": "0.01,0", "half_life": "1h"})
+    assert tuning.winner.half_life < timedelta(1)
+    assert tuning.best == tw.model(spec)
+    assert f"Run {spec}, untuned." in str(tuning)
+    assert str(tuning.winner) not in str(tuning)
+    finished = cli("tune", SHOP, "-m", "popular", "--range", "half_life=1h,2h", "--search", "sweep")
+    assert "which lists the recent bestsellers" in finished.err
+    offered = tw.model(finished.out)
+    assert (offered.name, offered.half_life > timedelta(1)) == ("popular", True)
+    tuning = tw.tune(spec + ",half_life=1h", shop, search="sweep", ranges={"half_life": "1h,600d"})
+    assert (tuning.best, tuning.best.half_life.days) == (tuning.winner, 600)
+
+
+def test_each_setting_is_judged_with_the_others_held_still(shop):
+    ranges = {"half_life": "1h..400d", "tag_weight": [0.1, 0.101], "walk": "pagerank,ipf"}
+    spec = "tcstg:session=7d,long_term=0.5,user_weight=1,damping=0.5"
+    tuning = tw.tune(spec, shop, trials=8, ranges=ranges, last=4)
+    effects = {one.setting: one for one in tuning.effects}
+    assert (effects["half_life"].verdict, effects["tag_weight"].verdict) == (
+        "matters",
+        "does not matter",
+    )
+    assert "1h" not in effects["half_life"].fine
+    assert tuning.best_ranges.filter(setting="tag_weight").row(0)[2:] == ("0.1", "0.101")
+    probe = tuning.winner.replace(half_life="1h")
+    assert effects["half_life"].scores[0] == pytest.approx(
+        tw.evaluate(probe, shop, last=4).value(probe)
+    )
+
+
 def test_the_command_prints_a_spec(cli):
     finished = cli(
         "tune",

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
     from tidewalk.evaluation.outside import History as History, Recommender as Recommender
     from tidewalk.evaluation.papers import reproduce as reproduce
     from tidewalk.evaluation.results import Evaluation as Evaluation
-    from tidewalk.evaluation.tuning import Tuning as Tuning, tune as tune
+    from tidewalk.evaluation.tuned import Tuning as Tuning
+    from tidewalk.evaluation.tuning import tune as tune
     from tidewalk.graphs.bip import BIP as BIP
     from tidewalk.graphs.builder import GraphBuilder as GraphBuilder
     from tidewalk.graphs.lsg import LSG as LSG
@@ -90,7 +91,8 @@ _NAMES = {
     "evaluation.lift.results": "Lift",
     "evaluation.outside": "History Recommender",
     "evaluation.results": "Evaluation",
-    "evaluation.tuning": "Tuning tune",
+    "evaluation.tuned": "Tuning",
+    "evaluation.tuning": "tune",
     "evaluation.papers": "reproduce",
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}

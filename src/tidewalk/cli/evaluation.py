@@ -62,7 +62,7 @@ def evaluate(
         _show(result, per_window)
     else:
         shared.emit(result.to_frame(per_window), output)
-    for line in [*result.notes, result.verdict]:
+    for line in [*result.notes, result.summary, result.verdict]:
         logger.info(line)
     if report:
         result.report(report)
@@ -104,7 +104,7 @@ def tune(
         Destination | None, Option("--output", "-o", help="Write every trial to this file or URL.")
     ] = None,
 ) -> None:
-    """Find a model's best settings, and print them as a spec. Run it again to resume."""
+    """Find a model's best settings, and print the spec to run. Run it again to resume."""
     from tidewalk import specs
     from tidewalk.evaluation.tuning import tune
 

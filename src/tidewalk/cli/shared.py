@@ -91,6 +91,7 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
     """The saved model, if that is what ``source`` names."""
     from dataclasses import replace
 
+    from tidewalk.data.origin import Origin
     from tidewalk.data.read.times import parse_instant
     from tidewalk.models.storage import is_saved_model
     from tidewalk.specs import load
@@ -108,14 +109,14 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
         logger.info(
             f"A saved model's events are read already, so these do not apply: {' '.join(unused)}."
         )
-    events = replace(fitted.events, library="polars")
+    events = replace(fitted.events, library="polars", origin=Origin(paths[0]))
     if "at" not in reading:
         return fitted.refit(events, lazily=True)
     earlier = events.before(parse_instant(reading["at"], "--at", events.read_with) + 1)
     if not earlier:
         raise SettingError(f"No events are left: the model starts after --at, at {events.start}.")
     # What was learnt has seen the later events, so it is learnt again.
-    return fitted.model.fit(earlier)
+    return fitted.model.fit(replace(earlier, origin=events.origin))
 
 
 def open_events(source: str | list[str], reading: ReadOptions) -> "Events":

@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tidewalk.data.databases.address import Database
@@ -21,8 +21,8 @@ class Origin:
     """
 
     name: str
-    _sources: tuple[Any, ...]
-    options: Mapping[str, Any]
+    _sources: tuple[Any, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, source: Any, options: Mapping[str, Any]) -> "Origin":

@@ -47,9 +47,9 @@ class Backtest:
         windows = WindowOptions.__annotations__
         refuse_unknown(options, [*windows, *RULES])
         rules = {name: value for name, value in options.items() if name not in windows}
-        self._rules = checked_rules(rules, "items", "pairs", "users")
+        self.rules = checked_rules(rules, "items", "pairs", "users")
         given: dict[str, Any] = {k: v for k, v in options.items() if k in windows and v is not None}
-        given |= self._rules
+        given |= self.rules
         self.task = task_named(given.setdefault("task", "window"))
         if (cases := given.get("cases", self.task.usual_cases)) is not None:
             given["cases"] = whole_number(cases, "--cases")
@@ -71,10 +71,13 @@ class Backtest:
         horizon = {} if self.task.in_visit else {"horizon": rounded_duration(self._length)}
         return {**self.options, **horizon}
 
+    def bounds(self, window: int) -> tuple[int, int]:
+        return bounds(self.starts, self._length, window)
+
     def named(self, windows: Sequence[int]) -> str:
         """Some consecutive windows, in words."""
         if "test_from" in self.options:
-            start, end = map(format_instant, bounds(self.starts, self._length, windows[0]))
+            start, end = map(format_instant, self.bounds(windows[0]))
             return f"the window from {start}" + (f" to {end}" if windows[0] == 1 else "")
         return f"windows {windows[0]} to {windows[-1]}" if windows[1:] else f"window {windows[0]}"
 
@@ -108,18 +111,20 @@ class Backtest:
         entrant = entrant.for_job(self.job) if isinstance(entrant, Model) else entrant
         item, score = np.empty((0, 0), np.int32), np.empty((0, 0))
         known, share = cut.past_items, cut.past.users_per_item / cut.past.people
+        ids = None
         if len(cut.user):
             scorer = fit_scorer(entrant, cut.past, self.task.in_visit)
             horizon = None if self.task.in_visit else self._length
             for cases, people in cut.batches():
-                found = answer(scorer, Query(people, self.n, rules=self._rules, horizon=horizon))
+                found = answer(scorer, Query(people, self.n, rules=self.rules, horizon=horizon))
                 found.warn_if_empty()
                 if not len(item):
                     shape = len(cut.user), found.lists.item.shape[1]
                     item, score = np.empty(shape, np.int32), np.empty(shape)
                 item[cases], score[cases] = found.lists
             if found.inventory.new is not None:
-                known = cut.items.codes(found.inventory.ids.values)
+                ids = found.inventory.ids
+                known = cut.items.codes(ids.values)
         return Outcome(
             window,
             cut.user,
@@ -132,6 +137,7 @@ class Backtest:
             cut.cold_users,
             cut.cold_pairs,
             cut.unsampled,
+            ids,
         )
 
     def recent_half_life(self, window: int) -> timedelta:
@@ -147,8 +153,8 @@ class Backtest:
         return options[int(np.argmax(scores)) if any(scores) else len(options) // 2]
 
     def _make_split(self, window: int) -> Cases:
-        start, end = bounds(self.starts, self._length, window)
+        start, end = self.bounds(window)
         repeats, cold = bool(self.options.get("repeats")), bool(self.options.get("cold"))
         cut = self.task.cases(self.events, start, end, repeats, cold)
-        cut = cut.sample(self.options.get("cases"), self._rules, seed=window)
+        cut = cut.sample(self.options.get("cases"), self.rules, seed=window)
         return replace(cut, past=replace(cut.past, shared_parts={}))

@@ -39,6 +39,11 @@ class Cases(Split):
         """Every case once, as some cases and their queries."""
         yield np.arange(len(self.user)), People(self.past_user, self.names)
 
+    def shown(self, case: int) -> tuple[Array, Array]:
+        """Codes in ``items``: what the model knew of that person, oldest first, and their basket."""
+        own = self.past.history.take(self.past_user[case : case + 1]).values
+        return self.past_items[self.past.item[own]], np.empty(0, np.int32)
+
     def sample(self, most: int | None, rules: Mapping[str, Any], seed: int) -> Self:
         """Those that the rules give a list, or a random ``most`` of them."""
         size = len(self.user)

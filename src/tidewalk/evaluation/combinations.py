@@ -13,7 +13,8 @@ from tidewalk.evaluation.backtest import Backtest, Entrant, RecentPopular
 from tidewalk.evaluation.evaluate import require_cases
 from tidewalk.evaluation.metrics import ALL_METRICS, Outcome, values
 from tidewalk.evaluation.statistics import by_user, intervals
-from tidewalk.evaluation.tuning import Trial, run_search
+from tidewalk.evaluation.tuned import Trial
+from tidewalk.evaluation.tuning import run_search
 from tidewalk.models.base import Model
 from tidewalk.runtime.jit import Array
 from tidewalk.specs import model

@@ -58,6 +58,7 @@ def compare(
     for given in map(contender, models):
         if entrants.setdefault(label(given), given) != given:
             raise SettingError(f"Two different models are called {label(given)}.")
+    asked = list(entrants)
     if baselines:
         usual: list[Entrant] = [
             Popular(),
@@ -72,7 +73,8 @@ def compare(
     outcomes = backtest.run(list(entrants.values()), windows)
     require_cases(backtest, outcomes[0])
     static = [name for name, one in entrants.items() if not takes_histories(one)]
-    return Evaluation(backtest, dict(zip(entrants, outcomes, strict=True)), lengths, metric, static)
+    by_name = dict(zip(entrants, outcomes, strict=True))
+    return Evaluation(backtest, by_name, lengths, metric, static, entrants.keys() - asked)
 
 
 def require_cases(backtest: Backtest, outcomes: list[Outcome]) -> None:

@@ -54,6 +54,17 @@ class EventCases(Cases):
                     newer = part.newer if part.has_newer[0] else None
                     yield cases[some], replace(part, newer=newer, in_visit=True)
 
+    def shown(self, case: int) -> tuple[Array, Array]:
+        record, (_, rows, time) = self.knowledge.record, self.take(np.array([case]))._newer_rows()
+        rows = rows[np.lexsort((rows, time))]
+        if record.role is not None:
+            rows = rows[record.role[rows] <= Role.INTEREST]
+        in_basket = np.zeros(len(rows), bool)
+        if self.basket is not None:
+            in_basket = self.basket[rows] == self.basket[self.row[case]]
+        item = record.columns["item"].codes[rows]
+        return np.append(super().shown(case)[0], item[~in_basket]), item[in_basket]
+
     def _people(self) -> People:
         record, (case, rows, time) = self.knowledge.record, self._newer_rows()
         if not len(rows):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tidewalk.data.ids import Ids
 from tidewalk.errors import SettingError, nearest, quoted
 from tidewalk.evaluation.options import METRICS
 from tidewalk.runtime.jit import Array
@@ -17,6 +18,7 @@ class Outcome:
     """One model's lists in one window: a row a case, a column a rank.
 
     ``item`` is -1 past a short list's end, and ``popularity`` is the share of users who had it.
+    It is a code among the window's earlier items, or in ``ids`` where lists may hold new ones.
     """
 
     window: int
@@ -30,6 +32,7 @@ class Outcome:
     cold_users: int
     cold_pairs: int
     unsampled: int = 0
+    ids: Ids | None = None
 
     def without_filled_hits(self) -> "Outcome":
         return replace(self, hit=self.hit & ~self.filled)

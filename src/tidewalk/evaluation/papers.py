@@ -15,7 +15,8 @@ from tidewalk.evaluation.backtest import Backtest
 from tidewalk.evaluation.combinations import combinations
 from tidewalk.evaluation.evaluate import list_lengths, require_cases
 from tidewalk.evaluation.results import Evaluation
-from tidewalk.evaluation.tuning import Tuning, run_search, winner
+from tidewalk.evaluation.tuned import near_best
+from tidewalk.evaluation.tuning import run_search, winner
 from tidewalk.models.base import Model
 from tidewalk.models.baselines import Popular
 from tidewalk.specs import model
@@ -81,7 +82,7 @@ def reproduce(
                 best = winner(history, metric)
                 evaluation = _evaluation(backtest, best, metric, count_filled)
                 results.append(_row(spec, evaluation))
-            ranges = Tuning(best, evaluation, history, settings, backtest.windows, True).best_ranges
+            ranges = near_best(history, settings, metrics[-1])
             best_values.append(
                 ranges.select(pl.lit(length).alias("n"), pl.lit(spec).alias("model"), pl.all())
             )

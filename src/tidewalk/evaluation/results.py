@@ -1,6 +1,6 @@
 """What an evaluation found."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,14 @@ import polars as pl
 
 from tidewalk.data.frames import Frame, to_library
 from tidewalk.data.log import as_datetimes
-from tidewalk.durations import format_duration
 from tidewalk.errors import SettingError
-from tidewalk.evaluation.backtest import Backtest, RecentPopular
+from tidewalk.evaluation.backtest import Backtest
+from tidewalk.evaluation.caveats import caveats
 from tidewalk.evaluation.metrics import ALL_METRICS, Outcome
-from tidewalk.evaluation.statistics import by_user, intervals, p_values
+from tidewalk.evaluation.statistics import SIGNIFICANCE, Gap, by_user, gap, intervals, p_values
+from tidewalk.evaluation.summary import Summary
+from tidewalk.evaluation.wording import listed
 from tidewalk.runtime.files import PathLike
-
-SIGNIFICANCE = 0.05
-MOSTLY = 0.5
 
 _TEXT, _NUMBER = pl.String, pl.Float64
 _COLUMNS = {
@@ -47,11 +46,16 @@ class Evaluation:
         lengths: list[int],
         metric: str,
         static: Sequence[str] = (),
+        baselines: Collection[str] = (),
     ) -> None:
-        """``static`` names the models that take no notice of events after their fit."""
-        self.task, self.named, self._static = backtest.task, backtest.named, static
+        """``static`` names the models that take no notice of events after their fit.
+
+        ``baselines`` names those that nobody asked for.
+        """
+        self.baselines = baselines
+        self.task, self.named, self.static = backtest.task, backtest.named, static
         self.events, self.metric, self.n = backtest.events, metric, max(lengths)
-        self._backtest, self._outcomes, self._lengths = backtest, outcomes, lengths
+        self.backtest, self.outcomes, self._lengths = backtest, outcomes, lengths
         self._first = next(iter(outcomes.values()))
 
     def to_frame(self, per_window: bool = False) -> Frame:
@@ -64,21 +68,30 @@ class Evaluation:
         rows = self.overall.filter(model=str(model), metric=metric or self.metric, n=n or self.n)
         if rows.is_empty():
             raise SettingError(
-                f"There is no such figure. The models are {list(self._outcomes)}, n is "
+                f"There is no such figure. The models are {list(self.outcomes)}, n is "
                 f"one of {self._lengths}, and the metrics are {', '.join(ALL_METRICS)} and coverage."
             )
         return float(rows["value"].item())
 
+    def gap(self, model: object, other: object, metric: str | None = None) -> Gap:
+        """By how much one model leads another on the same cases: ``value, low, high, p_value``."""
+        names, which = list(self.outcomes), ALL_METRICS.index(metric or self.metric)
+        terms = self._overall_terms[:, self._lengths.index(self.n), :, which]
+        first, second = (terms[names.index(str(one))] for one in (model, other))
+        return gap(first[0] - second[0], first[1])
+
     def renamed(self, model: str, label: str) -> "Evaluation":
         """The same figures, with one model under another label."""
-        outcomes = {label if name == model else name: own for name, own in self._outcomes.items()}
-        return Evaluation(self._backtest, outcomes, self._lengths, self.metric, self._static)
+        outcomes = {label if name == model else name: own for name, own in self.outcomes.items()}
+        return Evaluation(
+            self.backtest, outcomes, self._lengths, self.metric, self.static, self.baselines
+        )
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        from tidewalk.evaluation.report.page import write_report
+        from tidewalk.evaluation.report.evaluation import write_evaluation_report
 
-        write_report(path, self)
+        write_evaluation_report(path, self)
 
     def figures(self) -> dict[str, Any]:
         """The report's Matplotlib figures, by name."""
@@ -101,7 +114,7 @@ class Evaluation:
     @cached_property
     def windows(self) -> pl.DataFrame:
         """``window, start, end, cases, cold_users, cold_pairs`` for each window tested."""
-        numbers, starts = np.array([one.window for one in self._first]), self._backtest.starts
+        numbers, starts = np.array([one.window for one in self._first]), self.backtest.starts
         return pl.DataFrame(
             {
                 "window": numbers,
@@ -144,61 +157,19 @@ class Evaluation:
         if not others:
             return f"{best} reaches {figure}."
         if level := [row[0] for row in others if row[4] >= SIGNIFICANCE]:
-            return f"No clear winner: {best} leads with {figure}, but {_listed(level)} could be as good."
+            return f"No clear winner: {best} leads with {figure}, but {listed(level)} could be as good."
         lead = f"{value / others[0][1] - 1:.0%} above" if others[0][1] else "ahead of"
         return f"{best} wins with {figure}, {lead} the next best, {others[0][0]}."
 
     @cached_property
+    def summary(self) -> str:
+        """In plain words, how often the best model's lists had a hit, and how sure that is."""
+        return " ".join(Summary.of(self).sentences)
+
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader needs to know before trusting the figures."""
-        windows, first = self.windows, self._first
-        backtest, numbers = self._backtest, windows["window"].to_list()
-        total = "" if "test_from" in backtest.options else f" of {len(backtest.starts) - 1}"
-        notes = [f"{self.cases:,} cases in {self.named(numbers)}{total}{self.task.case}."]
-        if unsampled := sum(one.unsampled for one in first):
-            notes[0] += f" They are a sample: --cases left out {unsampled:,} more."
-        if cold := windows["cold_pairs"].sum():
-            which = (
-                "whose item"
-                if self.task.in_visit
-                else f"and {cold:,} choices in all, whose user or item"
-            )
-            notes[0] += (
-                f" Left out as cold: {windows['cold_users'].sum():,} more cases, "
-                f"{which} was new (--cold counts them)."
-            )
-        if self.task.in_visit and self._static:
-            notes.append(
-                f"With no fit_next(), {_listed(list(self._static))} could not use any event of the window."
-            )
-        if empty := windows.filter(cases=0)["window"].to_list():
-            notes.append(
-                f"{len(empty)} of these windows had no case, starting with window {empty[0]}."
-            )
-        if self.events.hindsight:
-            flags = _listed(["--" + name.replace("_", "-") for name in self.events.hindsight])
-            notes.append(
-                f"{flags} looked at the whole log, future included, which can flatter the figures."
-            )
-        if undated := self.events.follows and self.events.follows.undated:
-            notes.append(
-                f"{undated:,} of the follows have no date, so they look at the future: every window "
-                "knows them, which can flatter trust. A time column prevents that."
-            )
-        notes += [
-            f"{model} is mostly the popularity baseline: {filled:.0%} of its slots were filled by popularity."
-            for model, filled in self.ranking.select("model", "filled").rows()
-            if filled > MOSTLY
-            and model.removeprefix("tuned ").partition(":")[0]
-            not in ("popular", RecentPopular.name, "looked_at")
-        ]
-        if RecentPopular.name in self._outcomes:
-            half_life = format_duration(self._backtest.recent_half_life(first[-1].window))
-            notes.append(
-                f"{RecentPopular.name} takes its half-life from earlier windows; "
-                f"in the last it was popular:half_life={half_life}."
-            )
-        return notes
+        return caveats(self)
 
     def __str__(self) -> str:
         rows = [
@@ -217,14 +188,14 @@ class Evaluation:
         """Shape (models, lengths, 2, metrics, users)."""
         terms = [
             [np.concatenate([one.terms(n) for one in outcomes[cut]], axis=2) for n in self._lengths]
-            for outcomes in self._outcomes.values()
+            for outcomes in self.outcomes.values()
         ]
         return by_user(np.concatenate([one.user for one in self._first[cut]]), np.array(terms))
 
     def _table(self, window: str, cut: slice, terms: Any) -> pl.DataFrame:
         figures = np.moveaxis(intervals(terms[:, :, 0], terms[:, :, 1]), 0, -1).tolist()
         rows = []
-        for (model, outcomes), of_model in zip(self._outcomes.items(), figures, strict=True):
+        for (model, outcomes), of_model in zip(self.outcomes.items(), figures, strict=True):
             tested = [one for one in outcomes[cut] if len(one.user)]
             for n, of_length in zip(self._lengths, of_model, strict=True):
                 rows += [
@@ -237,7 +208,3 @@ class Evaluation:
                 )
                 rows.append((model, n, window, "coverage", coverage, None, None))
         return pl.DataFrame(rows, _COLUMNS, orient="row")
-
-
-def _listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

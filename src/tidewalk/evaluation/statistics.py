@@ -1,13 +1,35 @@
 """How sure a figure is. Users are the unit, since one user's cases are not independent."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tidewalk.evaluation.metrics import ratio
 from tidewalk.runtime.jit import Array
 
+SIGNIFICANCE = 0.05
 RESAMPLES = 1000
 _SEED = 0
 _CELLS = 2**20  # of weights, at a time
+
+
+class Gap(NamedTuple):
+    """A difference, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    p_value: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
+
+def gap(differences: Array, denominator: Array) -> Gap:
+    """From each user's difference in a metric's numerator."""
+    value, low, high = intervals(differences, denominator).tolist()
+    return Gap(value, low, high, float(p_values(differences[None])[0]))
 
 
 def by_user(user: Array, terms: Array) -> Array:

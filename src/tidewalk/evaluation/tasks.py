@@ -22,6 +22,8 @@ class Task:
         who: Ends "nobody ...", when there are no cases.
         case: Ends "12 cases in window 2 ...".
         method: Ends "Each model was fitted on the past only, ...".
+        headline: Of 100 cases, how many had a hit, in the words of `wording.Words`.
+        counted: What those 100 are, likewise.
     """
 
     cases: Callable[[Events, int, int, bool, bool], Cases]
@@ -31,6 +33,8 @@ class Task:
     who: str
     case: str
     method: str
+    headline: str
+    counted: str
 
 
 TASKS = {
@@ -42,6 +46,8 @@ TASKS = {
         who="with earlier events",
         case="",
         method="gave each user {n} items, and was scored on what they chose next.",
+        headline="Of 100 {person}s, {hits} {did} something from their list",
+        counted="This counts only {person}s who {did} something{new} in the period that their list was for.",
     ),
     "next": Task(
         next_cases,
@@ -52,6 +58,8 @@ TASKS = {
         case=", each an event to predict from that person's earlier ones",
         method="was shown a person's events up to some moment, and listed {n} items. "
         "It was scored on the item that they chose next, which was hidden.",
+        headline="In {hits} of 100 cases, the list held what the {person} {did} next",
+        counted="A case is a moment at which a {person} went on to an item{new}.",
     ),
     "basket": Task(
         basket_cases,
@@ -62,6 +70,8 @@ TASKS = {
         case=", each an item to predict from the rest of its basket",
         method="was shown a person's earlier events and a basket with one item hidden, "
         "and listed {n} items. It was scored on the hidden item.",
+        headline="In {hits} of 100 baskets with one item hidden, the list held that item",
+        counted="The hidden item is one{new} that the {person} really {did} with the rest.",
     ),
 }
 

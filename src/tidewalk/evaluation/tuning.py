@@ -1,10 +1,7 @@
-"""Search a model's settings on earlier windows, and report the winner on later ones."""
+"""Search a model's settings on earlier windows, and test the winner on later ones."""
 
 import logging
-from dataclasses import dataclass
-from typing import Any, Unpack
-
-import polars as pl
+from typing import Unpack
 
 from tidewalk.data.read.read import read
 from tidewalk.data.read.sources import Source
@@ -14,9 +11,9 @@ from tidewalk.evaluation.evaluate import compare, require_cases
 from tidewalk.evaluation.journal import Journal
 from tidewalk.evaluation.metrics import checked_metric, values
 from tidewalk.evaluation.options import EvaluationOptions
-from tidewalk.evaluation.ranges import GivenRanges, ranges_for
-from tidewalk.evaluation.results import MOSTLY, Evaluation
+from tidewalk.evaluation.ranges import GivenRanges, Range, ranges_for
 from tidewalk.evaluation.searches import SEARCHES, trial_count
+from tidewalk.evaluation.tuned import Trial, Tuning
 from tidewalk.models.base import Model
 from tidewalk.models.settings import spell
 from tidewalk.runtime.context import current, thread_count
@@ -25,107 +22,6 @@ from tidewalk.runtime.progress import progress
 from tidewalk.specs import model as model_of
 
 logger = logging.getLogger("tidewalk")
-
-NEAR_BEST = 0.98
-
-
-@dataclass(frozen=True)
-class Trial:
-    model: Model
-    scores: dict[str, float]
-    swept: str | None
-
-
-@dataclass(frozen=True, repr=False)
-class Tuning:
-    """What a search found. ``best`` is the winning model, and ``str(best)`` its spec.
-
-    Attributes:
-        evaluation: The winner beside the untuned model and the baselines.
-        searched: The windows that the search saw.
-        optimistic: Whether ``evaluation`` is on those same windows.
-    """
-
-    best: Model
-    evaluation: Evaluation
-    history: list[Trial]
-    settings: list[str]
-    searched: list[int]
-    optimistic: bool
-
-    @property
-    def trials(self) -> pl.DataFrame:
-        """Each trial's spec and metrics on the searched windows, in order."""
-        return pl.DataFrame(
-            [
-                {"trial": k, "model": str(one.model)} | one.scores
-                for k, one in enumerate(self.history, 1)
-            ]
-        )
-
-    def sensitivity(self, setting: str) -> list[tuple[Any, float]]:
-        """(value, score) for each trial that bears on a setting, in order of value; none is last."""
-        own = [one for one in self.history if one.swept in (setting, None)]
-        points = [(one.model.settings[setting], one.scores[self.evaluation.metric]) for one in own]
-        return sorted(points, key=lambda point: (point[0] is None, point[0] or 0))
-
-    @property
-    def best_ranges(self) -> pl.DataFrame:
-        """For each setting, the span of values that came within 2% of the best score."""
-        rows = []
-        for name in self.settings:
-            points = self.sensitivity(name)
-            near = [
-                value for value, score in points if score >= NEAR_BEST * max(s for _, s in points)
-            ]
-            rows.append(
-                {
-                    "setting": name,
-                    "best": spell(self.best.settings[name]),
-                    "from": spell(near[0]),
-                    "to": spell(near[-1]),
-                }
-            )
-        return pl.DataFrame(rows)
-
-    @property
-    def notes(self) -> list[str]:
-        metric, n = self.evaluation.metric, self.evaluation.n
-        scores = next(one.scores for one in self.history if one.model == self.best)
-        windows = self.evaluation.named(self.searched)
-        notes = [
-            f"Best of {len(self.history)} trials on {windows}: {self.best}, with {metric}@{n} {scores[metric]:.4f}. "
-            + (
-                "The figures are optimistic: they come from the windows that were searched."
-                if self.optimistic
-                else "The other figures come from later windows, which the search never saw."
-            )
-        ]
-        if scores["filled"] > MOSTLY and self.best.name != "popular":
-            notes.append(
-                f"The winner is really the popularity baseline, which filled {scores['filled']:.0%} of its slots."
-            )
-        return notes
-
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page."""
-        from tidewalk.evaluation.report.page import write_report
-
-        write_report(path, self._labelled, self)
-
-    def figures(self) -> dict[str, Any]:
-        """The report's Matplotlib figures, by name."""
-        from tidewalk.evaluation.report.figures import sensitivity_figure
-
-        return self._labelled.figures() | {"sensitivity": sensitivity_figure(self)}
-
-    @property
-    def _labelled(self) -> Evaluation:
-        """A whole spec is too long for a headline."""
-        return self.evaluation.renamed(str(self.best), f"tuned {self.best.name}")
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.notes, str(self._labelled)])
 
 
 def tune(
@@ -175,12 +71,12 @@ def tune(
                 "No window is left to search on. Use more --windows, or --optimistic."
             )
     start, metric = model_of(model), checked_metric(metric)
-    history, settings = run_search(
+    history, varied = run_search(
         backtest, start, searched, search, trials, metric, ranges, seed, journal
     )
-    best = winner(history, metric)
-    evaluation = compare(backtest, [best, start], reported, [n], metric, baselines=True)
-    return Tuning(best, evaluation, history, settings, searched, optimistic)
+    found = winner(history, metric)
+    evaluation = compare(backtest, [found, start], reported, [n], metric, baselines=True)
+    return Tuning(found, start, evaluation, history, varied, searched, optimistic)
 
 
 def winner(history: list[Trial], metric: str) -> Model:
@@ -199,8 +95,8 @@ def run_search(
     seed: int = 0,
     folder: PathLike | None = None,
     count_filled: bool = True,
-) -> tuple[list[Trial], list[str]]:
-    """Every trial, and the names of the settings that varied."""
+) -> tuple[list[Trial], dict[str, Range]]:
+    """Every trial, and the ranges of the settings that varied."""
     if search not in SEARCHES:
         raise SettingError(
             f"There is no search {quoted(search)}. Did you mean {nearest(search, SEARCHES)}?"
@@ -239,9 +135,11 @@ def run_search(
     journal.close()
     if not history:
         raise SettingError("No setting in these ranges makes a valid model.")
-    return history, [
-        name for name, values in ranges.items() if not isinstance(values, list) or len(values) > 1
-    ]
+    return history, {
+        name: values
+        for name, values in ranges.items()
+        if not isinstance(values, list) or len(values) > 1
+    }
 
 
 def _key(model: Model) -> str:

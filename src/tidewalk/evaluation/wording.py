@@ -39,8 +39,8 @@ def percent(share: float, signed: bool = False) -> str:
     """
     if abs(share) == inf:
         return "no limit"
-    places = 0 if abs(share) >= 0.0995 or not share else 1 if abs(share) >= 0.0005 else 2
-    return f"{share:{'+' * signed},.{places}%}".replace("-", "−")
+    places = 0 if abs(share) >= 0.0995 or abs(share) < 5e-5 else 1 if abs(share) >= 0.0005 else 2
+    return f"{share:{'+' * signed}z,.{places}%}".replace(".0%", "%").replace("-", "−")
 
 
 def amount(value: float, digits: int = 3) -> str:
@@ -51,3 +51,7 @@ def amount(value: float, digits: int = 3) -> str:
     """
     places = max(0, digits - 1 - floor(log10(abs(value)))) if abs(value) > 1e-9 else 0
     return f"{value:z,.{places}f}".replace("-", "−")
+
+
+def in_100(share: float) -> str:
+    return amount(100 * share, 2 if share >= 0.01 else 1)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize, special
 
 from tidewalk.evaluation.lift.comparisons import Amounts, Comparison, Shares
-from tidewalk.evaluation.results import SIGNIFICANCE
+from tidewalk.evaluation.statistics import SIGNIFICANCE
 from tidewalk.runtime.jit import Array
 
 POWER = 0.8

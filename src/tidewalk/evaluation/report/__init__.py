@@ -1,1 +1,1 @@
-"""The evaluation and tuning reports. Needs the ``report`` extra."""
+"""The reports of evaluation, tuning and lift. Needs the ``report`` extra."""

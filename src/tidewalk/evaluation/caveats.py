@@ -1,0 +1,63 @@
+"""What a reader needs to know before trusting an evaluation's figures."""
+
+from typing import TYPE_CHECKING
+
+from tidewalk.durations import format_duration
+from tidewalk.evaluation.backtest import RecentPopular
+from tidewalk.evaluation.wording import listed
+
+if TYPE_CHECKING:
+    from tidewalk.evaluation.results import Evaluation
+
+MOSTLY = 0.5
+
+
+def caveats(evaluation: "Evaluation") -> list[str]:
+    windows, first = evaluation.windows, next(iter(evaluation.outcomes.values()))
+    backtest, numbers = evaluation.backtest, windows["window"].to_list()
+    total = "" if "test_from" in backtest.options else f" of {len(backtest.starts) - 1}"
+    notes = [
+        f"{evaluation.cases:,} cases in {evaluation.named(numbers)}{total}{evaluation.task.case}."
+    ]
+    if unsampled := sum(one.unsampled for one in first):
+        notes[0] += f" They are a sample: --cases left out {unsampled:,} more."
+    if cold := windows["cold_pairs"].sum():
+        which = (
+            "whose item"
+            if evaluation.task.in_visit
+            else f"and {cold:,} choices in all, whose user or item"
+        )
+        notes[0] += (
+            f" Left out as cold: {windows['cold_users'].sum():,} more cases, "
+            f"{which} was new (--cold counts them)."
+        )
+    if evaluation.task.in_visit and evaluation.static:
+        notes.append(
+            f"With no fit_next(), {listed(list(evaluation.static))} could not use any event of the window."
+        )
+    if empty := windows.filter(cases=0)["window"].to_list():
+        notes.append(f"{len(empty)} of these windows had no case, starting with window {empty[0]}.")
+    if evaluation.events.hindsight:
+        flags = listed(["--" + name.replace("_", "-") for name in evaluation.events.hindsight])
+        notes.append(
+            f"{flags} looked at the whole log, future included, which can flatter the figures."
+        )
+    if undated := evaluation.events.follows and evaluation.events.follows.undated:
+        notes.append(
+            f"{undated:,} of the follows have no date, so they look at the future: every window "
+            "knows them, which can flatter trust. A time column prevents that."
+        )
+    notes += [
+        f"{model} is mostly the popularity baseline: {filled:.0%} of its slots were filled by popularity."
+        for model, filled in evaluation.ranking.select("model", "filled").rows()
+        if filled > MOSTLY
+        and model.removeprefix("tuned ").partition(":")[0]
+        not in ("popular", RecentPopular.name, "looked_at")
+    ]
+    if RecentPopular.name in evaluation.outcomes:
+        half_life = format_duration(evaluation.backtest.recent_half_life(first[-1].window))
+        notes.append(
+            f"{RecentPopular.name} takes its half-life from earlier windows; "
+            f"in the last it was popular:half_life={half_life}."
+        )
+    return notes

@@ -1,0 +1,121 @@
+"""How much each setting matters.
+
+A search's trials change every setting at once, so a poor trial says little of any one of them.
+Here the winner is tried again with one setting changed at a time, on the same cases.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from tidewalk.durations import micros, rounded_duration
+from tidewalk.errors import SettingError
+from tidewalk.evaluation.backtest import Backtest
+from tidewalk.evaluation.metrics import values
+from tidewalk.evaluation.ranges import Interval, Range
+from tidewalk.evaluation.results import Evaluation
+from tidewalk.evaluation.statistics import SIGNIFICANCE
+from tidewalk.models.base import Model
+from tidewalk.models.settings import spell
+
+NEAR_BEST = 0.98
+_PROBES = 5
+_MOST_HIDDEN = 0.05  # of the score: what a setting that "does not matter" may yet cost
+_VERDICTS = MATTERS, UNCLEAR, IDLE = "matters", "unclear", "does not matter"
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The ``scores`` at some ``values`` of one setting, in order, spelt as in a spec.
+
+    Attributes:
+        found: The winner's value.
+        fine: The values that are not clearly 2% worse than that; if they have an order, an unbroken run.
+        loss: The share of the best value's score that the worst value loses.
+        verdict: ``matters``, ``does not matter`` or ``unclear``.
+    """
+
+    setting: str
+    values: list[str]
+    scores: list[float]
+    is_ordered: bool
+    found: str
+    fine: list[str]
+    loss: float
+    verdict: str
+
+
+def effects_of(
+    winner: Model, ranges: Mapping[str, Range], backtest: Backtest, windows: list[int], metric: str
+) -> list[Effect]:
+    """Those that matter most come first."""
+    effects = [
+        _effect(name, winner, probes, backtest, windows, metric)
+        for name, tried in ranges.items()
+        if name in winner.settings and len(probes := _probes(winner, name, tried)) > 1
+    ]
+    return sorted(effects, key=lambda one: (_VERDICTS.index(one.verdict), -one.loss))
+
+
+def in_order(value: Any) -> tuple[bool, Any]:
+    """A half-life of none is the longest."""
+    return value is None, 0 if value is None else value
+
+
+def _probes(winner: Model, name: str, tried: Range) -> dict[str, Model]:
+    """The winner, and its like at the range's ends and at even steps between."""
+    models = []
+    if isinstance(tried, Interval) and tried.is_duration:
+        # An end that is a share of the log's span would be spelt in milliseconds.
+        low, high = (micros(rounded_duration(end)) for end in (tried.low, tried.high))
+        tried = replace(tried, low=low, high=high)
+    for value in tried.grid() if isinstance(tried, Interval) else tried:
+        with suppress(SettingError):  # such as two weights of 0
+            models.append(winner.replace(**{name: value}))
+    models.sort(key=lambda one: in_order(one.settings[name]))
+    if len(models) > _PROBES and not isinstance(winner.settings[name], str):
+        models = [models[round(k)] for k in np.linspace(0, len(models) - 1, _PROBES)]
+    models = sorted([*models, winner], key=lambda one: in_order(one.settings[name]))
+    return {spell(one.settings[name]): one for one in models}
+
+
+def _effect(
+    name: str,
+    winner: Model,
+    probes: dict[str, Model],
+    backtest: Backtest,
+    windows: list[int],
+    metric: str,
+) -> Effect:
+    outcomes = dict(zip(probes, backtest.run(list(probes.values()), windows), strict=True))
+    score = {value: values(own, backtest.n)[metric] for value, own in outcomes.items()}
+    gap, found = (
+        Evaluation(backtest, outcomes, [backtest.n], metric).gap,
+        spell(winner.settings[name]),
+    )
+
+    def is_fine(value: str) -> bool:
+        return score[value] >= NEAR_BEST * score[found] or not gap(found, value).is_clear
+
+    tried, is_ordered = list(probes), not isinstance(winner.settings[name], str | bool)
+    if is_ordered:
+        place = tried.index(found)
+        below = list(takewhile(is_fine, reversed(tried[:place])))
+        fine = [*reversed(below), *takewhile(is_fine, tried[place:])]
+    else:
+        fine = list(filter(is_fine, tried))
+    top, worst = max(tried, key=score.__getitem__), min(tried, key=score.__getitem__)
+    widest = gap(top, worst)
+    loss = widest.value / (score[top] or 1)
+    # The widest of all the gaps was picked, so it must pass a stricter test.
+    is_clear = widest.p_value < SIGNIFICANCE / comb(len(tried), 2)
+    if loss > 1 - NEAR_BEST and is_clear:
+        verdict = MATTERS
+    else:
+        verdict = IDLE if fine == tried and widest.high <= _MOST_HIDDEN * score[top] else UNCLEAR
+    return Effect(name, tried, list(score.values()), is_ordered, found, fine, loss, verdict)

@@ -1,0 +1,79 @@
+"""The pages for an evaluation and for a search."""
+
+import base64
+from typing import TYPE_CHECKING
+
+from tidewalk.data.profile import Profile, describe
+from tidewalk.evaluation.report.examples import examples
+from tidewalk.evaluation.report.facts import evaluation_facts, period, tested
+from tidewalk.evaluation.report.figures import NARROW, WIDE, evaluation_figures, sensitivity_figure
+from tidewalk.evaluation.report.page import check_report, write_page
+from tidewalk.evaluation.results import Evaluation
+from tidewalk.evaluation.statistics import SIGNIFICANCE
+from tidewalk.evaluation.summary import Summary
+from tidewalk.report.canvas import picture_bytes
+from tidewalk.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from tidewalk.evaluation.tuned import Tuning
+
+MEANINGS = {
+    "hit_ratio": "The share of lists that held something the user then chose.",
+    "precision": "The share of listed items that were then chosen.",
+    "recall": "The share of chosen items that had been listed.",
+    "f1": "Precision and recall in one figure.",
+    "map": "Precision at each hit, averaged over the hits that were possible.",
+    "map_hits": "Precision at each hit, averaged over the hits made.",
+    "ndcg": "How many of a user's next choices were listed, and how high; 1 is a perfect list.",
+    "mrr": "One over the rank of the first hit.",
+    "filled": "The share of slots that popularity filled.",
+    "popularity": "The share of users who already had a listed item, on average. Lower is more novel.",
+    "coverage": "The share of the catalogue that someone was shown.",
+}
+_MEANINGS_FOR_ONE_ITEM = {
+    "hit_ratio": "The share of lists that held the hidden item.",
+    "precision": "The hit ratio over the list's length, since only one item can be right.",
+    "recall": "The same as the hit ratio here.",
+    "map": "The same as mrr here.",
+    "map_hits": "The same as mrr here.",
+    "ndcg": "How high the hidden item was listed; 1 is first, and 0 is not at all.",
+    "mrr": "One over the hidden item's rank; 0 if it was not listed.",
+}
+
+
+def write_evaluation_report(
+    path: PathLike, evaluation: Evaluation, tuning: "Tuning | None" = None
+) -> None:
+    check_report(path)
+    profile = describe(evaluation.events)
+    summary = Summary.of(evaluation, tuning.best_label if tuning else None)
+    table = evaluation.overall.pivot("metric", index=["model", "n"], values="value")
+    write_page(
+        path,
+        "tuning.html" if tuning else "evaluation.html",
+        evaluation.events,
+        evaluation=evaluation,
+        tuning=tuning,
+        summary=summary,
+        examples=examples(evaluation, summary.model),
+        facts=evaluation_facts(evaluation, tuning),
+        dates=period(*tested(evaluation)),
+        profile=profile,
+        wide=_pictures(evaluation, tuning, profile, WIDE),
+        narrow=_pictures(evaluation, tuning, profile, NARROW),
+        figures=table.sort("n", evaluation.metric, descending=True, maintain_order=True),
+        meanings=MEANINGS | (_MEANINGS_FOR_ONE_ITEM if evaluation.task.in_visit else {}),
+        significance=SIGNIFICANCE,
+    )
+
+
+def _pictures(
+    evaluation: Evaluation, tuning: "Tuning | None", profile: Profile, width: float
+) -> dict[str, str]:
+    figures = evaluation_figures(evaluation, profile, width)
+    if tuning is not None and tuning.effects:
+        figures["sensitivity"] = sensitivity_figure(tuning, width)
+    return {
+        name: "data:image/svg+xml;base64," + base64.b64encode(picture_bytes(one, ".svg")).decode()
+        for name, one in figures.items()
+    }

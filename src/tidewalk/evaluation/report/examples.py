@@ -1,0 +1,97 @@
+"""A few real lists, beside what came before them and what followed."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tidewalk.data.ids import id_text
+from tidewalk.data.log import Events
+from tidewalk.durations import format_instant
+from tidewalk.evaluation.event_cases import EventCases
+from tidewalk.evaluation.report.facts import period
+from tidewalk.evaluation.results import Evaluation
+
+_EXAMPLES, _MOST_EARLIER, _MOST_ITEMS = 4, 5, 10
+
+
+class Line(NamedTuple):
+    item: str
+    title: str | None
+    is_hit: bool
+
+
+class Column(NamedTuple):
+    """Some items, and how many ``more`` there were."""
+
+    lines: list[Line]
+    more: int
+
+
+@dataclass(frozen=True)
+class Example:
+    """``user`` is None for a guest. ``hits`` counts the list's."""
+
+    user: str | None
+    when: str
+    hits: int
+    earlier: Column
+    basket: Column
+    listed: Column
+    followed: Column
+
+
+def examples(evaluation: Evaluation, model: str) -> list[Example]:
+    """Seeded draws from the last window: hits and misses in about their true shares, and one of each."""
+    outcome = next(one for one in reversed(evaluation.outcomes[model]) if len(one.user))
+    cut, titles = evaluation.backtest.split(outcome.window), _titles(evaluation.events)
+    drawn = np.random.default_rng(0).permutation(len(outcome.user))
+    is_hit = outcome.hit.sum(axis=1)[drawn] > 0
+    wanted = np.clip(round(_EXAMPLES * evaluation.value(model, "hit_ratio")), 1, _EXAMPLES - 1)
+    start, end = evaluation.backtest.bounds(outcome.window)
+
+    def column(items: list[str], hits: set[str], most: int = _MOST_ITEMS) -> Column:
+        items = list(dict.fromkeys(items))
+        lines = [Line(item, titles.get(item), item in hits) for item in items[:most]]
+        return Column(lines, len(items) - len(lines))
+
+    found = []
+    for case in [*drawn[is_hit][:wanted].tolist(), *drawn[~is_hit][: _EXAMPLES - wanted].tolist()]:
+        codes, ids = outcome.item[case], outcome.ids or cut.past.items
+        listed = ids.text.gather(codes[codes >= 0]).to_list()
+        followed = cut.items.text.gather(cut.relevant.take(np.array([case])).values).to_list()
+        earlier, basket = (cut.items.text.gather(own).to_list() for own in cut.shown(case))
+        hits = set(listed) & set(followed)
+        when = period(start, min(end - 1, evaluation.events.now))
+        found.append(
+            Example(
+                _discreet(cut.names[case]),
+                format_instant(cut.time[case])[:-3] if isinstance(cut, EventCases) else when,
+                len(hits),
+                column(earlier[::-1], set(), _MOST_EARLIER),
+                column(basket, set(), _MOST_EARLIER),
+                column(listed, hits, 2 * _MOST_ITEMS),
+                column(sorted(followed, key=lambda item: item not in hits), hits),
+            )
+        )
+    return found
+
+
+def _titles(events: Events) -> dict[str, str]:
+    """Of items that were all sent back, and of those that only the item table has, too."""
+    titles: dict[str, str] = {}
+    if (table := events.item_table) is not None:
+        titles |= zip(map(id_text, table["item"]), table["title"], strict=True)
+    own: pl.Series | None = replace(events.catalogue, columns=events.rows.columns).titles
+    if own is not None:
+        titles |= zip(events.rows.columns["item"].ids.text, own, strict=True)
+    return titles
+
+
+def _discreet(user: object) -> str | None:
+    """The page is for passing on, so an e-mail address is cut short."""
+    if user is None:
+        return None
+    name, at, _ = id_text(user).partition("@")
+    return f"{name[:2]}…@…" if at else name

@@ -1,0 +1,60 @@
+"""The page for a test against a control group."""
+
+from math import ceil
+
+from tidewalk.durations import DAY
+from tidewalk.evaluation.lift import verdict
+from tidewalk.evaluation.lift.estimate import Estimate
+from tidewalk.evaluation.lift.results import Lift
+from tidewalk.evaluation.report.facts import log_facts, period
+from tidewalk.evaluation.report.page import check_report, write_page
+from tidewalk.evaluation.wording import amount
+from tidewalk.runtime.files import PathLike
+from tidewalk.version import __version__
+
+_SHARES, _LENGTHS = (0.1, 0.2, 0.5), (2, 4, 8)
+_WIDEST = 3.0  # the largest lift that a scale has room for
+
+
+def write_lift_report(path: PathLike, lift: Lift) -> None:
+    check_report(path)
+    (treated, control), (start, end) = lift.sizes, lift.period
+    dates = period(start, end - 1)
+    facts = log_facts(lift.events) | {
+        "The test": f"{dates} ({amount((end - start) / DAY, 2)} days)",
+        "With lists": f"{treated:,} users, from {lift.groups.names[0]}",
+        "Held out": f"{control:,} users, from {lift.groups.names[1]}",
+        "Value": [lift.value] if lift.value else "The number of goal events",
+        "Version": f"Tidewalk {__version__}",
+    }
+    shares, weeks = [], []
+    if plan := lift.plan:
+        own = plan.control / plan.users
+        shares = [own, *(share for share in _SHARES if share > 1.3 * own)]
+        weeks = [plan.weeks, *(k * ceil(plan.weeks - 0.2) for k in _LENGTHS if plan.weeks > 0.2)]
+    write_page(
+        path,
+        "lift.html",
+        lift.events,
+        lift=lift,
+        dates=dates,
+        facts=facts,
+        shares=shares,
+        weeks=weeks,
+        span=verdict.span,
+        places=_places(lift.estimates),
+    )
+
+
+def _places(estimates: dict[str, Estimate]) -> dict[str, list[float]]:
+    """Low, lift and high, in percent of one scale that has no lift in its middle."""
+    marks = {
+        name: [one.low, one.lift, one.high]
+        for name, one in estimates.items()
+        if one.low is not None and one.lift is not None and one.high is not None
+    }
+    reach = min(_WIDEST, max([0.01, *(abs(mark) for own in marks.values() for mark in own)]))
+    return {
+        name: [50 + 48 * min(max(mark / reach, -1), 1) for mark in own]
+        for name, own in marks.items()
+    }

@@ -1,0 +1,112 @@
+"""An evaluation's outcome, for someone who knows no metric."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tidewalk.errors import counted
+from tidewalk.evaluation.backtest import RecentPopular
+from tidewalk.evaluation.wording import in_100, words_for
+
+if TYPE_CHECKING:
+    from tidewalk.evaluation.results import Evaluation
+
+_BESTSELLERS = ("popular", RecentPopular.name)
+_BASELINES = {
+    "popular": "the bestsellers of all time",
+    RecentPopular.name: "the recent bestsellers",
+    "buy_again": "each person's own favourites",
+    "looked_at": "what each person looked at lately",
+    "chosen_next": "what others chose next",
+    "chosen_with": "what others put in the same basket",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How often one ``model``'s lists held something right, against a ``rival``'s."""
+
+    evaluation: "Evaluation"
+    model: str
+    rival: str | None
+
+    @classmethod
+    def of(cls, evaluation: "Evaluation", model: str | None = None) -> "Summary":
+        """By default, of the best model that was asked for. The rival is the better bestseller list."""
+        ranked = evaluation.ranking["model"].to_list()
+        model = model or next((one for one in ranked if one not in evaluation.baselines), ranked[0])
+        others = [one for one in ranked if one != model]
+        rivals = [one for one in others if one in _BESTSELLERS] or others[:1]
+        rival = max(rivals, key=lambda one: evaluation.value(one, "hit_ratio"), default=None)
+        return cls(evaluation, model, rival)
+
+    @property
+    def sentences(self) -> list[str]:
+        return [self.headline, self.sureness, *self.better]
+
+    @property
+    def headline(self) -> str:
+        words, task = words_for(self.evaluation.events), self.evaluation.task
+        start = task.headline.format(hits=self._hits(self.model), **words._asdict())
+        if self.rival is None:
+            return f"{start}."
+        is_usual = self.rival in _BESTSELLERS and self.model.partition(":")[0] not in _BESTSELLERS
+        name = "the bestseller list" if is_usual else plain_name(self.rival)
+        return f"{start}, against {self._hits(self.rival)} {'with' if task.in_visit else 'from'} {name}."
+
+    @property
+    def sureness(self) -> str:
+        cases = counted(self.evaluation.cases, "case")
+        if self.rival is None:
+            row = self.evaluation.overall.filter(
+                model=self.model, n=self.evaluation.n, metric="hit_ratio"
+            )
+            return f"Going by {cases}, the true figure is likely {_between(row['low'][0], row['high'][0])} in 100."
+        gap = self.evaluation.gap(self.model, self.rival, "hit_ratio")
+        if not gap.is_clear:
+            return (
+                f"The difference could be chance: going by {cases}, the lists may be anything from "
+                f"{in_100(max(0, -gap.low))} in 100 behind to {in_100(max(0, gap.high))} ahead."
+            )
+        low, high = sorted(
+            max(0, end * (1 if gap.value > 0 else -1)) for end in (gap.low, gap.high)
+        )
+        return (
+            f"The lists are clearly {'ahead' if gap.value > 0 else 'behind'}: going by {cases}, "
+            f"likely by {_between(low, high)} in 100."
+        )
+
+    @property
+    def better(self) -> list[str]:
+        """A simple rule that did better still must not hide behind the bestsellers."""
+        name, share = self.bars[0]
+        if name in (self.model, self.rival) or name not in self.evaluation.baselines:
+            return []
+        if share <= self.evaluation.value(self.model, "hit_ratio"):
+            return []
+        return [f"Simply listing {plain_name(name)} reached {in_100(share)}."]
+
+    @property
+    def counted(self) -> str:
+        new = "" if self.evaluation.backtest.options.get("repeats") else " new to them"
+        return self.evaluation.task.counted.format(
+            new=new, **words_for(self.evaluation.events)._asdict()
+        )
+
+    @property
+    def bars(self) -> list[tuple[str, float]]:
+        """Each model's share of cases with a hit, highest first."""
+        shares = [
+            (name, self.evaluation.value(name, "hit_ratio")) for name in self.evaluation.outcomes
+        ]
+        return sorted(shares, key=lambda bar: -bar[1])
+
+    def _hits(self, model: str) -> str:
+        return in_100(self.evaluation.value(model, "hit_ratio"))
+
+
+def plain_name(model: str) -> str:
+    return _BASELINES.get(model, model)
+
+
+def _between(low: float, high: float) -> str:
+    return f"{in_100(low)} to {in_100(high)}"

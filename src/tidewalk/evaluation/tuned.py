@@ -1,0 +1,197 @@
+"""What a search found, and what to run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from tidewalk.evaluation.backtest import RecentPopular
+from tidewalk.evaluation.caveats import MOSTLY
+from tidewalk.evaluation.effects import NEAR_BEST, Effect, effects_of, in_order
+from tidewalk.evaluation.ranges import Range
+from tidewalk.evaluation.results import Evaluation
+from tidewalk.evaluation.summary import plain_name
+from tidewalk.evaluation.wording import percent
+from tidewalk.models.base import Model
+from tidewalk.models.baselines import Popular
+from tidewalk.models.settings import spell
+from tidewalk.runtime.files import PathLike
+from tidewalk.specs import model as model_of
+
+_RANGE_COLUMNS = dict.fromkeys(["setting", "best", "from", "to"], pl.String)
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Model
+    scores: dict[str, float]
+    swept: str | None
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning:
+    """What a search found. `best` is the model to run, and ``str(best)`` its spec.
+
+    Attributes:
+        winner: The trial with the top score on the searched windows.
+        evaluation: The winner beside the untuned model and the baselines.
+        searched: The windows that the search saw.
+        optimistic: Whether ``evaluation`` is on those same windows.
+    """
+
+    winner: Model
+    untuned: Model
+    evaluation: Evaluation
+    history: list[Trial]
+    ranges: dict[str, Range]
+    searched: list[int]
+    optimistic: bool
+
+    @cached_property
+    def best(self) -> Model:
+        """The winner, unless the untuned model or a baseline beat it on the held-out windows."""
+        if self._leader == RecentPopular.name:
+            backtest = self.evaluation.backtest
+            return Popular(half_life=backtest.recent_half_life(backtest.windows[-1]))
+        own = {str(one): one for one in (self.untuned, self.winner)}
+        return own.get(self._leader) or model_of(self._leader)
+
+    @property
+    def best_label(self) -> str:
+        """`best`, as reports name it. A whole spec is too long for a headline."""
+        return self._label if self._leader == str(self.winner) else self._leader
+
+    @property
+    def advice(self) -> tuple[str, str]:
+        """What to run, and why."""
+        name, leader = self.winner.name, self._leader
+        windows = (
+            "the searched windows"
+            if self.optimistic
+            else "later windows, which the search never saw"
+        )
+        if leader != str(self.winner):
+            what = (
+                f"Run {self.best}, untuned."
+                if leader == str(self.untuned)
+                else f"Run {self.best}, which lists {plain_name(leader)}."
+            )
+            return (
+                what,
+                f"On {windows}, it scored {self._lead(leader, self.winner)} the best trial of {name}.",
+            )
+        if self.winner == self.untuned:
+            return f"Run {name} as it is.", "No trial beat the settings that it has already."
+        why = f"On {windows}, it scored {self._lead(self.winner, self.untuned)} the untuned model."
+        if self.evaluation.best != leader and self.evaluation.best in self.evaluation.baselines:
+            why += f" Yet {plain_name(self.evaluation.best)} did better."
+        return f"Run the tuned {name}.", why
+
+    @property
+    def settings(self) -> list[str]:
+        """Those that varied."""
+        return list(self.ranges)
+
+    @property
+    def trials(self) -> pl.DataFrame:
+        """Each trial's spec and metrics on the searched windows, in order."""
+        return pl.DataFrame(
+            [
+                {"trial": k, "model": str(one.model)} | one.scores
+                for k, one in enumerate(self.history, 1)
+            ]
+        )
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """How much each setting matters. It takes up to six more trials a setting, on all windows."""
+        backtest = self.evaluation.backtest
+        windows = sorted({*self.searched, *backtest.windows})
+        return effects_of(self.winner, self.ranges, backtest, windows, self.evaluation.metric)
+
+    @property
+    def best_ranges(self) -> pl.DataFrame:
+        """``setting, best, from, to``: the winner's values, and the span of those as good, by `effects`."""
+        effects = sorted(self.effects, key=lambda one: self.settings.index(one.setting))
+        rows = [(one.setting, one.found, one.fine[0], one.fine[-1]) for one in effects]
+        return pl.DataFrame(rows, _RANGE_COLUMNS, orient="row")
+
+    def sensitivity(self, setting: str) -> list[tuple[Any, float]]:
+        """(value, score) for each trial that bears on a setting, in order of value; none is last."""
+        return _points(self.history, setting, self.evaluation.metric)
+
+    @property
+    def notes(self) -> list[str]:
+        metric, n = self.evaluation.metric, self.evaluation.n
+        scores = next(one.scores for one in self.history if one.model == self.winner)
+        windows = self.evaluation.named(self.searched)
+        spec = f": {self.winner}, with" if self.best == self.winner else ", since beaten:"
+        notes = [
+            f"Best of {len(self.history)} trials on {windows}{spec} {metric}@{n} {scores[metric]:.4f}. "
+            + (
+                "The figures are optimistic: they come from the windows that were searched."
+                if self.optimistic
+                else "The other figures come from later windows, which the search never saw."
+            )
+        ]
+        if scores["filled"] > MOSTLY and self.winner.name != "popular":
+            notes.append(
+                f"The winner is really the popularity baseline, which filled {scores['filled']:.0%} of its slots."
+            )
+        return notes
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from tidewalk.evaluation.report.evaluation import write_evaluation_report
+
+        write_evaluation_report(path, self._labelled, self)
+
+    def figures(self) -> dict[str, Any]:
+        """The report's Matplotlib figures, by name."""
+        from tidewalk.evaluation.report.figures import sensitivity_figure
+
+        return self._labelled.figures() | {"sensitivity": sensitivity_figure(self)}
+
+    @cached_property
+    def _leader(self) -> str:
+        """Ties go to the winner. With nothing held out, only the untuned model can overrule it."""
+        names = [str(self.winner), str(self.untuned)]
+        return max(
+            names if self.optimistic else self.evaluation.outcomes, key=self.evaluation.value
+        )
+
+    def _lead(self, model: object, other: object) -> str:
+        gap, base = self.evaluation.gap(model, other), self.evaluation.value(other)
+        if not gap.value:
+            return "the same as"
+        size = f"{percent(gap.value / base)} " if base else ""
+        return f"{size}higher ({'a clear lead' if gap.is_clear else 'which could be chance'}) than"
+
+    @property
+    def _label(self) -> str:
+        return f"tuned {self.winner.name}"
+
+    @cached_property
+    def _labelled(self) -> Evaluation:
+        return self.evaluation.renamed(str(self.winner), self._label)
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, str(self._labelled), " ".join(self.advice)])
+
+
+def near_best(history: list[Trial], settings: Iterable[str], metric: str) -> pl.DataFrame:
+    """The 2017 paper's table: for each setting, the span of trials within 2% of its best score."""
+    best, rows = max(history, key=lambda trial: trial.scores[metric]).model, []
+    for name in settings:
+        points = _points(history, name, metric)
+        near = [value for value, score in points if score >= NEAR_BEST * max(s for _, s in points)]
+        rows.append((name, *map(spell, (best.settings[name], near[0], near[-1]))))
+    return pl.DataFrame(rows, _RANGE_COLUMNS, orient="row")
+
+
+def _points(history: list[Trial], setting: str, metric: str) -> list[tuple[Any, float]]:
+    own = [one for one in history if one.swept in (setting, None) and setting in one.model.settings]
+    points = [(one.model.settings[setting], one.scores[metric]) for one in own]
+    return sorted(points, key=lambda point: in_order(point[0]))
