@@ -24,7 +24,10 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """``importance`` is each part's share in telling candidates apart."""
+    """``importance`` is each part's share in telling candidates apart.
+
+    ``reach`` is the share of people's choices that were among their candidates.
+    """
 
     horizon: int
     repeats: bool
@@ -33,6 +36,7 @@ class Blend:
     importance: dict[str, float]
     ranker: Ranker
     is_next: bool = False
+    reach: float = 0.5
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"ranker": self.ranker.to_json()}

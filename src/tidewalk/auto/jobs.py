@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +17,12 @@ from tidewalk.auto.learning import learn
 from tidewalk.auto.queries import Queries
 from tidewalk.auto.ranker import Ranker
 from tidewalk.data.log import Events
+from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.selection import Scored
 from tidewalk.runtime.jit import Array, kernel
+
+if TYPE_CHECKING:
+    from tidewalk.auto.launches import Launches
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Jobs:
         self.blends = {blend.job: blend for blend in blends}
         self._pipelines: dict[Job, Pipeline] = {}
         self._now: dict[bool, Cutoff] = {}
+        self._launches: dict[bool, Launches] = {}
         self._lock = threading.Lock()
 
     @cached_property
@@ -55,6 +61,16 @@ class Jobs:
             with self._lock:
                 self._pipelines[job] = self._pipelines.get(job) or self._made(job)
         return self._pipelines[job]
+
+    def launches(self, inventory: Inventory, repeats: bool) -> "Launches":
+        from tidewalk.auto.launches import Launches
+
+        if repeats not in self._launches:
+            with self._lock:
+                self._launches[repeats] = self._launches.get(repeats) or Launches(
+                    inventory, self.horizon, repeats, self._seed
+                )
+        return self._launches[repeats]
 
     def _made(self, job: Job) -> Pipeline:
         if job.repeats not in self._now:  # it keeps the signals that jobs share

@@ -32,11 +32,14 @@ def learn(now: Cutoff, job: Job, seed: int) -> tuple[Blend, Index]:
     cuts = cut_offs(choices)
     draw, most = (next_cases, _NEXT_CASES) if job.is_next else (horizon_cases, _CASES)
 
+    relevant = [0] * len(cuts)
+
     def at(number: int) -> Index | list[Examples]:
         if number < 0:
             return Index(now, job.is_next, signals)
         random = np.random.default_rng([seed, number])
         cases = draw(choices, cuts[number], job.repeats, most // len(cuts), random)
+        relevant[number] = len(cases.relevant.values)
         if not cases.relevant.size:
             return []
         return _examples(
@@ -60,7 +63,9 @@ def learn(now: Cutoff, job: Job, seed: int) -> tuple[Blend, Index]:
         examples = Examples.joined(parts)
         ranker = train(examples, ranker, seed)
         importance = _importance(ranker, examples)
-    return Blend(choices.horizon, job.repeats, seed, cases, importance, ranker, job.is_next), index
+    reach = (sum(int(np.count_nonzero(part.target)) for part in parts) + 1) / (sum(relevant) + 1)
+    blend = Blend(choices.horizon, job.repeats, seed, cases, importance, ranker, job.is_next, reach)
+    return blend, index
 
 
 def cut_offs(choices: Choices) -> list[float]:

@@ -130,6 +130,16 @@ class SparseScoring(Scoring):
     def scaled(self, factor: Array) -> "SparseScoring":
         return replace(self, rows=lambda queries: self.rows(queries).times(factor), best=None)
 
+    def joined(self, more: Callable[[Array], Scored], items: int) -> "SparseScoring":
+        """With the scores of further items, which make ``items`` in all."""
+        best = self.best
+        return replace(
+            self,
+            items=items,
+            rows=lambda queries: self.rows(queries).joined(more(queries)),
+            best=best and (lambda queries, *rest: best(queries, *rest).joined(more(queries))),
+        )
+
     def extended(self, extend: Callable[[Array], Array]) -> "SparseScoring":
         def rows(queries: Array) -> Scored:
             return Scored.of_dense(extend(self.rows(queries).dense(self.items).T).T)
