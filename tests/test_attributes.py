@@ -285,3 +285,16 @@ def test_a_product_sent_just_now_has_similar_items_and_an_audience(service):
         assert [(row["category"], row["source"]) for row in near] == [("tea", "model")] * 3
         assert service.get("/v1/items/N1/audience", n=3)["users"][2]["source"] == "model"
         service.live.rebuild()
+
+
+def test_a_saved_model_takes_todays_stock(cli, tmp_path):
+    cli("fit", SHOP, "--items", PRODUCTS, "-m", "popular", "-o", "m.tidewalk")
+    ask = ["recommend", "m.tidewalk", "--for", "x", "--only-where", "stock > 0", "-n", "1"]
+    first = cli(*ask).table["item"][0]
+    (tmp_path / "stock.csv").write_text(f"product_id,stock\n{first},0\n")
+    second = cli(*ask, "--items", "stock.csv").table["item"][0]
+    assert cli(*ask).table["item"][0] == first != second
+    assert cli("update", "m.tidewalk", "--items", "stock.csv").status == 0
+    assert cli(*ask).table["item"][0] == second
+    (tmp_path / "stock.csv").write_text("product_id,stock\nsku-101,0\n")
+    assert cli("update", "m.tidewalk", "--items", "stock.csv").refuses("No id", "sku-101")

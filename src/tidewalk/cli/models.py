@@ -50,13 +50,13 @@ def update(
         bool, Option(help="Let auto learn its blend again, from all the events.")
     ] = False,
 ) -> None:
-    """Add events or follows to a saved model. They are read as its own events were."""
+    """Add events, items or follows to a saved model. They are read as its own events were."""
     from tidewalk.models.changes import with_events
     from tidewalk.runtime.files import exclusive
     from tidewalk.specs import load
 
-    if not source and "follows" not in reading:
-        raise SettingError("Say what to add: EVENTS, --follows, or both.")
+    if not source and not reading.keys() & {"items", "follows"}:
+        raise SettingError("Say what to add: EVENTS, --items or --follows.")
     with exclusive(saved):
         fitted = load(saved)
         fitted = fitted.refit(with_events(fitted.events, source or None, reading), lazily=True)

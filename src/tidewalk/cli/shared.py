@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -93,6 +93,7 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
 
     from tidewalk.data.origin import Origin
     from tidewalk.data.read.times import parse_instant
+    from tidewalk.models.changes import with_events
     from tidewalk.models.storage import is_saved_model
     from tidewalk.specs import load
 
@@ -105,11 +106,17 @@ def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None"
         )
     fitted = load(paths[0])
     _opened(fitted.events)
-    if unused := ["--" + name.replace("_", "-") for name in reading if name != "at"]:
+    about_items = {"item_col", "title_col", "tags_col", "group_col", "item_columns", "decimal"}
+    about_items |= {"items", "items_table", "items_query"}
+    applied = {"at", *(about_items if "items" in reading else ())}
+    if unused := ["--" + name.replace("_", "-") for name in reading if name not in applied]:
         logger.info(
             f"A saved model's events are read already, so these do not apply: {' '.join(unused)}."
         )
     events = replace(fitted.events, library="polars", origin=Origin(paths[0]))
+    if "items" in reading:
+        given = {name: value for name, value in reading.items() if name in about_items}
+        events = with_events(events, None, cast(ReadOptions, given))
     if "at" not in reading:
         return fitted.refit(events, lazily=True)
     earlier = events.before(parse_instant(reading["at"], "--at", events.read_with) + 1)

@@ -13,6 +13,7 @@ from tidewalk.data.log import Events
 from tidewalk.data.overlap import overlap
 from tidewalk.data.read.database import has_database
 from tidewalk.data.read.follows import read_follows
+from tidewalk.data.read.item_table import with_newer_items
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import WHOLE_LOG_FILTERS, read_events
 from tidewalk.data.read.sources import Source
@@ -54,12 +55,15 @@ def _read_more(events: Events, source: Source, options: ReadOptions) -> Events:
 
 
 def with_events(events: Events, source: Source | None, options: ReadOptions) -> Events:
-    """With the events of ``source``, if any, and the follows that it or the options bring."""
+    """With the events of ``source``, if any, and the items and follows that it or the options bring."""
     rest = {name: value for name, value in options.items() if not name.startswith("follows")}
     if source is not None:
         events = _with_more(events, source, cast(ReadOptions, rest))
+    elif options.get("items") is not None:
+        events, note = with_newer_items(events, cast(ReadOptions, rest))
+        logger.info(note)
     elif options.get("follows") is None:
-        raise SettingError("Say what to add: events, --follows, or both.")
+        raise SettingError("Say what to add: events, --items or --follows.")
     if isinstance(source, Events) and source.follows:
         events = replace(events, follows=source.follows.plus(events.follows))
     if options.get("follows") is not None:

@@ -2,17 +2,19 @@
 
 import re
 from contextlib import suppress
+from typing import cast
 
 import polars as pl
 
 from tidewalk.data.catalogue import TAG_JOINER
-from tidewalk.data.ids import Ids, as_text
+from tidewalk.data.ids import Ids, as_text, stack_ids
 from tidewalk.data.item_table import (
     ITEM_TABLE_TYPES,
     MAX_ATTRIBUTES,
     attributes_of,
     with_attributes,
 )
+from tidewalk.data.log import Events
 from tidewalk.data.read.expressions import as_given, as_truths
 from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.names import Roles, is_log_header
@@ -21,7 +23,7 @@ from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import open_tables
 from tidewalk.data.read.tags import split_tags
-from tidewalk.errors import DataError, quoted
+from tidewalk.errors import DataError, counted, quoted
 
 _NAMELESS = re.compile(r"column \d+")
 
@@ -63,6 +65,24 @@ def item_table(rows: Rows, options: ReadOptions) -> pl.DataFrame:
             pl.exclude("item", *ITEM_TABLE_TYPES).drop_nulls().last(),
         )
     return table.sort("item")
+
+
+def with_newer_items(events: Events, options: ReadOptions) -> tuple[Events, str]:
+    """With the item table of ``options``, which is read as the log's own was; and a note of it."""
+    remembered = dict(events.read_with)
+    column = remembered.pop("habits", {}).get("item column", "")
+    options = cast(ReadOptions, remembered | options)
+    rows = open_item_table(options, column)
+    assert rows is not None
+    table, name = item_table(rows, options), rows.tables[0].name
+    known = events.items.values
+    if events.item_table is not None:
+        known = stack_ids(known, events.item_table["item"]).unique(maintain_order=True)
+    if not any(map(rows.has, ITEM_TABLE_TYPES)):  # or it may well be a launch
+        count_matches(table, Ids(known), name)
+    new = int((Ids(known).codes(table["item"]) < 0).sum())
+    note = f"Read {counted(len(table), 'item')} from {name}, {new:,} of them new."
+    return events.with_item_table(table), note + attribute_note(table, rows)
 
 
 def attribute_note(table: pl.DataFrame, rows: Rows) -> str:
