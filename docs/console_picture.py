@@ -1,4 +1,4 @@
-"""Take the picture of the console, with `chromium` on the path: python -m docs.console_picture"""
+"""Take the pictures of the console, with `chromium` on the path: python -m docs.console_picture"""
 
 import io
 import re
@@ -11,12 +11,17 @@ from contextlib import contextmanager
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+VIEWS = {
+    "console": "customers/ada?if=buys:P101",
+    "console-rules": "rules/customer/ada?only_where=stock > 0 AND price < 20&boost=1 %2B margin&show=price",
+}
+
 
 @contextmanager
-def serving(source):
+def serving(*source):
     with tempfile.TemporaryDirectory() as folder:
         options = ["--port", "0", "--workers", "1", "--store", f"{folder}/events.db"]
-        command = [sys.executable, "-m", "tidewalk", "serve", source, *options]
+        command = [sys.executable, "-m", "tidewalk", "serve", *source, *options]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 found = (re.search(r"Serving on (\S+)\. ", line) for line in server.stderr)
@@ -26,15 +31,18 @@ def serving(source):
 
 
 def main():
-    with serving("examples/shop.csv") as address, sync_playwright() as playwright:
+    shop = serving("examples/shop.csv", "--items", "examples/products.csv")
+    with shop as address, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = chromium.new_page(viewport={"width": 1180, "height": 800})
-        page.clock.set_fixed_time("2026-06-26T09:00:00Z")  # just after the shop's last order
-        page.goto(f"{address}/#/customers/ada?if=buys:P101")
-        page.wait_for_selector(".ranked")
-        expect(page.locator("[aria-busy]")).to_have_count(0)
-        picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save("docs/images/console.png", optimize=True)
+        for name, view in VIEWS.items():
+            page = chromium.new_page(viewport={"width": 1180, "height": 800})
+            page.clock.set_fixed_time("2026-06-26T09:00:00Z")  # just after the shop's last order
+            page.goto(f"{address}/#/{view}")
+            page.wait_for_selector(".ranked")
+            expect(page.locator("[aria-busy]")).to_have_count(0, timeout=60_000)
+            picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+            picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE)
+            picture.save(f"docs/images/{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,12 @@ from tidewalk.service.app import create_app
 from tidewalk.service.browsing import present
 
 ROLES = {"purchase": "goal", "view": "interest", "refund": "return", "dislike": "against"}
-ITEMS = "item,title,tags\ni0,Café crème,hot\ni1,Green tea pot,hot|pots\ni2,Tea (green),\nunsold,Tea cosy,wool\n"
+ITEMS = """item,title,category,price
+i0,Café crème,hot,2.5
+i1,Green tea pot,hot|pots,20
+i2,Tea (green),,4
+unsold,Tea cosy,wool,9
+"""
 
 
 def some_events(seed, count, days, users):
@@ -53,6 +58,7 @@ def served(request, tmp_path):
         service.http.put(
             "/v1/items/i3", json={"title": "Black tea", "tags": ["leaf"], "hidden": True}
         )
+        service.http.put("/v1/items/i1", json={"attributes": {"stock": 3}})
         if request.param == "rebuilt":
             service.live.rebuild()
             assert not service.live.overlay.changes
@@ -124,6 +130,14 @@ def test_items_are_found_by_words_with_their_sales(served):
     hidden, unsold = service.get("/v1/items/i3"), service.get("/v1/items/unsold")
     assert (hidden["title"], hidden["tags"], hidden["hidden"]) == ("Black tea", ["leaf"], True)
     assert (unsold["tags"], unsold["in_model"]) == (["wool"], False)
+    pot = service.get("/v1/items/i1")
+    assert (pot["attributes"]["price"], pot["attributes"]["stock"], pot["tags"]) == (
+        20,
+        3,
+        ["hot", "pots"],
+    )
+    assert unsold["attributes"]["price"] == 9
+    assert service.get("/v1/overview")["attributes"].items() >= {"price": 2.5, "stock": 3}.items()
     assert service.http.get("/v1/items/typo").status_code == 404
 
 
@@ -148,6 +162,7 @@ def test_the_most_listed_are_counted_from_real_lists(served):
     assert {row["item"]: row["lists"] for row in found["items"]} == expected
     assert (found["sample"], found["listed"], found["catalogue"]) == (7, len(expected), 8)
     assert service.get("/v1/listed", sample=2, repeats=True, n=1)["slots"] == 2
+    assert "only_where" in service.get("/v1/listed", only_where="price < 0")["note"]
     assert service.http.get("/v1/listed?sample=10000&n=11").status_code == 422
 
 
@@ -172,6 +187,14 @@ def test_integer_ids_stay_integers_and_visits_are_not_users(tmp_path):
         assert [row["user"] for row in service.get("/v1/search/users")["users"]] == [3, 1, 2]
         assert [row["item"] for row in service.get("/v1/search/items")["items"]] == [10, 11, 2**60]
         assert [row["item"] for row in service.get("/v1/listed")["items"]] == [2**60, 10]
+
+
+def test_an_attribute_that_json_cannot_hold_is_null(tmp_path):
+    pl.DataFrame({"item": ["P101"], "ratio": [float("inf")]}).write_parquet(
+        tmp_path / "items.parquet"
+    )
+    with Service(SHOP, tmp_path / "store.db", items=tmp_path / "items.parquet") as service:
+        assert service.get("/v1/items/P101")["attributes"] == {"ratio": None}
 
 
 def test_an_audience_as_csv_holds_no_formula(tmp_path):

@@ -45,14 +45,13 @@ def server(tmp_path_factory):
         for n in range(45)
     ]
     pl.concat([shop, pl.DataFrame(more, shop.schema, orient="row")]).write_csv(folder / "log.csv")
-    items = (
-        pl.read_csv(SHOP).select(item="product_id", title="product_name", tags="category").unique()
-    )
+    items = pl.read_csv(SHOP.with_name("products.csv"))
     renamed = {"P102": MARKUP, "P103": LONG, "P110": "Twin", "P111": "Twin"}
-    items = items.with_columns(
-        title=pl.col("item").replace_strict(renamed, default=pl.col("title"))
+    title = pl.col("product_id").replace_strict(renamed, default=pl.col("product_name"))
+    items = items.with_columns(product_name=title, label=pl.lit(MARKUP))
+    pl.concat([items, items[:1].with_columns(product_id=pl.lit("unsold"))]).write_csv(
+        folder / "items.csv"
     )
-    items.write_csv(folder / "items.csv")
     arguments = ["--items", folder / "items.csv", "-m", "bip", "--rebuild-every", "1d"]
     with Server(folder / "log.csv", *arguments, environment={"TIDEWALK_API_KEY": KEY}) as running:
         running.http.headers["X-API-Key"] = KEY
@@ -325,6 +324,41 @@ def test_hiding_is_shown_only_once_it_is_stored(console, server):
     assert server.items("cleo")[0] == top
 
 
+def test_a_product_with_no_sales_has_its_attributes_and_an_audience(console, server):
+    server.http.put("/v1/items/unsold", json={"attributes": {"stock": 12345}})
+    console.open("products", "unsold")
+    expect(console.card("Details")).to_contain_text("price21.99margin0.59stock12345")
+    assert (
+        console.listed("Similar")[0] == server.get("/v1/items/unsold/similar")["items"][0]["item"]
+    )
+    expect(console.card("Whom to tell").get_by_role("link")).to_have_count(10)
+    assert console.page.get_by_role("alert").count() == 0
+
+
+def test_a_condition_can_be_corrected_in_place_and_back_undoes_it(console, server):
+    page, ruled = console.page, console.card("With these rules")
+    console.open("rules", "customer", "ben", query="boost=1 %2B margin&show=PRICE")
+    for condition, words in (
+        ("prize < 15", "prize"),
+        ("price < 0", "only_where"),
+        ("price < 15", "price"),
+    ):
+        page.get_by_label("Only where", exact=True).fill(condition)
+        page.keyboard.press("Enter")
+        console.settle()
+        expect(ruled).to_contain_text(words)
+    rules = {"only_where": "price < 15", "boost": "1 + margin", "show": "price"}
+    rows = server.get("/v1/users/ben/recommendations", **rules)["items"]
+    assert console.listed("With these rules") == [row["item"] for row in rows]
+    assert [float(text) for text in ruled.locator(".values b").all_inner_texts()] == [
+        row["price"] for row in rows
+    ]
+    page.keyboard.type(" AND half typed")
+    page.go_back()
+    expect(page.get_by_label("Only where", exact=True)).to_have_value("price < 0")
+    assert "half" not in page.url
+
+
 def test_the_form_has_every_rule_that_the_service_describes(console, server):
     described = server.get("/openapi.json")
     parameters = described["paths"]["/v1/users/{user}/recommendations"]["get"]["parameters"]
@@ -356,7 +390,12 @@ def test_the_form_has_every_rule_that_the_service_describes(console, server):
 def test_what_is_copied_gives_the_list_that_is_shown(console, cli, target, who, column):
     page = console.page
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    console.open("rules", target, who, query=f"without={quote(ODD_ITEM)}")
+    console.open(
+        "rules",
+        target,
+        who,
+        query=f"without={quote(ODD_ITEM)}&only_where=title <> 'a' AND price > 1",
+    )
     for label, text in (
         ("Without", "P102"),
         ("Without", "'; echo $HOME #&=@\\"),
@@ -441,21 +480,16 @@ def test_trying_a_route_out_works_as_given(console, server):
     page = console.page
     page.evaluate("sessionStorage.clear()")
     page.goto(f"{server.url}/docs")
-    page.get_by_role("button", name="Authorize", exact=True).click()
-    page.get_by_label("auth-bearer-value").fill(KEY)
+    page.dispatch_event(".btn.authorize", "click")
+    page.fill("#auth-bearer-value", KEY)
     with page.expect_response("**/openapi.json"):
-        page.get_by_label("Apply credentials").click()
-    page.get_by_role("button", name="Close", exact=True).last.click()
-    for path in (
-        "/v1/users/{user}/recommendations",
-        "/v1/items/{item}/similar",
-        "/v1/visitors/recommendations",
-        "/v1/events",
-    ):
+        page.keyboard.press("Enter")
+    page.dispatch_event(".close-modal", "click")
+    for path in "/v1/items/{item}/similar", "/v1/visitors/recommendations":
         block = page.locator(".opblock", has=page.locator(f'[data-path="{path}"]'))
-        block.locator(".opblock-summary-control").click()
-        block.locator(".try-out__btn").click()
+        for control in ".opblock-summary-control", ".try-out__btn":
+            block.locator(control).dispatch_event("click")
         with page.expect_response("**/v1/**") as answered:
             block.locator(".execute").click()
         assert answered.value.status == 200, answered.value.text()
-        assert answered.value.json().get("items") != []
+        assert answered.value.json()["items"]

@@ -51,7 +51,8 @@ class Queue:
 def as_response(content: Any) -> Response:
     if isinstance(content, Response):
         return content
-    return Response(to_json(content, bytes_mode="hex"), media_type="application/json")
+    text = to_json(content, bytes_mode="hex", inf_nan_mode="null")  # JSON has no NaN
+    return Response(text, media_type="application/json")
 
 
 def _timed(work: Callable[[], Any]) -> tuple[Response, float]:

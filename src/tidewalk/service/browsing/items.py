@@ -8,10 +8,11 @@ import polars as pl
 
 from tidewalk.data.catalogue import Catalogue
 from tidewalk.data.ids import as_text
+from tidewalk.data.item_table import attributes_of
 from tidewalk.errors import quoted
 from tidewalk.service.browsing.present import Present, gone, kept
 from tidewalk.service.refusals import NotFoundError
-from tidewalk.service.store.changes import ItemChange, detail_of
+from tidewalk.service.replay import with_descriptions
 
 _NAMES = {"item": pl.String, "title": pl.String, "group": pl.String}
 
@@ -53,8 +54,7 @@ def _logged_items(present: Present) -> pl.DataFrame:
 def all_items(present: Present) -> pl.DataFrame:
     """``item, title, group, hidden``; ``chosen``, its goal events; ``text``, to search in."""
     table, titles = _logged_items(present), present.overlay.titles.copy()
-    described = {change.item for change in present.changes if isinstance(change, ItemChange)}
-    named = pl.Series("item", list(described | present.hidden), pl.String)
+    named = pl.Series("item", [*present.overlay.described.copy(), *present.hidden], pl.String)
     is_chosen = pl.col("role") == int(present.log.usual_role)
     sent = present.newer.group_by("item").agg(more=is_chosen.sum().cast(pl.Int64))
     changed = pl.concat([sent["item"], named]).unique()
@@ -103,23 +103,15 @@ def required_item(present: Present, item: str) -> dict[str, Any]:
 
 
 def item_details(present: Present, item: str) -> dict[str, Any]:
-    return required_item(present, item) | {
-        "tags": _tags(present, item),
-        "in_model": bool(present.log.items.codes([item])[0] >= 0),
-    }
-
-
-def _tags(present: Present, item: str) -> list[str]:
-    """As they will be after the next rebuild."""
-    log, tags = present.log, list[str]()
-    if log.item_table is not None:
-        listed = log.item_table.filter(as_text(log.item_table["item"]) == item)["tags"]
-        tags = listed.explode(empty_as_null=False, keep_nulls=False).to_list()
-    codes = log.catalogue.item_tags.take(log.items.codes([item])).values
-    others = log.catalogue.tagging.tags.text.gather(codes).to_list()
-    replaced = log.catalogue.tagging.of_item.take(log.items.codes([item])).values
-    for change in present.changes:
-        if isinstance(change, ItemChange) and change.item == item and "tags" in detail_of(change):
-            on_events = log.catalogue.tagging.tags.text.gather(np.setdiff1d(codes, replaced))
-            tags, others = detail_of(change)["tags"], on_events.to_list()
-    return sorted({tag.casefold(): tag for tag in [*tags, *others]}.values())
+    row, log = required_item(present, item), present.log
+    code = log.items.codes([item])
+    if change := present.overlay.described.get(item):
+        log = with_descriptions(log, [change])
+    table, tags = log.item_table, log.catalogue.tagging.tags.text
+    tags = tags.gather(log.catalogue.item_tags.take(code).values)
+    if table is not None:
+        table = table.filter(as_text(table["item"]) == item)
+        if code[0] < 0:
+            tags = table["tags"].explode(empty_as_null=False, keep_nulls=False).unique().sort()
+    attributes = {name: next(iter(c.to_list()), None) for name, c in attributes_of(table).items()}
+    return row | {"tags": tags.to_list(), "attributes": attributes, "in_model": bool(code[0] >= 0)}

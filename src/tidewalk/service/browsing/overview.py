@@ -13,6 +13,7 @@ from tidewalk.service.browsing.items import all_items, as_rows
 from tidewalk.service.browsing.present import Present, kept
 from tidewalk.service.browsing.users import all_users
 from tidewalk.service.parameters import Options
+from tidewalk.service.refusals import in_http_terms
 from tidewalk.service.snapshot import Start
 from tidewalk.version import __version__
 
@@ -32,6 +33,10 @@ def overview(present: Present, start: Start) -> dict[str, Any]:
         "learnt": None if fitted.learnt is None else str(fitted.learnt),
         "has_goals": present.log.has_goals,
         **_words(present),
+        "attributes": {
+            name: next(iter(sample.to_list()), None)
+            for name, sample in present.overlay.attribute_samples.items()
+        },
         "arguments": start.arguments,
         "version": __version__,
     }
@@ -63,6 +68,10 @@ def listed_most(present: Present, options: Options, sample: int, top: int) -> di
     listed = pl.DataFrame(
         list(counts.items()), {"item": pl.String, "lists": pl.Int64}, orient="row"
     )
+    why_empty = None
+    if chosen and not slots:  # only a single list says why
+        present.answers.for_person(chosen[0], options)
+        why_empty = present.answers.why_empty
     most = listed.sort(-pl.col("lists"), "item").head(top)
     return {
         "users": len(users),
@@ -73,4 +82,4 @@ def listed_most(present: Present, options: Options, sample: int, top: int) -> di
         "catalogue": len(items) - len(present.hidden),
         "listed": len(counts),
         "items": as_rows(present, most.join(items, "item", maintain_order="left")),
-    }
+    } | ({"note": in_http_terms(why_empty)} if why_empty else {})

@@ -20,14 +20,16 @@ export function withQuery(path, query = {}) {
   return text ? `${path}?${text}` : path;
 }
 
-// Ids are text here, with all their digits even if a JavaScript number could not hold them.
-const idsAsText = (name, value, context) =>
-  (name === "item" || name === "user") && typeof value === "number" ? context?.source ?? String(value) : value;
+// Ids become text, and so does any integer whose digits a JavaScript number would lose.
+function exactly(name, value, context) {
+  const isText = name === "item" || name === "user" || (Number.isInteger(value) && !Number.isSafeInteger(value));
+  return isText && typeof value === "number" ? context?.source ?? String(value) : value;
+}
 
 async function complaint(response) {
   const { detail } = await response.json().catch(() => ({}));
   if (Array.isArray(detail)) {
-    return detail.map(({ loc, msg }) => `${loc[1] ?? loc[0]}: ${msg}.`).join(" ");
+    return detail.map(({ loc, msg }) => `${loc[1] ?? loc[0]}: ${msg.replace(/^Value error, |\.$/g, "")}.`).join(" ");
   }
   return detail ?? `The service answered with error ${response.status}.`;
 }
@@ -44,5 +46,11 @@ export async function send(path, { query, body, method = body ? "POST" : "GET", 
 }
 
 export async function call(path, options) {
-  return JSON.parse(await (await send(path, options)).text(), idsAsText);
+  return JSON.parse(await (await send(path, options)).text(), exactly);
 }
+
+/** For `.catch`, where a 404 is an answer. */
+export const ifMissing = (answer) => (error) => {
+  if (error.status !== 404) throw error;
+  return answer;
+};

@@ -1,5 +1,5 @@
 // Whom to tell about a product. The service writes the CSV, so that no id runs as a formula.
-import { call, itemPath, send } from "./api.js";
+import { call, ifMissing, itemPath, send } from "./api.js";
 import { field, h } from "./dom.js";
 import { announce, card, customerLink, empty } from "./parts.js";
 import { loading } from "./region.js";
@@ -29,7 +29,8 @@ function downloadForm(item) {
 export function audienceCard(item, signal) {
   const about = "Who is likeliest to want it, of those who have not had it.";
   return card("Whom to tell", { about }, loading(signal, async (signal) => {
-    const { users } = await call(itemPath(item, "/audience"), { query: { n: SHOWN }, signal });
+    const { users } = await call(itemPath(item, "/audience"), { query: { n: SHOWN }, signal }).catch(ifMissing({}));
+    if (!users) return empty("Nothing is known of it yet to go by.");
     if (!users.length) return empty("There is nobody left to tell.");
     const entry = ({ rank, user }) => h("li", h("span.rank", String(rank)), h("div.what", customerLink(user)));
     return [h("ol.ranked", users.map(entry)), downloadForm(item)];

@@ -7,7 +7,7 @@ export const whoseLists = ({ sample, users }) =>
   sample < users ? `the lists of ${number(sample)} sampled customers` : `the lists of all ${counted(users, "customer")}`;
 
 export function mostListed(survey, ...moreColumns) {
-  if (!survey.items.length) return empty(survey.sample ? "No product can be listed." : "There are no customers yet.");
+  if (!survey.items.length) return empty(survey.sample ? survey.note ?? "No product can be listed." : "There are no customers yet.");
   const share = (row) => h("span.share", meter(row.lists / survey.sample), percent(row.lists, survey.sample));
   return [
     table([["Product", productLink], ["Share of lists", share, "number"], ...moreColumns], survey.items),

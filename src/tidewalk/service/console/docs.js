@@ -19,6 +19,7 @@ const page = SwaggerUIBundle({
   url: "openapi.json",
   dom_id: "#routes",
   deepLinking: true,
+  defaultModelsExpandDepth: 0,
   validatorUrl: null,
   plugins: [followKey],
   requestInterceptor(request) {

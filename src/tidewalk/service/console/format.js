@@ -38,5 +38,10 @@ export const ROLE_NAMES = { goal: "Sales", interest: "Interest", return: "Return
 /** The [role, name] of each role that has events. */
 export const rolesIn = (events) => Object.entries(ROLE_NAMES).filter(([role]) => events[role]);
 
-export const cell = (value) =>
-  value == null ? "–" : typeof value === "boolean" ? (value ? "yes" : "no") : [value].flat().join(", ");
+/** An attribute's value. */
+export function cell(value) {
+  if (value == null) return "–";
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (Array.isArray(value)) return value.map(cell).join(", ");
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}

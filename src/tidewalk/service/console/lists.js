@@ -3,6 +3,14 @@ import { h, theirs } from "./dom.js";
 import { cell, counted, number } from "./format.js";
 import { badge, empty, note, productLink } from "./parts.js";
 
+const USUAL = ["item", "rank", "score", "source", "title", "because", "reason_kind", "reason_facts", "baskets", "item_baskets"];
+
+/** Those that the rule `show` has added. */
+function attributes(row) {
+  const shown = Object.entries(row).filter(([name]) => !USUAL.includes(name));
+  return shown.length > 0 && h("p.values", shown.map(([name, value]) => h("span", theirs(name), " ", h("b", theirs(cell(value))))));
+}
+
 function movement(row, before) {
   const was = before.find((other) => other.item === row.item)?.rank;
   if (was === undefined) return badge("New", "good");
@@ -15,17 +23,14 @@ function reason(row) {
   return row.because ?? (row.source === "popular" ? "filled in from what is popular" : null);
 }
 
-/**
- * `before` is a list to compare with, `shown` names attributes that rows carry, and `more(row)`
- * gives further content for a row.
- */
-export function productList(rows, { before, shown = [], more, none = "No product can be listed." } = {}) {
+/** `before` is a list to compare with, `more(row)` adds to a row, and `none` says why there are none. */
+export function productList(rows, { before, more, none = "No product can be listed." } = {}) {
   const entry = (row) => h("li",
     h("span.rank", String(row.rank)),
     h("div.what",
       productLink(row), " ", before && movement(row, before),
       reason(row) && note(theirs(reason(row))),
-      shown.length > 0 && h("p.values", shown.map((name) => h("span", theirs(name), " ", h("b", theirs(cell(row[name]))))))),
+      attributes(row)),
     more?.(row));
   const gone = before?.filter((old) => !rows.some((row) => row.item === old.item)) ?? [];
   const isSame = rows.length > 0 && before?.length === rows.length && rows.every((row, place) => row.item === before[place].item);

@@ -9,6 +9,7 @@ import { heading, link } from "./parts.js";
 import { productView } from "./product.js";
 import { rulesView } from "./rules.js";
 import { searchView } from "./search.js";
+import { shop } from "./shop.js";
 import { signInView } from "./sign-in.js";
 import { anything } from "./suggestions.js";
 
@@ -28,6 +29,7 @@ function viewOf([section, id]) {
 function show(view, { moveFocus = true } = {}) {
   leaving?.abort();
   leaving = new AbortController();
+  shop.forget();
   const address = here(), place = document.activeElement.dataset.place;
   fill(main, view({ ...address, signal: leaving.signal }));
   document.title = `${main.querySelector("h1").textContent} · Tidewalk`;

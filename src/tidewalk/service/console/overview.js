@@ -6,10 +6,10 @@ import { day, number, sum } from "./format.js";
 import { healthCard } from "./health.js";
 import { card, columns, heading, link, note, stack, tile, tiles } from "./parts.js";
 import { Region, loading } from "./region.js";
-import { chosenName, shop } from "./shop.js";
+import { chosenName, shared, shop } from "./shop.js";
 
 async function totals(signal) {
-  const [served, activity] = await Promise.all([call("v1/overview", { signal }), call("v1/activity", { query: { by: "year" }, signal })]);
+  const [served, activity] = await Promise.all([shop(), call("v1/activity", { query: { by: "year" }, signal })]);
   const { events, first, last } = activity, all = sum(Object.values(events));
   return tiles(
     tile("Customers", link(number(served.users), ["customers"])),
@@ -21,11 +21,7 @@ async function totals(signal) {
 
 export function overviewView({ signal }) {
   const [top, reach] = [new Region(signal), new Region(signal)];
-  let asked; // one request serves both, and a failed one is made again
-  const survey = () => (asked ??= call("v1/listed", { signal }).catch((error) => {
-    asked = undefined;
-    throw error;
-  }));
+  const survey = shared("v1/listed", { signal });
   top.load(async () => {
     const [found, served] = await Promise.all([survey(), shop()]);
     return mostListed(found, [chosenName(served), (row) => number(row.chosen), "number wide"]);

@@ -1,5 +1,5 @@
 // One product.
-import { call, itemPath } from "./api.js";
+import { call, ifMissing, itemPath } from "./api.js";
 import { audienceCard } from "./audience.js";
 import { activityCard } from "./chart.js";
 import { fill, h, theirs } from "./dom.js";
@@ -16,7 +16,7 @@ function details({ item, group, tags, attributes, in_model }) {
       ["Id", theirs(item)],
       group != null && ["Group", theirs(group)],
       tags.length > 0 && ["Tags", h("span.tags", tags.map((tag) => badge(theirs(tag), "info")))],
-      ...Object.entries(attributes ?? {}).map(([name, value]) => [theirs(name), theirs(cell(value))]),
+      ...Object.entries(attributes).map(([name, value]) => [theirs(name), theirs(cell(value))]),
     ]),
     !in_model && note("The model counts no events on it yet, so it is listed only under the rule “New items”."));
 }
@@ -31,10 +31,7 @@ async function totals(item, signal) {
 
 function related(item, route, title, about, none, signal) {
   const draw = async (signal) => {
-    const { items } = await call(itemPath(item, `/${route}`), { signal }).catch((error) => {
-      if (error.status !== 404) throw error;
-      return { items: [] }; // it exists, but the model has no events on it
-    });
+    const { items } = await call(itemPath(item, `/${route}`), { signal }).catch(ifMissing({ items: [] }));
     return productList(items, { none });
   };
   return card(title, { about, tools: link("Try rules", ["rules", route, item]) }, loading(signal, draw));
@@ -51,7 +48,7 @@ export function productView({ parts: [, id], signal }) {
       loading(signal, (signal) => totals(item, signal)),
       columns("main-side", activityCard(itemPath(item, "/activity"), signal), details(product)),
       columns("thirds",
-        related(item, "similar", "Similar", "What the same people choose.", "Nothing is known to be like it.", signal),
+        related(item, "similar", "Similar", product.in_model ? "What the same people choose." : "By its tags, title and attributes.", "Nothing is known to be like it.", signal),
         related(item, "together", "Bought together", "What shares its baskets.", "It has shared no basket.", signal),
         audienceCard(item, signal)),
     ];

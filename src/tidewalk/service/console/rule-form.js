@@ -2,11 +2,12 @@
 import { combobox } from "./combobox.js";
 import { choice, field, fill, h, theirs } from "./dom.js";
 import { chip } from "./parts.js";
-import { products, words } from "./suggestions.js";
+import { attributes, products, tags } from "./suggestions.js";
 
 const NOT_RULES = ["offset", "because", "sample", "top"];
 const LABELS = { n: "Length of the list" };
-const SUGGESTIONS = { only: products, without: products, tagged: words("tags") };
+const SUGGESTIONS = { only: products, without: products, tagged: tags, show: attributes };
+const FIRST = ["only_where", "boost", "show"];
 
 /** The rules of one GET route in an OpenAPI description. */
 export function rulesOf(description, route) {
@@ -42,9 +43,28 @@ function several({ name, label, help }, values, change) {
   return field(label, h("div", box, chips), help);
 }
 
+const textBox = (attributes) =>
+  h("input", { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+
+/** A box for each value and an empty one, so that a long value can be corrected in place. */
+function lines({ label, help, maxItems = Infinity }, values, change) {
+  const boxes = h("div.lines");
+  const typed = () => [...boxes.children].map((box) => box.value.trim());
+  function add(value) {
+    const name = boxes.children.length ? `${label}, as well` : null;
+    boxes.append(textBox({ value, "aria-label": name, placeholder: name && "and…", oninput: makeRoom, onchange: () => change(typed()) }));
+  }
+  function makeRoom() {
+    if (typed().every(Boolean) && boxes.children.length < maxItems) add("");
+  }
+  values.forEach((value) => add(value));
+  makeRoom();
+  return field(label, boxes, help);
+}
+
 function control(rule, query, change) {
   const { name, type, label, help } = rule;
-  if (type === "array") return several(rule, query.getAll(name), change);
+  if (type === "array") return (SUGGESTIONS[name] ? several : lines)(rule, query.getAll(name), change);
   if (rule.enum) return field(label, choice([["", "–"], ...rule.enum.map((one) => [String(one), String(one)])], query.get(name), change), help);
   if (type === "boolean") {
     const onchange = ({ target }) => change(target.checked ? "true" : null);
@@ -53,8 +73,8 @@ function control(rule, query, change) {
     return part;
   }
   // Numbers are text too: the service says what is wrong with one, where a browser would just drop it.
-  const input = h("input", {
-    type: "text", value: query.get(name), autocomplete: "off", autocapitalize: "off", spellcheck: "false",
+  const input = textBox({
+    value: query.get(name),
     inputmode: type === "integer" ? "numeric" : null,
     placeholder: rule.default ?? (rule.examples && `such as ${rule.examples[0]}`),
     onchange: () => change(input.value.trim()),
@@ -64,6 +84,7 @@ function control(rule, query, change) {
 
 /** `change(name, value)` is called for each edit. */
 export function ruleControls(rules, query, change) {
-  const place = ({ name, type }) => (name === "n" ? 4 : { string: 0, array: 1, boolean: 3 }[type] ?? 2);
+  const place = ({ name, type }) =>
+    FIRST.includes(name) ? FIRST.indexOf(name) - FIRST.length : name === "n" ? 3 : { array: 0, boolean: 2 }[type] ?? 1;
   return rules.toSorted((a, b) => place(a) - place(b)).map((rule) => control(rule, query, (value) => change(rule.name, value)));
 }

@@ -3,9 +3,10 @@ import { go, here, remember } from "./address.js";
 import { call } from "./api.js";
 import { combobox } from "./combobox.js";
 import { commandLine, copyable, request } from "./commands.js";
-import { button, choice, field, fill, h } from "./dom.js";
+import { button, choice, field, fill, h, theirs } from "./dom.js";
+import { cell } from "./format.js";
 import { ifThere } from "./missing.js";
-import { card, columns, empty, heading, link, note, productLink, stack } from "./parts.js";
+import { card, columns, empty, facts, heading, link, productLink, stack } from "./parts.js";
 import { Region, loading } from "./region.js";
 import { inForce, ruleControls, rulesOf } from "./rule-form.js";
 import { description, shop } from "./shop.js";
@@ -13,6 +14,11 @@ import { TARGETS } from "./targets.js";
 
 const FILE_ONLY = "It reads the service's starting file, without the events and product changes that were sent since.";
 const pairsOf = (rules) => rules.map(({ name, value }) => [name, value]);
+
+function attributeHint(samples) {
+  const rows = Object.entries(samples).map(([name, value]) => [theirs(name), theirs(cell(value))]);
+  return rows.length > 0 && h("details", h("summary", "Attributes to use, with examples"), facts(rows));
+}
 
 function workbench(target, id, rules, served, signal) {
   const [plain, ruled, commands] = [new Region(signal), new Region(signal), h("div.stack")];
@@ -32,12 +38,11 @@ function workbench(target, id, rules, served, signal) {
 
   function update() {
     const given = inForce(rules, here().query);
-    const shown = given.filter(({ name }) => name === "show").map(({ value }) => value);
     plain.load(async () => target.draw(await withoutRules(given)));
     ruled.load(async (signal) => {
       if (given.every(({ name }) => name === "n")) return empty("Set a rule to see what it changes.");
       const [after, before] = await Promise.all([ask(given, signal), withoutRules(given)]);
-      return [after.note && note(after.note), target.draw(after, before, shown)];
+      return target.draw(after, before);
     });
     fill(commands,
       target.command && copyable("Command", commandLine(target.command(id), served.arguments, given), FILE_ONLY),
@@ -55,7 +60,7 @@ function workbench(target, id, rules, served, signal) {
     card("Use these rules", { about: "Trying them here changes nothing in the shop." }, commands));
   const jump = button("See the lists", () => results.scrollIntoView(), { class: "primary narrow" });
   update();
-  return columns("side-main", card("Rules", { tools: clear }, h("div.rules", controls, jump)), results);
+  return columns("side-main", card("Rules", { tools: clear }, h("div.rules", attributeHint(served.attributes), controls, jump)), results);
 }
 
 function picker(name, id) {

@@ -1,16 +1,19 @@
-// What every view needs to know of the served log. It is asked for once.
+// What the views need to know of the served log.
 import { call } from "./api.js";
 
-function once(path) {
+/** Callers share one answer until it is forgotten. A failure is forgotten at once. */
+export function shared(path, options) {
   let answer;
-  return () => (answer ??= call(path).catch((error) => {
-    answer = undefined;
+  const forget = () => (answer = undefined);
+  const get = () => (answer ??= call(path, options).catch((error) => {
+    forget();
     throw error;
   }));
+  return Object.assign(get, { forget });
 }
 
-export const shop = once("v1/overview");
-export const description = once("openapi.json");
+export const shop = shared("v1/overview");
+export const description = shared("openapi.json");
 
 /** In a log of views alone, those are what lists aim at. */
 export const chosenName = ({ has_goals }) => (has_goals ? "Sales" : "Events");

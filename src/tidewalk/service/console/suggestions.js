@@ -16,11 +16,12 @@ export async function products(q, signal, n = MOST) {
   return items.map((row) => ({ value: row.item, label: productName(row) }));
 }
 
-/** Among the words that the overview gives under this name. */
-export const words = (name) => async (text) => {
-  const found = (await shop())[name].filter((word) => word.toLowerCase().includes(text.toLowerCase()));
+const among = (wordsOf) => async (text) => {
+  const found = wordsOf(await shop()).filter((word) => word.toLowerCase().includes(text.toLowerCase()));
   return found.slice(0, MOST).map((value) => ({ value }));
 };
+export const tags = among((served) => served.tags);
+export const attributes = among((served) => Object.keys(served.attributes));
 
 export async function anything(text, signal) {
   const [items, users] = await Promise.all([products(text, signal, 5), customers(text, signal, 5)]);

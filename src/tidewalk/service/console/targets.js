@@ -7,7 +7,7 @@ import { customers, products } from "./suggestions.js";
 const CUSTOMER = { noun: "customer", label: "Customer", suggest: customers, path: userPath };
 const PRODUCT = { noun: "product", label: "Product", suggest: products, path: itemPath };
 
-const asList = (answer, before, shown) => productList(answer.items, { before: before?.items, shown });
+const asList = (answer, before) => productList(answer.items, { before: before?.items, none: answer.note });
 
 const ofProduct = (verb, label, takesModel) => ({
   label,

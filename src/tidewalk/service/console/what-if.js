@@ -1,6 +1,6 @@
 // A customer's list, and what further events would make of it. Nothing is stored.
 import { here, remember } from "./address.js";
-import { call, itemPath, userPath } from "./api.js";
+import { call, ifMissing, itemPath, userPath } from "./api.js";
 import { combobox } from "./combobox.js";
 import { button, choice, h } from "./dom.js";
 import { productList } from "./lists.js";
@@ -19,10 +19,7 @@ function tried() {
 }
 
 /** A step's product, or null if there is no such one. */
-const productOf = ({ item }, signal) => call(itemPath(item), { signal }).catch((error) => {
-  if (error.status === 404) return null;
-  throw error;
-});
+const productOf = ({ item }, signal) => call(itemPath(item), { signal }).catch(ifMissing(null));
 
 async function listAfter(user, steps, signal) {
   const { kinds } = await shop();
