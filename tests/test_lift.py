@@ -1,5 +1,7 @@
 """`lift`: from a log and two groups to a table and a verdict."""
 
+import sqlite3
+from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -236,6 +238,25 @@ def test_the_commands_from_lists_to_lift(cli, shop):
     assert not cli("fit", SHOP, "-m", "popular", "-o", "shop.tw").status
     assert cli("lift", "shop.tw", *asked[2:], "held.csv").table.equals(finished.table)
     assert cli("lift", "shop.tw", *asked[2:], "held.csv", "--value", "x").refuses("log itself")
+
+
+def test_the_log_and_both_groups_may_be_tables(cli):
+    with closing(sqlite3.connect("shop.db")) as database:
+        pl.read_csv(SHOP).to_pandas().to_sql("orders", database, index=False)
+    url, log = "sqlite:///shop.db", ["sqlite:///shop.db", "--table", "orders"]
+    made = ["recommend", *log, "-m", "popular", "--at", "2026-03-01", "--holdout", "30%", "-o"]
+    assert not cli(*made, "week.csv").status
+    assert not cli(*made, url, "--to-table", "week").status
+    asked = ["lift", *log, "--start", "2026-03-01"]
+    expected = cli(*asked, "--lists", "week.csv", "--control", "week.holdout.csv").table
+    tables = ["--lists-table", "week", "--control-table", "week_holdout"]
+    assert cli(*asked, *tables).table.equals(expected)
+    assert cli(*asked, "--lists", f"{url}?table=week", "--control", url, *tables[2:]).table.equals(
+        expected
+    )
+    assert cli(*asked, *tables, "-o", url, "--to-table", "week").refuses("also an input")
+    assert cli(*asked, *tables[:2]).refuses("needs --control")
+    assert cli("lift", SHOP, "--start", START, *tables).refuses("--lists-table needs a database")
 
 
 def test_odd_ids_survive_the_files(cli):

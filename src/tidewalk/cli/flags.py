@@ -176,7 +176,8 @@ def protect_inputs(given: dict[str, Any]) -> None:
 
     sources = expand([given[name] for name in _INPUTS if given.get(name)])
     # Last night's lists may be read, as by --without-pairs, and then replaced.
-    logs = expand([given[name] for name in ("source", "items", "follows") if given.get(name)])
+    kept = ("source", "items", "follows", "lists", "control")
+    logs = expand([given[name] for name in kept if given.get(name)])
     read = tables.tables_read(given, list(filter(None, map(as_database, logs))))
     taken: list[object] = [one.described for one in targets if one.is_among(read)]
     for source in (one.file if isinstance(one, Database) else one for one in sources):

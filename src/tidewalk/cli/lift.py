@@ -14,15 +14,19 @@ from tidewalk.data.read.options import ReadOptions
 @command()
 def lift(
     source: shared.Logs,
-    lists: Annotated[
-        list[str], Option(metavar="FILE", help="The lists that were sent; repeatable.")
-    ],
-    control: Annotated[
-        list[str],
-        Option(metavar="FILE", help="The holdout file, or better, that of --holdout-lists."),
-    ],
     start: Annotated[str, Option(metavar="TIME", help="When the first lists went out.")],
     reading: ReadOptions,
+    lists: Annotated[
+        list[str] | None, Option(metavar="FILE", help="The lists that were sent; repeatable.")
+    ] = None,
+    control: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="The holdout file, or better, that of --holdout-lists."),
+    ] = None,
+    lists_table: Annotated[
+        str | None, Option(help="The lists' table, in the database of --lists or else the log's.")
+    ] = None,
+    control_table: Annotated[str | None, Option(help="Likewise, for --control.")] = None,
     end: Annotated[
         str | None, Option(metavar="TIME", help="Count only what came before this.")
     ] = None,
@@ -40,11 +44,13 @@ def lift(
     saved = shared.open_saved(source, reading)
     result = lift(
         source if saved is None else saved.events,
-        lists=lists,
-        control=control,
+        lists=lists or None,
+        control=control or None,
         start=start,
         end=end,
         value=value,
+        lists_table=lists_table,
+        control_table=control_table,
         **(reading if saved is None else {}),
     )
     shared.emit(result.to_frame(), output)

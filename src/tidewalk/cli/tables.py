@@ -47,7 +47,7 @@ def with_destinations(given: dict[str, Any], names: Collection[str]) -> dict[str
 
 def tables_read(given: dict[str, Any], databases: list[Database]) -> list[Database]:
     """Each table that the command may read from these databases."""
-    tables = [given.get("table"), given.get("items_table")]
+    tables = [given.get(name) for name in ("table", "items_table", "lists_table", "control_table")]
     return [one.or_else(table, None) for one in databases for table in tables]
 
 

@@ -9,7 +9,6 @@ from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.log import Events
 from tidewalk.data.read.names import Roles
 from tidewalk.data.read.notes import source_name
-from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.pairs import codes_in, less_control_groups
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
@@ -42,12 +41,10 @@ class Groups:
         return np.append(self.users.codes(events.users.text), guests)
 
 
-def read_groups(
-    events: Events, lists: Source, control: Source, options: tuple[ReadOptions, ReadOptions]
-) -> Groups:
+def read_groups(events: Events, lists: Source, control: Source) -> Groups:
     (treated, lists_name), (held, control_name) = (
-        _read(events, "--lists", less_control_groups(lists), options[0]),
-        _read(events, "--control", control, options[1]),
+        _read(events, "--lists", less_control_groups(lists)),
+        _read(events, "--control", control),
     )
     first, second = treated["user"].unique(), held["user"].unique()
     _refuse_strangers(events, {"--lists": first, "--control": second})
@@ -68,14 +65,12 @@ def read_groups(
     return Groups(users, is_treated, pairs, overlap, (lists_name, control_name))
 
 
-def _read(
-    events: Events, flag: str, source: Source, options: ReadOptions
-) -> tuple[pl.DataFrame, str]:
+def _read(events: Events, flag: str, source: Source) -> tuple[pl.DataFrame, str]:
     roles = Roles.of_ids("user")
     roles = replace(
         roles, usual={**roles.usual, "item": Roles.of_ids("user", "item").usual["item"]}
     )
-    rows = Rows(open_tables(source, roles, options), roles, False)
+    rows = Rows(open_tables(source, roles, {}), roles, False)
     known = {"user": events.users, "item": events.rows.columns["item"].ids}
     table = pl.DataFrame(
         {role: _spelt(rows.coded(role), known[role]) for role in known if rows.has(role)}

@@ -8,7 +8,10 @@ from typing import Unpack, cast
 
 import numpy as np
 
+from tidewalk.data.databases.address import Database
 from tidewalk.data.log import Events
+from tidewalk.data.read.database import as_database, pointed
+from tidewalk.data.read.folders import expand
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read_events
 from tidewalk.data.read.sources import Source
@@ -28,11 +31,13 @@ Instant = str | int | date
 def lift(
     events: Source,
     *,
-    lists: Source,
-    control: Source,
+    lists: Source = None,
+    control: Source = None,
     start: Instant,
     end: Instant | None = None,
     value: str | None = None,
+    lists_table: str | None = None,
+    control_table: str | None = None,
     **options: Unpack[ReadOptions],
 ) -> Lift:
     """Compare what users did after they got lists with what a control group did.
@@ -44,11 +49,15 @@ def lift(
         start: When the first lists went out.
         end: Count only what came before this; by default, all of the log.
         value: An SQL expression for what a row is worth, such as ``"Quantity * UnitPrice"``.
+        lists_table: The table to read, in the database of ``lists`` or else in the log's.
+        control_table: Likewise, for ``control``.
         **options: As for `read`.
     """
+    lists = _located("--lists", lists, lists_table, events)
+    control = _located("--control", control, control_table, events)
     log = _read(events, options, value)
     first, last = _period(log, start, end)
-    groups = read_groups(log, lists, control, ({}, {}))
+    groups = read_groups(log, lists, control)
     before = Ledger(log.before(first), groups)
     after = Ledger(log if last > log.rows.time[-1] else log.before(last), groups)
     # Strays long after the rest count, but do not make the test a long one.
@@ -73,6 +82,15 @@ def lift(
     for doubt in result.doubts:
         warnings.warn(doubt, TidewalkWarning, stacklevel=2)
     return result
+
+
+def _located(flag: str, source: Source, table: str | None, log: Source) -> Source:
+    if source is None and table is None:
+        raise SettingError(f"lift needs {flag}, or in the log's database {flag}-table.")
+    if source is None:
+        log = log.origin.source if isinstance(log, Events) and log.origin else log
+        source = [Database(one.url) for one in map(as_database, expand(log)) if one][:1]
+    return pointed(source, table, None, f"{flag}-")
 
 
 def _read(events: Source, options: ReadOptions, value: str | None) -> Events:
@@ -117,7 +135,7 @@ def _remarks(before: Ledger, after: Ledger, start: int) -> Iterator[str]:
     elif newcomers := np.count_nonzero(after.is_known & ~before.is_known):
         yield (
             f"{counted(newcomers, 'user')} of the groups first came after --start. If the lists were made "
-            "later than that, give those of the first day: later ones depend on what users did meanwhile."
+            "later than that, listed means little, and --active-within can bias the rest: give the first day's."
         )
     if absent := np.count_nonzero(~after.is_known):
         yield f"{counted(absent, 'user of the groups has', 'users of the groups have')} no event, and so a value of 0."

@@ -1,6 +1,7 @@
 """What a report is about: the log, the dates and the rules."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from tidewalk.data.log import Events
@@ -24,7 +25,14 @@ _CHOICES_OF_ROWS = (*FilterOptions.__annotations__, "kinds")
 
 
 def log_name(events: Events) -> str:
-    return "events given in Python" if events.origin is None else events.origin.name
+    """With no folders, since the page is for passing on."""
+    return (
+        "events given in Python" if events.origin is None else without_folders(events.origin.name)
+    )
+
+
+def without_folders(name: str) -> str:
+    return name if "://" in name else PurePath(name).name
 
 
 def period(start: int, end: int) -> str:

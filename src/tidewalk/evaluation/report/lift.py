@@ -6,7 +6,7 @@ from tidewalk.durations import DAY
 from tidewalk.evaluation.lift import verdict
 from tidewalk.evaluation.lift.estimate import Estimate
 from tidewalk.evaluation.lift.results import Lift
-from tidewalk.evaluation.report.facts import log_facts, period
+from tidewalk.evaluation.report.facts import log_facts, period, without_folders
 from tidewalk.evaluation.report.page import check_report, write_page
 from tidewalk.evaluation.wording import amount
 from tidewalk.runtime.files import PathLike
@@ -22,8 +22,8 @@ def write_lift_report(path: PathLike, lift: Lift) -> None:
     dates = period(start, end - 1)
     facts = log_facts(lift.events) | {
         "The test": f"{dates} ({amount((end - start) / DAY, 2)} days)",
-        "With lists": f"{treated:,} users, from {lift.groups.names[0]}",
-        "Held out": f"{control:,} users, from {lift.groups.names[1]}",
+        "With lists": f"{treated:,} users, from {without_folders(lift.groups.names[0])}",
+        "Held out": f"{control:,} users, from {without_folders(lift.groups.names[1])}",
         "Value": [lift.value] if lift.value else "The number of goal events",
         "Version": f"Tidewalk {__version__}",
     }

@@ -1,6 +1,5 @@
 """A report as one HTML file that needs no network."""
 
-from pathlib import PurePath
 from typing import Any
 
 from tidewalk.data.log import Events
@@ -34,7 +33,7 @@ def write_page(path: PathLike, template: str, events: Events, /, **content: Any)
     }
     page = templates.get_template(template).render(
         content,
-        log=PurePath(log_name(events)).name,
+        log=log_name(events),
         words=wording.words_for(events),
         version=__version__,
     )
