@@ -68,7 +68,7 @@ class Local:
         self._in_head[head.items if head else []] = True
         # The threshold for a push, for each arc, as a share of the lowest listed score.
         self._fine = (0.03 if head else 0.012) * (1 - damping) ** 2
-        self._fine /= FALL if scattered else 1  # their lists are full of near ties
+        self._fine /= FALL if scattered and not head else 1  # such lists are full of near ties
         self._scores = Workspace(np.float32, items)
         self._scratch = Workspace(np.float32, size, items)
         self.workspace_bytes = 4 * size + 4 * items * WIDEST
