@@ -162,7 +162,7 @@ def test_the_most_listed_are_counted_from_real_lists(served):
     assert {row["item"]: row["lists"] for row in found["items"]} == expected
     assert (found["sample"], found["listed"], found["catalogue"]) == (7, len(expected), 8)
     assert service.get("/v1/listed", sample=2, repeats=True, n=1)["slots"] == 2
-    assert "only_where" in service.get("/v1/listed", only_where="price < 0")["note"]
+    assert "only_where" in service.get("/v1/listed", only_where="price < 0", repeats=True)["note"]
     assert service.http.get("/v1/listed?sample=10000&n=11").status_code == 422
 
 

@@ -249,6 +249,9 @@ def test_the_whole_history_is_there_and_the_address_keeps_the_place(console, ser
     expect(history).to_contain_text("41–45 of 45")
     page.go_back()
     expect(history).to_contain_text("21–40 of 45")
+    history.get_by_label("Page").fill("3")
+    page.keyboard.press("Enter")
+    expect(history).to_contain_text("41–45 of 45")
     history.get_by_label("Which events").select_option("goal")
     expect(history).to_contain_text("1–15 of 15")
 
@@ -346,7 +349,7 @@ def test_a_condition_can_be_corrected_in_place_and_back_undoes_it(console, serve
         page.get_by_label("Only where", exact=True).fill(condition)
         page.keyboard.press("Enter")
         console.settle()
-        expect(ruled).to_contain_text(words)
+        expect(ruled.locator(".region")).to_contain_text(words)
     rules = {"only_where": "price < 15", "boost": "1 + margin", "show": "price"}
     rows = server.get("/v1/users/ben/recommendations", **rules)["items"]
     assert console.listed("With these rules") == [row["item"] for row in rows]

@@ -68,10 +68,7 @@ def listed_most(present: Present, options: Options, sample: int, top: int) -> di
     listed = pl.DataFrame(
         list(counts.items()), {"item": pl.String, "lists": pl.Int64}, orient="row"
     )
-    why_empty = None
-    if chosen and not slots:  # only a single list says why
-        present.answers.for_person(chosen[0], options)
-        why_empty = present.answers.why_empty
+    why_empty = None if slots else present.answers.why_empty
     most = listed.sort(-pl.col("lists"), "item").head(top)
     return {
         "users": len(users),

@@ -16,8 +16,9 @@ export function mostListed(survey, ...moreColumns) {
 }
 
 export function coverageFacts(survey) {
+  const least = survey.sample < survey.users && survey.listed < survey.catalogue ? "at least " : "";
   return facts([
-    ["Catalogue shown", `${percent(survey.listed, survey.catalogue)}, or ${number(survey.listed)} of ${number(survey.catalogue)}`],
+    ["Catalogue shown", [least + percent(survey.listed, survey.catalogue), note(`${number(survey.listed)} of ${number(survey.catalogue)}`)]],
     ["Places filled from what is popular", percent(survey.popular_slots, survey.slots)],
     ["Lists that come short", percent(survey.short_lists, survey.sample)],
   ]);

@@ -28,8 +28,7 @@ export function overviewView({ signal }) {
   });
   reach.load(async () => {
     const found = await survey();
-    const least = found.sample < found.users ? " All customers together are shown at least as many products." : "";
-    return [coverageFacts(found), note(`In ${whoseLists(found)}.${least}`)];
+    return [coverageFacts(found), note(`In ${whoseLists(found)}.`)];
   });
   const tools = link("Try rules", ["rules", "everyone"]);
   return [

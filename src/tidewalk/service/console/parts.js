@@ -61,7 +61,10 @@ export function pager({ offset, size, total }, turn, [back, forth] = ["Previous"
     step(back, Math.max(0, Math.min(offset, total) - size), offset === 0),
     step(forth, last, last >= total),
   ];
-  return h("div.pager", h("span", { role: "status" }, range), steps);
+  const pages = Math.ceil(total / size);
+  const onchange = ({ target }) => target.reportValidity() && turn((target.valueAsNumber - 1) * size || null);
+  const page = { type: "number", min: 1, max: pages, required: true, value: Math.floor(offset / size) + 1, "data-place": "page", onchange };
+  return h("div.pager", h("span", { role: "status" }, range), pages > 2 && h("label", "Page ", h("input", page)), steps);
 }
 
 let fading;

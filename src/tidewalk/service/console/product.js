@@ -18,6 +18,7 @@ function details({ item, group, tags, attributes, in_model }) {
       tags.length > 0 && ["Tags", h("span.tags", tags.map((tag) => badge(theirs(tag), "info")))],
       ...Object.entries(attributes).map(([name, value]) => [theirs(name), theirs(cell(value))]),
     ]),
+    !tags.length && !Object.keys(attributes).length && note("It has no tags or attributes. Those come from the shop's item table."),
     !in_model && note("The model counts no events on it yet, so it is listed only under the rule “New items”."));
 }
 

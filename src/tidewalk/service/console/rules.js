@@ -6,14 +6,13 @@ import { commandLine, copyable, request } from "./commands.js";
 import { button, choice, field, fill, h, theirs } from "./dom.js";
 import { cell } from "./format.js";
 import { ifThere } from "./missing.js";
-import { card, columns, empty, facts, heading, link, productLink, stack } from "./parts.js";
+import { badge, card, columns, empty, facts, heading, link, productLink, stack } from "./parts.js";
 import { Region, loading } from "./region.js";
 import { inForce, ruleControls, rulesOf } from "./rule-form.js";
-import { description, shop } from "./shop.js";
+import { description, shared, shop } from "./shop.js";
 import { TARGETS } from "./targets.js";
 
 const FILE_ONLY = "It reads the service's starting file, without the events and product changes that were sent since.";
-const pairsOf = (rules) => rules.map(({ name, value }) => [name, value]);
 
 function attributeHint(samples) {
   const rows = Object.entries(samples).map(([name, value]) => [theirs(name), theirs(cell(value))]);
@@ -21,32 +20,23 @@ function attributeHint(samples) {
 }
 
 function workbench(target, id, rules, served, signal) {
-  const [plain, ruled, commands] = [new Region(signal), new Region(signal), h("div.stack")];
-  const path = target.path(id), always = target.always ?? [];
-  const ask = (given, signal) => call(path, { query: [...always, ...pairsOf(given)], signal });
-  let baseline = {};
-
-  /** It is asked for again only for another length, or after a failure. */
-  function withoutRules(given) {
-    const length = given.filter(({ name }) => name === "n");
-    if (!baseline.answer || baseline.n !== length[0]?.value) {
-      const own = (baseline = { n: length[0]?.value, answer: ask(length, signal) });
-      own.answer.catch(() => (own.answer = null));
-    }
-    return baseline.answer;
-  }
+  const [plain, ruled] = [new Region(signal), new Region(signal)];
+  const [summary, commands, path] = [h("span.in-force"), h("div.stack"), target.path(id)];
+  const queryOf = (given) => [...(target.always ?? []), ...given.map(({ name, value }) => [name, value])];
 
   function update() {
-    const given = inForce(rules, here().query);
-    plain.load(async () => target.draw(await withoutRules(given)));
+    const given = inForce(rules, here().query), length = given.filter(({ name }) => name === "n");
+    // Both lists are asked for each time, so that a rebuild cannot pass for a rule's effect.
+    const without = shared(path, { query: queryOf(length), signal });
+    fill(summary, given.map(({ name, value, isSwitch }) => badge([name.replaceAll("_", " "), !isSwitch && [": ", theirs(value)]], "info")));
+    plain.load(async () => target.draw(await without()));
     ruled.load(async (signal) => {
-      if (given.every(({ name }) => name === "n")) return empty("Set a rule to see what it changes.");
-      const [after, before] = await Promise.all([ask(given, signal), withoutRules(given)]);
-      return target.draw(after, before);
+      if (given.length === length.length) return empty("Set a rule to see what it changes.");
+      return target.draw(...await Promise.all([call(path, { query: queryOf(given), signal }), without()]));
     });
     fill(commands,
       target.command && copyable("Command", commandLine(target.command(id), served.arguments, given), FILE_ONLY),
-      copyable("Request", request(path, [...always, ...pairsOf(given)])));
+      copyable("Request", request(path, queryOf(given))));
   }
 
   const controls = ruleControls(rules, here().query, (name, value) => {
@@ -56,7 +46,7 @@ function workbench(target, id, rules, served, signal) {
   });
   const clear = button("Clear", () => go(here().parts), { class: "plain" });
   const results = stack(
-    columns("even", card("With these rules", {}, ruled.element), card("With no rules", {}, plain.element)),
+    columns("even", card("With these rules", { about: summary }, ruled.element), card("With no rules", {}, plain.element)),
     card("Use these rules", { about: "Trying them here changes nothing in the shop." }, commands));
   const jump = button("See the lists", () => results.scrollIntoView(), { class: "primary narrow" });
   update();
