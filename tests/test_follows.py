@@ -1,6 +1,8 @@
 """The follows table: read, cut in time, saved, updated and erased."""
 
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -60,6 +62,13 @@ def test_columns_can_be_named_and_ids_match_as_text(tmp_path):
     events = tw.read(log, follows=tmp_path / "follows.csv", follows_columns="follows,user,_,time")
     assert events.follows.table.rows() == [("1", "2", 1_704_153_600_000_000)]
     assert pairs(tw.read(log, follows=table((1.0, 2), (None, 1)).to_pandas())) == [("1", "2")]
+
+
+def test_a_database_may_hold_the_table(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as connection, connection:
+        connection.execute("CREATE TABLE ties (follower_id TEXT, followed_id TEXT)")
+        connection.executemany("INSERT INTO ties VALUES (?, ?)", PAIRS)
+    assert pairs(tw.read(SHOP, follows=f"sqlite:///{tmp_path}/shop.db?table=ties")) == PAIRS
 
 
 def test_dated_follows_respect_time_and_undated_ones_are_owned_up_to():
