@@ -99,19 +99,13 @@ def forecasts(result, splits):
     """How often the smallest visible lift is seen; and half a test's forecast for the whole."""
     (start, end), value = result.period, result.measures["value"]
     rows, middle = Ledger(result.events, result.groups).value, sum(result.period) // 2
-    visible = np.median([visible_lift(value.outcome, t, value.past) for t in splits[:50]])
+    visible = np.median([visible_lift(value.outcome, t, value.past) or np.inf for t in splits[:50]])
     seen = [estimate(value.outcome * (1 + visible * t), t, value.past).is_clear for t in splits]
     early = []
     for t in splits[:50]:
-        plan = Plan.of(
-            visible_lift(rows.total(start, middle), t, value.past),
-            rows,
-            value.past,
-            t,
-            start,
-            middle,
-        )
-        early.append((plan.visible, plan.visible_with(1 - t.mean(), 2 * plan.weeks)))
+        if so_far := visible_lift(rows.total(start, middle), t, value.past):
+            plan = Plan.of(so_far, rows, value.past, t, start, middle)
+            early.append((so_far, plan.visible_with(1 - t.mean(), 2 * plan.weeks)))
     half, forecast = np.median(early, axis=0)
     return (
         f"The smallest visible lift is {visible:.1%}, and when planted is seen in {np.mean(seen):.1%}. "

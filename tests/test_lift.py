@@ -135,6 +135,15 @@ def test_the_past_is_taken_as_it_stood_at_the_start(orders):
     assert rows_of(result)["value"]["lift"] < -1
 
 
+def test_where_no_percentage_fits_the_verdict_gives_the_difference(orders):
+    costs = split(orders, value="-price")
+    assert rows_of(costs)["value"]["lift"] is None
+    assert "The smallest difference" in costs.verdict
+    silent = split(orders.filter(~AFTER | (pl.col("user") >= 400)), value="price - 2")
+    assert means(silent)["value"][1] == 0
+    assert silent.verdict.startswith("The lists raised")
+
+
 def test_groups_that_overlap_are_noticed(orders):
     with pytest.warns(tw.TidewalkWarning, match="overlap: 10 users"):
         result = split(orders, control=users(*range(410)))

@@ -25,8 +25,13 @@ from tidewalk.models.settings import spell
 
 NEAR_BEST = 0.98
 _PROBES = 5
-_MOST_HIDDEN = 0.05  # of the score: what a setting that "does not matter" may yet cost
-_VERDICTS = MATTERS, UNCLEAR, IDLE = "matters", "unclear", "does not matter"
+_LITTLE = 0.05  # of the score
+_VERDICTS = MATTERS, SLIGHT, UNCLEAR, IDLE = (
+    "matters",
+    "matters a little",
+    "unclear",
+    "does not matter",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Effect:
         found: The winner's value.
         fine: The values that are not clearly 2% worse than that; if they have an order, an unbroken run.
         loss: The share of the best value's score that the worst value loses.
-        verdict: ``matters``, ``does not matter`` or ``unclear``.
+        verdict: ``matters``, ``matters a little``, ``does not matter`` or ``unclear``.
     """
 
     setting: str
@@ -115,7 +120,7 @@ def _effect(
     # The widest of all the gaps was picked, so it must pass a stricter test.
     is_clear = widest.p_value < SIGNIFICANCE / comb(len(tried), 2)
     if loss > 1 - NEAR_BEST and is_clear:
-        verdict = MATTERS
+        verdict = MATTERS if loss > _LITTLE else SLIGHT
     else:
-        verdict = IDLE if fine == tried and widest.high <= _MOST_HIDDEN * score[top] else UNCLEAR
+        verdict = IDLE if fine == tried and widest.high <= _LITTLE * score[top] else UNCLEAR
     return Effect(name, tried, list(score.values()), is_ordered, found, fine, loss, verdict)

@@ -83,7 +83,7 @@ class Summary:
             return []
         if share <= self.evaluation.value(self.model, "hit_ratio"):
             return []
-        return [f"Simply listing {plain_name(name)} reached {in_100(share)}."]
+        return [f"But simply listing {plain_name(name)} reached {in_100(share)}."]
 
     @property
     def counted(self) -> str:

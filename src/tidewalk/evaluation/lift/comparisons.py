@@ -102,6 +102,10 @@ class Amounts(Comparison):
         limit = self._cap(outcome)
         usual = [group.clip(-limit, limit) for group in self.groups]
         self._is_faint = any(one.mean() <= 3 * one.std() / sqrt(len(one)) for one in usual)
+        # As profit can; a few returns do not make spend so.
+        self._cancels_out = (
+            sum(one.sum() for one in usual) < sum(abs(one).sum() for one in usual) / 2
+        )
 
     def surprises(self, angle: float) -> Array:
         surprises = super().surprises(angle)
@@ -141,11 +145,12 @@ class Amounts(Comparison):
 
         It is 1 if lists make orders larger, the ratio if they make more of them, and its square if
         they add the same for everyone. The groups' own variances say which, as far as they can be
-        trusted: that of a small group is low just when its mean is.
+        trusted: that of a small group is low just when its mean is. Where a mean is too faint for
+        that, sales are taken to come more often, and gains and losses to shift.
         """
         ratio = max(ratio, 1e-9)
         if self._is_faint:
-            return ratio**2 if self.is_signed else ratio
+            return ratio**2 if self._cancels_out else ratio
         (treated, control), step = self.sizes, log(ratio)
         seen = log(squares[treated:].mean() + _TINY) - log(squares[:treated].mean() + _TINY)
         doubt = squares.var() / squares.mean() ** 2 * (1 / treated + 1 / control)

@@ -7,7 +7,7 @@ that it cannot reject.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import copysign, expm1, inf, pi, tan
+from math import copysign, cos, expm1, inf, pi, tan
 
 import numpy as np
 from scipy import optimize, special
@@ -27,13 +27,15 @@ class Estimate:
     """``treated`` and ``control`` are means per user, less the luck of the draw.
 
     Attributes:
-        lift: None unless ``control`` is above 0.
+        lift: None unless ``control`` is above 0, with or without its largest users.
         visible: The smallest lift that is clear four times in five; None if the data cannot tell.
+        visible_difference: The same for the difference of the means, which needs no ``control`` above 0.
     """
 
     treated: float
     control: float
     p_value: float
+    visible_difference: float | None
     lift: float | None = None
     low: float | None = None
     high: float | None = None
@@ -52,22 +54,27 @@ def estimate(outcome: Array, is_treated: Array, past: Array) -> Estimate:
         return replace(estimate(outcome > 0, is_treated, past), treated=same, control=same)
     test = _comparison(outcome, is_treated, past)
     chance, least = min(1.0, 2 * test.tail(_EQUAL)), -_ENDLESS if test.is_signed else _NOTHING
-    if test.is_signed and (test.gap(_ENDLESS) >= 0 or not test.groups[1].any()):
-        return Estimate(*_levels(test, None), chance)
-    if test.groups[1].any():
-        best = _first_root(test.gap, _EQUAL, _ENDLESS if test.gap(_EQUAL) > 0 else least)
-        treated, control = _levels(test, tan(best) * (best != _NOTHING))
-        if control <= 0:
-            return Estimate(treated, control, chance)
-        lift = treated / control - 1
+    difference = None if test.is_flat else _ERRORS_TO_SEE * test.error(_EQUAL) / cos(_EQUAL)
+    best = None
+    if not test.groups[1].any():
+        treated, control = float(test.groups[0].mean()), 0.0
+        best = None if test.is_signed or test.is_flat else _ENDLESS
+    elif test.is_signed and test.gap(_ENDLESS) >= 0:
+        treated, control = _levels(test, None)
     else:
-        best, treated, control, lift = _ENDLESS, float(test.groups[0].mean()), 0.0, None
-        if not treated:
-            return Estimate(0.0, 0.0, 1.0)
-    low, high = _interval(test, best, least, chance < SIGNIFICANCE)
-    if lift is not None:
-        low, high = min(low, lift), max(high, lift)
-    return Estimate(treated, control, chance, lift, low, high, _visible(test))
+        root = _first_root(test.gap, _EQUAL, _ENDLESS if test.gap(_EQUAL) > 0 else least)
+        treated, control = _levels(test, tan(root) * (root != _NOTHING))
+        best = root if control > 0 else None
+    found = Estimate(treated, control, chance, difference)
+    if best is None:
+        return found
+    low, high = _interval(test, best, least, found.is_clear)
+    if not control:
+        return replace(found, low=low, high=high)
+    lift = treated / control - 1
+    return replace(
+        found, lift=lift, low=min(low, lift), high=max(high, lift), visible=_visible(test)
+    )
 
 
 def p_value(outcome: Array, is_treated: Array) -> float:
@@ -109,7 +116,7 @@ def _levels(test: Comparison, ratio: float | None) -> tuple[float, float]:
         if isinstance(test, Shares):
             control = min(control, 1 / max(ratio, 1))
         return ratio * control, control
-    gap = test.gap(_EQUAL) / np.cos(_EQUAL)
+    gap = test.gap(_EQUAL) / cos(_EQUAL)
     return float(test.mean + (1 - share) * gap), float(test.mean - share * gap)
 
 

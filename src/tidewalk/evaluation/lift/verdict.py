@@ -16,7 +16,7 @@ def finding(one: Estimate, subject: str) -> str:
     if one.lift is None:
         if one.is_clear:
             way = "raised" if one.treated > one.control else "lowered"
-            return f"The lists {way} {subject}: {means}. No percentage fits a control figure of 0 or less."
+            return f"The lists {way} {subject}: {means}. No percentage fits a control figure near or below 0."
         return f"No clear effect on {subject}: {means}, which chance alone could explain."
     if one.is_clear:
         way = "raised" if one.lift > 0 else "lowered"
@@ -37,9 +37,12 @@ def span(one: Estimate) -> str:
 
 def outlook(one: Estimate, plan: Plan | None) -> str:
     if plan is None:
-        if one.is_clear:
-            return "More users or weeks are needed to tell its size."
-        return "This test has too little in it to see a lift of any size: it needs more users or more weeks."
+        if not one.visible_difference:
+            return "This test has too little in it to see a lift of any size: it needs more users or more weeks."
+        return (
+            f"The smallest difference that this test could reliably have seen is {amount(one.visible_difference, 2)}. "
+            "Groups four times as large would halve that."
+        )
     seen = f"The smallest lift that this test could reliably have seen is {percent(plan.visible)}."
     if one.is_clear:
         return (
