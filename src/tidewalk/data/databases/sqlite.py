@@ -23,9 +23,7 @@ from tidewalk.data.ids import as_text
 
 _MOST_VALUES = 999  # in a statement, in any version
 _ROWS_AT_ONCE = 2**15
-_ONLY_TEXT = r'^\[(?:(?:"(?:[^"\\]|\\.)*"|null),?)*\]$'
-# JSON gives 15 digits of a REAL. That is plenty for a price, but not for an id or a Unix time.
-_MAY_BE_ROUNDED = r"[\[,]-?(?:[0-9]{10,}\.[0-9]{5}|[0-9]{15,}\.|[0-9.]+e\+|Inf)"
+_LONG_REAL = r"[\[,]-?(?:[0-9]{10,}\.[0-9]{5}|[0-9]{15,}\.|[0-9.]+e\+|Inf)"
 
 
 class SQLite(Connection):
@@ -51,9 +49,9 @@ class SQLite(Connection):
         names = [column[0] for column in shape]
         arrays = ", ".join(f"json_group_array({self.quote(name)})" for name in names)
         with suppress(sqlite3.OperationalError, sqlite3.DataError):  # a BLOB, or over 1 GB
-            texts = pl.Series(self.driver.execute(f"SELECT {arrays} FROM ({query})").fetchone())
-            if not texts.str.contains(_MAY_BE_ROUNDED).any():
-                return Fetched([_column(texts[k : k + 1]).alias(n) for k, n in enumerate(names)])
+            texts = self.driver.execute(f"SELECT {arrays} FROM ({query})").fetchone()
+            if not any(map(_may_be_rounded, texts)):
+                return Fetched([_column(t).alias(n) for t, n in zip(texts, names, strict=True)])
         return Fetched(self.fetch_rows(f"SELECT * FROM ({query})"))
 
     def load(self, name: Name, rows: pl.DataFrame) -> None:
@@ -97,16 +95,25 @@ class SQLite(Connection):
         return [statement for (statement,) in found]
 
 
-def _column(array: pl.Series) -> pl.Series:
-    """From a series whose one cell is a JSON array."""
-    dtype: Any = pl.String
-    if not array.str.contains(_ONLY_TEXT).any():
-        if array.str.contains('"', literal=True).any():
-            return column_from(json.loads(array[0]))
-        dtype = pl.Float64 if array.str.contains(".", literal=True).any() else pl.Int64
-        if dtype == pl.Float64 and array.str.contains("[0-9]{16}[,\\]]").any():  # a long integer
-            return column_from(json.loads(array[0]))
-    return array.str.json_decode(pl.List(dtype))[0]
+def _may_be_rounded(array: str) -> bool:
+    """JSON gives 15 digits of a REAL. That is plenty for a price, but not for an id or a Unix time."""
+    return ("." in array or "I" in array) and pl.Series([array]).str.contains(_LONG_REAL)[0]
+
+
+def _column(array: str) -> pl.Series:
+    """From a JSON array. The usual ones are only split, which is several times quicker than parsing."""
+    if '"' not in array and "[" not in array[1:]:
+        cells = pl.Series([array[1:-1]]).str.split(",")[0][: len(array) - 2]
+        if "." not in array:
+            return cells.cast(pl.Int64, strict=False)
+        numbers = cells.cast(pl.Float64, strict=False)
+        if not (numbers.abs() >= 2**53).any():
+            return numbers
+    elif array[1] == array[-2] == '"' and "\\" not in array:
+        cells = pl.Series([array[2:-2]]).str.split('","')[0]
+        if array.count('"') == 2 * len(cells):
+            return cells
+    return column_from(json.loads(array))
 
 
 def _storable(column: pl.Series) -> pl.Series:
