@@ -11,10 +11,12 @@ import polars as pl
 import pytest
 import sqlalchemy as sql
 from databases import execute
+from hypothesis import given, strategies as st
 from polars.testing import assert_frame_equal
 from support import SHOP
 
 import tidewalk as tw
+from tidewalk.data.databases.sqlite import SQLite
 
 ORDERS = (
     "CREATE TABLE orders (customer_id INTEGER, sku VARCHAR(9), ordered_at TIMESTAMP NULL)",
@@ -113,6 +115,8 @@ def test_the_item_table_may_be_in_the_same_database_or_another(database, tmp_pat
     ):
         lists = tw.Popular().fit(tw.read(database, table="orders", **options)).recommend(1)
         assert lists["title"].to_list() == ["Tea"]
+    bare = tw.Popular().fit(tw.read(database, table="orders"))
+    assert bare.update(items=database, items_table="products").recommend(1).equals(lists)
 
 
 def test_postgresql_types(postgres):
@@ -273,3 +277,33 @@ def test_a_password_is_sent_and_never_shown_or_saved(cli, postgres, form):
     shown += [zipfile.ZipFile("m").read("tidewalk.json").decode(), repr(tw.Database(url))]
     shown += traceback.format_exception(raised.value)
     assert not [text for text in shown if "s3cr" in text or "w0rd" in text]
+
+
+CELLS = st.sampled_from(
+    [None, "", ",", '","', "null", "a\\", "é\n", "[1]", 0, -7, 2**62, 1.5, 1e300]
+)
+
+
+@given(st.lists(CELLS, max_size=4))
+def test_sqlites_quick_way_gives_what_its_rows_do(cells):
+    with sql.create_engine("sqlite://", poolclass=sql.NullPool).connect() as link:
+        connection = SQLite(link)
+        connection.run("CREATE TABLE t (c)")
+        connection.driver.executemany("INSERT INTO t VALUES (?)", [[cell] for cell in cells])
+        (quick,), (plain,) = (
+            connection.fetch("SELECT c FROM t").columns,
+            connection.fetch_rows("SELECT c FROM t"),
+        )
+    assert quick.to_list() == plain.to_list()
+
+
+def test_a_tables_columns_serve_as_attributes(postgres):
+    execute(
+        postgres,
+        *ORDERS,
+        "CREATE TABLE products (sku text, stock smallint, price numeric(8, 2), active boolean)",
+        "INSERT INTO products VALUES ('007', 0, 9.90, true), ('tea', 3, 2.50, true)",
+    )
+    fitted = tw.Popular().fit(tw.read(postgres, table="orders", items_table="products"))
+    lists = fitted.recommend(9, only_where="stock > 0 AND price < 20 AND active", boost="1 + price")
+    assert lists["item"].to_list() == ["tea"]

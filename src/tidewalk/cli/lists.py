@@ -231,7 +231,7 @@ def explain(
     shared.emit(table.drop("user", "kind", "via", "time") if is_brief else table, output)
 
 
-def _for_reading(table: "pl.DataFrame", output: Any) -> "pl.DataFrame":
+def _for_reading(table: "pl.DataFrame", output: shared.Output) -> "pl.DataFrame":
     return (
         table.drop("reason_kind", "reason_facts", strict=False)
         if shared.on_terminal(output)

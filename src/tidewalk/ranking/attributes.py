@@ -91,7 +91,7 @@ class Attributes:
         if cells.dtype == pl.Boolean:
             return [cells, cells.cast(pl.Float64), cells.cast(pl.String)]
         is_id = cells.name in ("item", "title", "group")
-        if cells.dtype.is_numeric() and not is_id and (cells.abs() < 2**53).all():
+        if cells.dtype.is_numeric() and not is_id and (cells.cast(pl.Float64).abs() < 2**53).all():
             # Floats, or 1 / 2 would be 0. As text, 9.9 takes the spelling of a '9.90' beside it.
             spelt = {id_text(float(m[0][1:-1])): m[0][1:-1] for m in _QUOTED_FRACTION.finditer(sql)}
             is_compared_with_text = "'" in sql
