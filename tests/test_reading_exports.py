@@ -228,7 +228,10 @@ def test_a_placeholder_is_an_id_unless_its_share_is_outsized(word, count, start,
     fitted = tw.Popular().fit(rows)
     assert (word in fitted.events.users.text) == is_id
     for size in (1, 50):
-        assert len(fitted.update(log([word] * size)).events) == len(fitted.events) + size * is_id
+        assert (
+            len(fitted.update(log([word] * size, time="2024-01-02")).events)
+            == len(fitted.events) + size * is_id
+        )
     assert word in tw.read(rows, missing="none").users.text
 
 
@@ -297,9 +300,9 @@ def test_a_model_of_format_1_keeps_its_reading():
     fitted = tw.load(Path(__file__).parent / "data" / "format-1.tidewalk")
     later = pl.DataFrame(
         {"user": ["NULL"] * 50 + [None], "email": "a@x.org", "asin": "v", "parent_asin": "p"}
-    ).with_columns(kind=pl.lit("view"), time=pl.lit(fitted.events.end))
-    for _ in range(2):
-        before, fitted = len(fitted.events), fitted.update(later)
+    ).with_columns(kind=pl.lit("view"))
+    for day in "2024-02-01", "2024-02-02":
+        before, fitted = len(fitted.events), fitted.update(later.with_columns(time=pl.lit(day)))
         assert len(fitted.events) == before + 50
         assert "v" in fitted.events.items.text
 

@@ -49,6 +49,9 @@ def update(
     relearn: Annotated[
         bool, Option(help="Let auto learn its blend again, from all the events.")
     ] = False,
+    force: Annotated[
+        bool, Option(help="Add the events even if they do not look like the model's log.")
+    ] = False,
 ) -> None:
     """Add events, items or follows to a saved model. They are read as its own events were."""
     from tidewalk.models.changes import with_events
@@ -59,7 +62,9 @@ def update(
         raise SettingError("Say what to add: EVENTS, --items or --follows.")
     with exclusive(saved):
         fitted = load(saved)
-        fitted = fitted.refit(with_events(fitted.events, source or None, reading), lazily=True)
+        fitted = fitted.refit(
+            with_events(fitted.events, source or None, reading, force), lazily=True
+        )
         fitted = fitted.relearn() if relearn else fitted
         fitted.save(output or saved)
     leave_trail([saved], output or saved)

@@ -8,16 +8,17 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from tidewalk.data.guard import differences
 from tidewalk.data.ids import Id, as_list, id_text, recode
 from tidewalk.data.log import Events
 from tidewalk.data.overlap import overlap
-from tidewalk.data.read.database import has_database
+from tidewalk.data.read.database import has_database, with_tables_named
 from tidewalk.data.read.follows import read_follows
 from tidewalk.data.read.item_table import with_newer_items
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import WHOLE_LOG_FILTERS, read_events
 from tidewalk.data.read.sources import Source
-from tidewalk.data.read.times import absurd_times
+from tidewalk.data.read.times import ABSURD_GAP, absurd_times
 from tidewalk.data.record import Record
 from tidewalk.data.visits import owners
 from tidewalk.durations import format_instant
@@ -54,13 +55,16 @@ def _read_more(events: Events, source: Source, options: ReadOptions) -> Events:
     return read_events(source, cast(ReadOptions, rest), earlier=events)
 
 
-def with_events(events: Events, source: Source | None, options: ReadOptions) -> Events:
+def with_events(
+    events: Events, source: Source | None, options: ReadOptions, force: bool = False
+) -> Events:
     """With the events of ``source``, if any, and the items and follows that it or the options bring."""
     rest = {name: value for name, value in options.items() if not name.startswith("follows")}
     if source is not None:
-        events = _with_more(events, source, cast(ReadOptions, rest))
+        events = _with_more(events, source, cast(ReadOptions, rest), force)
     elif options.get("items") is not None:
-        events, note = with_newer_items(events, cast(ReadOptions, rest))
+        named = with_tables_named([], cast(ReadOptions, rest | {"table": None, "query": None}))[1]
+        events, note = with_newer_items(events, named)
         logger.info(note)
     elif options.get("follows") is None:
         raise SettingError("Say what to add: events, --items or --follows.")
@@ -73,23 +77,20 @@ def with_events(events: Events, source: Source | None, options: ReadOptions) -> 
     return events
 
 
-def _with_more(events: Events, source: Source, options: ReadOptions) -> Events:
+def _with_more(events: Events, source: Source, options: ReadOptions, force: bool) -> Events:
     newer = _read_more(events, source, options)
-    time = newer.rows.time
-    # Judged beside the log, since a batch can be absurd as a whole.
     if not (events.read_with | newer.read_with).get("keep_odd_times") and not isinstance(
         source, Events
     ):
-        absurd = absurd_times(np.concatenate([events.time, time]))[len(events) :]
-        if absurd.any() and not options.get("skip_bad_rows"):
-            raise DataError(
-                f"A new event at {format_instant(time[absurd][0])} is decades away from the "
-                "model's. Pass --skip-bad-rows to leave such events out, or --keep-odd-times."
-            )
-        if absurd.any():
-            logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
-            newer = replace(newer.with_rows(newer.rows.take(~absurd)), statuses=newer.statuses)
+        newer = _less_absurd(events, newer, bool(options.get("skip_bad_rows")), force)
     replaced, repeated = overlap(events, newer)
+    if found := differences(events, newer, repeated):
+        if not force:
+            raise DataError(
+                f"This batch does not look like the model's log, so nothing was changed. "
+                f"{' '.join(found)} If it is right, pass --force."
+            )
+        logger.info(f"The batch is added although it is unlike the log. {' '.join(found)}")
     if repeated.any():
         logger.info("Rows that the model has already are skipped: %d.", repeated.sum())
         newer = newer.with_rows(newer.rows.take(~repeated))
@@ -105,6 +106,27 @@ def _with_more(events: Events, source: Source, options: ReadOptions) -> Events:
     if not both:
         raise DataError("That would undo every event, and a model needs at least one.")
     return replace(both, read_with=events.read_with | habits)
+
+
+def _less_absurd(events: Events, newer: Events, skip: bool, force: bool) -> Events:
+    """Judged beside the log, since a batch can be absurd as a whole, even one larger than the log."""
+    time = newer.rows.time
+    absurd = absurd_times(np.concatenate([events.time, time]))[len(events) :]
+    if len(time) and max(time[0] - events.time[-1], events.time[0] - time[-1]) > max(
+        ABSURD_GAP, events.span
+    ):
+        absurd[:] = True
+    if absurd.any() and skip:
+        logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
+        return replace(newer.with_rows(newer.rows.take(~absurd)), statuses=newer.statuses)
+    if absurd.any() and not force:
+        raise DataError(
+            f"A new event at {format_instant(time[absurd][0])} is decades away from the model's, "
+            f"which end at {format_instant(events.now)}. If its times are in another unit, give "
+            "--time-unit. Pass --skip-bad-rows to leave such events out, and --keep-odd-times or "
+            "--force to add them."
+        )
+    return newer
 
 
 def without(

@@ -260,9 +260,15 @@ class Fitted:
         is_control = left_out[self.events.users.codes(table["user"])]
         return self._frame(table.filter(is_control & (np.cumsum(~is_control) < n)))
 
-    def update(self, events: Source | None = None, **options: Unpack[ReadOptions]) -> "Fitted":
-        """A model on the old and new events, and ``follows``, together. They are read as the old ones were."""
-        return self.refit(changes.with_events(self.events, events, options))
+    def update(
+        self, events: Source | None = None, *, force: bool = False, **options: Unpack[ReadOptions]
+    ) -> "Fitted":
+        """A model on the old and new events, and ``follows``, together. They are read as the old ones were.
+
+        Rows that the model has are skipped. A batch that does not look like its log raises
+        `DataError`, unless ``force`` is set.
+        """
+        return self.refit(changes.with_events(self.events, events, options, force))
 
     def remove(
         self,

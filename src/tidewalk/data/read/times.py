@@ -15,6 +15,7 @@ from tidewalk.durations import DAY, UNITS, YEAR
 from tidewalk.errors import DataError, SettingError, quoted
 from tidewalk.runtime.jit import Array
 
+ABSURD_GAP = 20 * YEAR
 _EARLIEST, _LATEST = -62_135_596_800_000_000, 253_402_300_799_999_999  # years 1 to 9999
 _EXCEL_DAY_OF_1970 = 25_569
 _NUMBER = r"^\s*[-+]?\d[\d,.' \u00a0\u202f]*([eE][-+]?\d+)?\s*$"
@@ -32,7 +33,7 @@ def parse_times(column: pl.Series, options: ReadOptions, habits: Habits) -> pl.S
     elif "time_format" in options:
         times = parse_with_format(column.cast(pl.String).str.strip_chars(), options["time_format"])
     elif column.dtype.is_numeric():
-        times = _from_numbers(column, options)
+        times = _from_numbers(column, options, habits)
     else:
         times = _from_text(column.cast(pl.String), options, habits)
     if _is_within(times, _EARLIEST, _LATEST):
@@ -70,7 +71,7 @@ def stray_times(time: Array, share: float, least_gap: int) -> Array:
 
 def absurd_times(time: Array) -> Array:
     """Such as 1970 or 2099 in a log of 2024."""
-    return stray_times(time, share=0.2, least_gap=20 * YEAR)
+    return stray_times(time, share=0.2, least_gap=ABSURD_GAP)
 
 
 def _is_within(numbers: pl.Series, least: int, most: int) -> bool:
@@ -81,7 +82,7 @@ def _is_within(numbers: pl.Series, least: int, most: int) -> bool:
 def _from_text(cells: pl.Series, options: ReadOptions, habits: Habits) -> pl.Series:
     """The commoner of numbers and dates first, and then the other in the cells left over."""
     if is_numeric := _mostly_numbers(cells):
-        times = _from_numbers(_to_numbers(cells, options), options)
+        times = _from_numbers(_to_numbers(cells, options), options, habits)
     else:
         times = parse_dates(cells, habits)
     if times.null_count() == cells.null_count():
@@ -93,7 +94,7 @@ def _from_text(cells: pl.Series, options: ReadOptions, habits: Habits) -> pl.Ser
     numbers = _to_numbers(rest.set(~_is_number(rest), None), options)
     if "time_unit" not in options:  # too small for Unix times
         numbers = numbers.set((numbers < 1e8).fill_null(False), None)
-    return times.scatter(left, _from_numbers(numbers, options))
+    return times.scatter(left, _from_numbers(numbers, options, Habits()))
 
 
 def _mostly_numbers(cells: pl.Series) -> bool:
@@ -118,7 +119,7 @@ def _to_numbers(cells: pl.Series, options: ReadOptions) -> pl.Series:
     return parse_numbers(cells, options.get("decimal"))
 
 
-def _from_numbers(numbers: pl.Series, options: ReadOptions) -> pl.Series:
+def _from_numbers(numbers: pl.Series, options: ReadOptions, habits: Habits) -> pl.Series:
     numbers = numbers.cast(pl.Int64 if numbers.dtype.is_integer() else pl.Float64, strict=False)
     if numbers.dtype.is_float():
         numbers = numbers.fill_nan(None)
@@ -143,6 +144,7 @@ def _from_numbers(numbers: pl.Series, options: ReadOptions) -> pl.Series:
         # A number of another unit's size would land in 1970, or thousands of years ahead.
         if known.min() < typical / 300:  # type: ignore[operator]
             numbers = numbers.set(numbers.is_between(1e8, typical / 300).fill_null(False), None)
+    habits["time unit"] = unit
     if unit == "ns":
         return (numbers // 1000).cast(pl.Int64, strict=False)
     if unit == "excel":  # to the millisecond, which is all that Excel keeps
