@@ -14,7 +14,7 @@ nav:
   - index.md
   - tutorial.md
   - tutorial-clicks.md
-  - Tasks: [reading.md, exports.md, kinds.md, lists.md, merchandising.md, explain.md, visitors.md, related-items.md, saved-models.md, graphs.md, trust.md, evaluation.md, tuning.md, lift.md, large-logs.md, serving.md, console.md, deployment.md]
+  - Tasks: [reading.md, exports.md, kinds.md, lists.md, merchandising.md, explain.md, visitors.md, related-items.md, saved-models.md, databases.md, graphs.md, trust.md, evaluation.md, tuning.md, lift.md, large-logs.md, serving.md, console.md, deployment.md]
   - Reference: [models.md, auto.md, command-line.md, api.md, performance.md, reproduction.md]
   - Internals: [architecture.md, new-graph.md, extending.md]
 exclude_docs: "*.py"
