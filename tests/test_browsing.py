@@ -237,7 +237,10 @@ def test_lists_are_answered_while_a_lookup_is_busy(tmp_path, monkeypatch):
 def run_examples(http):
     """Each route's status, when it is asked as its description shows."""
     statuses = {}
-    for route, operations in http.get("/openapi.json").json()["paths"].items():
+    described = http.get("/openapi.json").json(
+        parse_int=lambda text: int(float(text))
+    )  # as JavaScript
+    for route, operations in described["paths"].items():
         for method, operation in operations.items():
             given = [one for one in operation.get("parameters", ()) if one["required"]]
             path = route.format(
@@ -254,7 +257,7 @@ def run_examples(http):
     "columns",
     [
         {"user": ["example-1", "b/c", "b/c"], "item": ["a b", "a b", "c/d"]},
-        {"user": [1, 2, 2], "item": [10, 10, 2**60]},
+        {"user": [1, 2, 2], "item": [2**60 + 1, 10, 2**60 + 1]},
         {"session": ["example-1", "s", "s"], "item": list("xxy"), "kind": "view"},
     ],
 )

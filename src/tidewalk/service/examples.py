@@ -41,11 +41,11 @@ def add_description(app: FastAPI, reader: Reader, key: str | None) -> None:
 
 
 def with_examples(description: dict[str, Any], present: Present) -> dict[str, Any]:
-    description = deepcopy(description)
-    users = [row["user"] for row in search_users(present, "", 2, 0)["users"]] or [_MADE_UP]
-    shown = search_items(present, "", False, 100, 0)["items"]
-    known = [row["item"] for row in shown if present.log.items.codes([row["item"]])[0] >= 0]
-    items = known[:2] or present.log.items.values[:1].to_list()
+    """Ids are text, since the page's JavaScript would round a long integer."""
+    description, in_model = deepcopy(description), present.log.items
+    users = [id_text(row["user"]) for row in search_users(present, "", 2, 0)["users"]] or [_MADE_UP]
+    shown = [id_text(row["item"]) for row in search_items(present, "", False, 100, 0)["items"]]
+    items = [item for item in shown if in_model.codes([item])[0] >= 0][:2] or [in_model.text[0]]
     in_path = {"user": users[0], "item": items[0], "session": _nobody(present)}
     bodies = _bodies(present, users, items)
     for path, operations in description["paths"].items():
@@ -61,7 +61,7 @@ def with_examples(description: dict[str, Any], present: Present) -> dict[str, An
     return description
 
 
-def _bodies(present: Present, users: list[Any], items: list[Any]) -> dict[str, Any]:
+def _bodies(present: Present, users: list[str], items: list[str]) -> dict[str, Any]:
     """An event whose role is to be ignored is stored, and has no effect."""
     kind = "impression" if present.role_of("impression") is Role.IGNORE else str(Role.IGNORE)
     time = to_datetime(present.log.now)
@@ -69,7 +69,7 @@ def _bodies(present: Present, users: list[Any], items: list[Any]) -> dict[str, A
         "/v1/events": {
             "events": [{"session": _nobody(present), "item": items[0], "time": time, "kind": kind}]
         },
-        "/v1/items/{item}": {"hidden": id_text(items[0]) in present.hidden},
+        "/v1/items/{item}": {"hidden": items[0] in present.hidden},
         "/v1/visitors/recommendations": {"items": items, "n": 5, "because": True},
         "/v1/recommendations": {"users": users, "n": 5},
         "/v1/baskets/together": {"items": items, "n": 5},
