@@ -35,7 +35,7 @@ def main():
     with shop as address, sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name, view in VIEWS.items():
-            page = chromium.new_page(viewport={"width": 1180, "height": 800})
+            page = chromium.new_page(viewport={"width": 1280, "height": 860})
             page.clock.set_fixed_time("2026-06-26T09:00:00Z")  # just after the shop's last order
             page.goto(f"{address}/#/{view}")
             page.wait_for_selector(".ranked")
