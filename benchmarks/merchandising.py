@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,12 @@ import polars as pl
 import tidewalk as tw
 from benchmarks import data
 from benchmarks.timing import heading, row, timed
-from tidewalk.durations import DAY
+from tidewalk.auto.scorer import BlendScorer
+from tidewalk.durations import DAY, to_datetime
 from tidewalk.evaluation.backtest import Backtest
 from tidewalk.ranking.people import People
 from tidewalk.ranking.rhythms import Rhythms
+from tidewalk.ranking.scorer import Scorer
 
 SHOPS = ["online-retail", "journey-50"]
 RULES = {
@@ -70,23 +73,34 @@ def due():
             row(name, f"{days}d", *(f"{rate:.1%}" for rate in rates))
 
 
-def ndcg(events, spec="auto", **options):
-    table = tw.evaluate([spec], events, baselines=False, **{"last": 2} | options).to_frame()
-    return 100 * table.filter(metric="ndcg")["value"][0]
-
-
-def cold(sets=("online-retail", "movietweetings", "ml-latest-small", "journey-50")):
-    heading("Log", "No new items", "New items by their tags' mean score", "New items as learnt")
-    from tidewalk.auto.scorer import BlendScorer
-    from tidewalk.ranking.scorer import Scorer
-
+def cold(sets=("online-retail", "movietweetings", "journey-50")):
+    """NDCG@10 with --cold on each of the last four windows. The table lacks what was launched later."""
+    heading(
+        "Log",
+        "No new items",
+        "By their tags' mean score",
+        "As learnt",
+        "Learnt, with the final table",
+    )
+    learnt = BlendScorer.with_new_items
     for name in sets:
-        events, learnt = with_products(name), BlendScorer.with_new_items
-        figures = [ndcg(events, cold=True)]
-        for way in Scorer.with_new_items, learnt:
-            BlendScorer.with_new_items = way
-            figures.append(ndcg(events, cold=True, new_items=True))
-        row(name, *(f"{figure:.2f}" for figure in figures))
+        whole, figures = with_products(name), []
+        for start, end in pairwise(Backtest(whole, 10, {}).starts[-5:].tolist()):
+            so_far = whole.before(end)
+            table = so_far.item_table.filter(so_far.items.codes(so_far.item_table["item"]) >= 0)
+            then = replace(so_far, item_table=table)
+            for events, way in (
+                (then, None),
+                (then, Scorer.with_new_items),
+                (then, learnt),
+                (so_far, learnt),
+            ):
+                BlendScorer.with_new_items = way
+                asked = {"test_from": to_datetime(start), "cold": True, "new_items": bool(way)}
+                figures.append(
+                    tw.evaluate(["auto"], events, baselines=False, **asked).value("auto", "ndcg")
+                )
+        row(name, *(f"{100 * mean:.2f}" for mean in np.reshape(figures, (-1, 4)).mean(axis=0)))
 
 
 def launch(size=100):
