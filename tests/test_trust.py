@@ -114,11 +114,13 @@ def test_someone_whose_events_are_undone_trusts_but_is_not_trusted():
 @pytest.mark.parametrize("graph", ["stg", "lsg", "bip:walk=ipf"])
 def test_reasons_name_nobody_and_give_the_largest_share(graph, by, reason):
     events = [event._replace(user=f"secret{event.user}") for event in two_tastes(20)]
-    follows = [(f"secretu{k}", f"secretu{k + 1}") for k in range(19)] + [("lurker", "secretu3")]
+    follows = [(f"secretu{k}", f"secretu{k + step}") for k in range(15) for step in (1, 3, 5)]
+    follows += [("lurker", "secretu3")]
     fitted = tw.model(graph).replace(trust=0.3, trust_by=by).fit(read(events, follows))
     table = fitted.recommend(n=3, because=True)
     assert f"because of {reason}" in table["because"]
     assert not table["because"].str.contains("secret").any()
+    assert "trust" not in table.filter(user="lurker")["reason_kind"], "it would tell on one person"
     for user in "secretu4", "lurker":
         shares = fitted.explain(user, n=3)
         assert "secret" not in shares.drop("user").write_csv()
@@ -169,9 +171,9 @@ def test_the_service_knows_followers_until_they_are_erased(tmp_path):
             return service.get("/v1/users/lurker/recommendations", because=True, n=1)["items"][0]
 
         assert service.items("lurker") == service.items("ada", repeats=True)
-        assert best()["because"] == "because of people you follow"
+        assert best()["source"] == "model"
         service.send(("lurker", "P164"))
-        assert best()["because"] == "because of people you follow"
+        assert best()["source"] == "model"
         service.erase("lurker")
         assert best()["source"] == "popular"
         service.live.rebuild()

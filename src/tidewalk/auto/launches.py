@@ -97,8 +97,9 @@ class Launches:
             rows, share, count = (np.concatenate([part[k] for part in parts]) for k in range(3))
             self._weights = _poisson(rows, share, count, self._weights)
             # A table may list far more than will ever sell, and only those that did were learnt from.
+            # Squared, as an item that looks sure to sell, and has not, is the likeliest not to be on sale.
             launches = np.mean([part[3] for part in parts])
-            self._weights[0] += np.log(min(1, (launches + 1) / max(len(new), 1)))
+            self._weights[0] += 2 * np.log(min(1, (launches + 1) / max(len(new), 1)))
 
     def scores(self, own: Histories, reach: float) -> Scored:
         """On the scale of the candidates' scores, which share out ``reach`` of a person's choices."""

@@ -57,8 +57,8 @@ def impersonal(shares: Shares) -> list[tuple[str, str]]:
 def caveats(shares: Shares) -> list[str]:
     abouts = ["the user's own earlier events on it", *(one.about for one in SIGNALS.values())]
     texts = [
-        f"(approximate: what counted most{among} was {about})"
-        for among in ("", " of what is personal")
+        f"(approximate: what counted most{besides} was {about})"
+        for besides in ("", ", besides the trend,")
         for about in abouts
     ]
     return [texts[part] for part in shares.steps]

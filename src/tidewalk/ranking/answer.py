@@ -146,8 +146,8 @@ def ranked(scorer: Scorer, scoring: Scoring, query: Query, own: Ragged | None = 
     lists = scoring.lists(eligible.selection(), query.n, query.offset)
     why_empty = None
     if query.rules and scoring.size and not query.offset:
-        first = lists.item[:, 0] if lists.item.size else np.full(1, -1)
-        why_empty = eligible.why_empty(int(first.argmin())) if first.min() < 0 else None
+        first = lists.item[:, 0] if lists.item.size else np.full(scoring.size, -1)
+        why_empty = eligible.why_empty(np.flatnonzero(first < 0)) if first.min() < 0 else None
     return Answer(
         lists,
         inventory,

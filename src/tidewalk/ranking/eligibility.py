@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Eligibility:
         self._deny_what_they_are_against()
         _apply(self, "items", "pairs")
 
-    @property
+    @cached_property
     def had(self) -> Ragged:
         return self.people.seen(self.inventory.events)
 
@@ -82,10 +83,11 @@ class Eligibility:
             self.closed,
         )
 
-    def why_empty(self, row: int) -> str | None:
-        """Which rule left nothing for that query, if one did."""
-        query = replace(self.query, people=self.people.take(np.array([row])), offset=0)
-        own = None if self._own is None else self._own.take(np.array([row]))
+    def why_empty(self, empty: Array) -> str | None:
+        """Which rule left these queries nothing, if one did. The one who has had least is looked at."""
+        row = empty[[self.had.lengths[empty].argmin()]]
+        query = replace(self.query, people=self.people.take(row), offset=0)
+        own = None if self._own is None else self._own.take(row)
         base = {name: value for name, value in self.rules.items() if not RULES[name].apply}
         names = [name for name in self.rules if name not in base and RULES[name].scope != "users"]
 

@@ -12,7 +12,7 @@ _BY_TIME = fading(1)[:, 0] + np.float32(0.1)
 
 
 @signal(
-    "the walk to what was chosen at about the same time",
+    "what people chose at about the same time",
     prior={"lasting": 0.1, "recent": 0.05, "latest": 0.1},
 )
 def neighbours(log: Cutoff, is_source: Array | None = None) -> Links:

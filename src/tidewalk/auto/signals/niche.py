@@ -16,7 +16,7 @@ _MOST_MAINSTREAM = 0.1  # of its users' other choices, where half or more is usu
 _FEWEST_USERS = 4
 
 
-@signal("the walk within the user's niche", prior={"lasting": 2}, views=("lasting",))
+@signal("what people in the same niche chose", prior={"lasting": 2}, views=("lasting",))
 def niche(log: Cutoff) -> Links:
     ascending = np.sort(log.lately)
     is_mainstream = log.lately >= ascending[ascending.cumsum().searchsorted(log.lately.sum() / 2)]

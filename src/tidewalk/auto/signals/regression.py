@@ -17,7 +17,9 @@ _PENALTY = 2
 _FADING = fading(3)
 
 
-@signal("the item-to-item regression", prior={"lasting": 0.2, "recent": 0.1}, in_visits=False)
+@signal(
+    "what people with the same items chose", prior={"lasting": 0.2, "recent": 0.1}, in_visits=False
+)
 def regression(log: Cutoff, starts: Array | None = None, penalty: float = _PENALTY) -> Links:
     """``starts`` cuts the trails into other stretches than people's."""
     trails = log.choices.trails if starts is None else log.choices.trails._replace(starts=starts)

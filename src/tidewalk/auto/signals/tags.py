@@ -6,9 +6,7 @@ from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.signal import Facts, Groups, signal
 
 
-@signal(
-    "the walk through tags and title words", prior={"lasting": 0.2, "recent": 0.1, "latest": 0.1}
-)
+@signal("its tags or title words", prior={"lasting": 0.2, "recent": 0.1, "latest": 0.1})
 def tags(log: Cutoff) -> Groups | Facts:
     catalogue = log.events.catalogue
     of_item = catalogue.item_tags

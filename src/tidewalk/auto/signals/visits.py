@@ -31,7 +31,7 @@ def close_ids(log: Cutoff) -> Links | Facts:
 
 
 @signal(
-    "the regression within visits",
+    "what people chose in one visit",
     prior={"visit": 0.1, "last": 0.3},
     views=("visit", "latest", "last"),
 )

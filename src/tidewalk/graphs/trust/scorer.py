@@ -16,6 +16,7 @@ from tidewalk.graphs.trust.similarity import BySimilarity
 from tidewalk.graphs.visitors import Draw
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scorer import Shares
+from tidewalk.ranking.standing import CROWD
 from tidewalk.runtime.jit import Array
 
 _WAYS: dict[str, type[ByFollows | BySimilarity]] = {
@@ -53,7 +54,10 @@ class TrustScorer(WalkScorer):
         return (1 - trust) * own[:size] + trust * borrowed
 
     def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
-        """All that came through the trusted is one share, which shows nothing of what they chose."""
+        """All that came through the trusted is one share, which shows nothing of what they chose.
+
+        Its ``steps`` is how many they are.
+        """
         own_score, borrowed = (
             self.of_seeds(seeds).scores(wanted) * (scores > 0) for seeds in self._parts(who)
         )
@@ -67,15 +71,18 @@ class TrustScorer(WalkScorer):
         )
         slot = np.flatnonzero(trusted)
         nothing, now = np.full(len(slot), -1, np.int32), np.full(len(slot), self.events.now)
+        circle = self._trusting.circles(who).users.lengths[wanted.keys[slot]].astype(np.int32)
         return Shares.joined(
             [
                 own._replace(share=own.share * (1 - trusted[own.slot])),
-                Shares(slot, nothing, trusted[slot], now, nothing, nothing),
+                Shares(slot, nothing, trusted[slot], now, nothing, circle),
             ]
         )
 
     def impersonal_reasons(self, shares: Shares) -> list[tuple[str, str]]:
-        return [(self.impersonal_kind, self._trusting.reason)] * len(shares.slot)
+        # To someone who trusts one person, that reason would tell what that person chose.
+        told = self.impersonal_kind, self._trusting.reason
+        return [told if size >= CROWD else (self.impersonal_kind, "") for size in shares.steps]
 
     def _parts(self, who: People) -> tuple[Seeds, Seeds]:
         """Each one's own seeds, and those of the users whom they trust."""
