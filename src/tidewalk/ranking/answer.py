@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from json import JSONEncoder
 from typing import Any
 
@@ -42,7 +42,7 @@ class Answer:
     offset: int = 0
     reasons: Any = None
     popularity: Array | None = None
-    shown: tuple[pl.Series, ...] = ()
+    shown: Mapping[str, pl.Series] = field(default_factory=dict)
     why_empty: str | None = None
 
     @classmethod
@@ -73,7 +73,7 @@ class Answer:
             columns[-2] = pl.Series("score", np.where(score > 0, score, self.popularity[item]))
         if inventory.titles is not None:
             columns.append(pick(inventory.titles, item).alias("title"))
-        columns += [_flat(pick(cells, item)) for cells in self.shown]
+        columns += [_flat(pick(cells, item)).alias(name) for name, cells in self.shown.items()]
         if self.reasons is not None:
             reasons = self.reasons[is_listed].tolist()
             columns += [
@@ -87,7 +87,7 @@ class Answer:
         """The same rows of one list, in a fraction of the time that a frame takes."""
         ids, titles = self.inventory.as_lists
         slots = zip(self.lists.item[query].tolist(), self.lists.score[query].tolist(), strict=True)
-        shown = [(cells.name, cells, cells.dtype.is_nested()) for cells in self.shown]
+        shown = [(name, cells, cells.dtype.is_nested()) for name, cells in self.shown.items()]
         records = []
         for position, (item, score) in enumerate(slots):
             if item < 0:
@@ -153,7 +153,7 @@ def ranked(scorer: Scorer, scoring: Scoring, query: Query, own: Ragged | None = 
         inventory,
         query.offset,
         popularity=eligible.popularity.score if scorer.shows_popularity else None,
-        shown=tuple(c.alias(name) for name, c in named.items() if name not in ("item", "title")),
+        shown={name: cells for name, cells in named.items() if name not in ("item", "title")},
         why_empty=why_empty,
     )
 

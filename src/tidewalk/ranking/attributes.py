@@ -25,12 +25,13 @@ class Attributes:
     """A row for each item of an inventory: its attributes, ``item``, ``title`` and ``group``."""
 
     def __init__(self, columns: Columns, popularity: Popularity, habits: Mapping[str, str]) -> None:
-        self.columns, self.popularity, self.habits = columns, popularity, Habits(habits)
+        self.columns = {name: cells.alias(name) for name, cells in columns.items()}
+        self.popularity, self.habits = popularity, Habits(habits)
         self._masks: dict[str, Array] = {}
         self._boosts: dict[str, tuple[Boost, Popularity]] = {}
 
     def named(self, name: str, option: str) -> pl.Series:
-        found = spelling_among(name, self.columns)
+        found = name if name in self.columns else spelling_among(name, self.columns)
         if found not in self.columns and not (found := find_column(name, list(self.columns)) or ""):
             advice = (
                 f"The nearest is {quoted(nearest(name, self.columns))}."
@@ -41,7 +42,7 @@ class Attributes:
             raise SettingError(
                 f"{option} names {quoted(name)}, which is no attribute.{as_text_advice} {advice}"
             )
-        return self.columns[found].alias(found)
+        return self.columns[found]
 
     def meeting(self, condition: str) -> Array:
         """A mask, which the caller must not change."""

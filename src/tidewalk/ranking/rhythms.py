@@ -44,17 +44,17 @@ class Rhythms:
         self._events = events
 
     def of_people(self, people: People) -> Purchases:
-        events = self._events
+        if self not in people.memo:
+            people.memo[self] = self._of_people(people)
+        return people.memo[self]
+
+    def _of_people(self, people: People) -> Purchases:
         if people.newer is None:
             starts, rows = self._rows.take(people.code)
-            return Purchases(Ragged(starts, self._log.items.values[rows]), self._log.facts[rows])
-        if self not in people.memo:
-            own = people.histories(events, tags=False)
-            had, gap = own.has_had, events.session_gap
-            people.memo[self] = Purchases.of(
-                own.query[had], own.item[had], events.now - own.time[had], people.size, gap
-            )
-        return people.memo[self]
+            return Purchases(Ragged(starts, self._log.items.values[rows]), self._log.facts.take(rows, 0))
+        events, own = self._events, people.histories(self._events, tags=False)
+        had, gap = own.has_had, events.session_gap
+        return Purchases.of(own.query[had], own.item[had], events.now - own.time[had], people.size, gap)
 
     def are_due(self, purchases: Purchases, horizon: int) -> Array:
         """The next purchase falls by the horizon's end, and they have probably not given it up."""

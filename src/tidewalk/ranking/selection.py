@@ -44,9 +44,7 @@ class Scored(NamedTuple):
 
     def joined(self, other: "Scored") -> "Scored":
         """Each query's scores from both."""
-        starts, item = Ragged(self.starts, self.item).joined(Ragged(other.starts, other.item))
-        score = Ragged(self.starts, self.score).joined(Ragged(other.starts, other.score)).values
-        return Scored(starts, item, score)
+        return Scored(*_joined(self, other))
 
     def times(self, factor: Array) -> "Scored":
         return Scored(self.starts, self.item, self.score * factor[self.item])
@@ -143,12 +141,7 @@ class Selection:
 
     def cut(self, scored: Scored, length: int) -> Lists:
         """The lists from all of each query's scores, which are boosted already. A mix gives one page."""
-        words, mix = self.words or _NO_WORDS, self.mix or Mix(_NO_WORDS, 0, length, 0)
-        return Lists(
-            *_cut(
-                scored, self.order, self.allowed, self.denied, words, self.most_alike, mix, length
-            )
-        )
+        return self._cut(scored, length)[0]
 
     def cut_best(self, contenders: Callable[[int], Scored], length: int) -> Lists:
         """The same from ``contenders(depth)``: at least that many of the best eligible scores, or all.
@@ -159,12 +152,18 @@ class Selection:
             return self.cut(contenders(length), length)
         depth = min(3 * length, len(self.allowed))
         while True:
-            scored = contenders(depth)
-            lists = self.cut(scored, length)
-            has_more = scored.starts[1:] - scored.starts[:-1] >= depth
-            if depth >= len(self.allowed) or not (has_more & (lists.score[:, -1] == 0)).any():
+            lists, deepest = self._cut(contenders(depth), length)
+            if deepest <= depth or depth >= len(self.allowed):
                 return lists
             depth = min(3 * depth, len(self.allowed))
+
+    def _cut(self, scored: Scored, length: int) -> tuple[Lists, int]:
+        """With the most scores of one sort that any query looked for."""
+        words, mix = self.words or _NO_WORDS, self.mix or Mix(_NO_WORDS, 0, length, 0)
+        item, score, deepest = _cut(
+            scored, self.order, self.allowed, self.denied, words, self.most_alike, mix, length
+        )
+        return Lists(item, score), deepest
 
 
 @helper
@@ -185,6 +184,18 @@ def _look_up(scored: Scored, wanted: Ragged, items: int) -> Array:
         for entry in range(scored.starts[query], scored.starts[query + 1]):
             row[scored.item[entry]] = 0
     return found
+
+
+@kernel
+def _joined(first: Scored, second: Scored) -> tuple[Array, Array, Array]:
+    starts = first.starts + second.starts
+    item, score, count = np.empty(starts[-1], np.int32), np.empty(starts[-1]), 0
+    for query in range(len(starts) - 1):
+        for entry in range(first.starts[query], first.starts[query + 1]):
+            item[count], score[count], count = first.item[entry], first.score[entry], count + 1
+        for entry in range(second.starts[query], second.starts[query + 1]):
+            item[count], score[count], count = second.item[entry], second.score[entry], count + 1
+    return starts, item, score
 
 
 @kernel
@@ -221,7 +232,8 @@ def _cut(
     most: int,
     mix: Mix,
     length: int,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, int]:
+    deepest = 0
     queries, width = len(scored.starts) - 1, min(mix.size, length)
     items, scores = np.full((queries, width), -1, np.int32), np.zeros((queries, width))
     listed, families = np.empty(length, np.int32), np.empty((2, length), np.int64)
@@ -249,10 +261,13 @@ def _cut(
         heapq.heapify(new_heap)
         heapq.heapify(again_heap)
         count = filler = 0
+        new_size, again_size = len(new_heap), len(again_heap)
         for page in range(mix.page + 1):
             first = count
             while count < min(first + width, length):
                 heap = again_heap if again_heap and count - first < mix.slots else new_heap
+                if not heap:
+                    deepest = max(deepest, new_size + 1)
                 if heap:
                     negated, place = heapq.heappop(heap)
                     item, score = order.items[place], -negated
@@ -268,7 +283,8 @@ def _cut(
                         _insert(items[query], scores[query], slot, item, score, order.place)
             if count == first:
                 break
-    return items, scores
+        deepest = max(deepest, new_size - len(new_heap), again_size - len(again_heap))
+    return items, scores, deepest
 
 
 @helper

@@ -39,16 +39,23 @@ class Walks(Scoring):
         return in_blocks(queries, self.solver.lanes if self.size >= _FEWEST_FOR_A_BLOCK else 1)
 
     def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
-        if selection.boost is not None:
-            top = selection.boost.factor.max() or 1
-            boosted = replace(
-                self.scaled(selection.boost.factor / top), smallest=self.smallest / top
-            )
-            item, score = boosted.block_lists(queries, replace(selection, boost=None), length)
-            return Lists(item, score * top)
-        goal = ListGoal(selection, length, self.smallest, self.change)
+        if (boost := selection.boost) is None:
+            goal = ListGoal(selection, length, self.smallest, self.change)
+            self._solve(queries, goal)
+            return goal.lists
+        # The solver's bounds hold for scores that are made no larger.
+        if Walks not in boost.memo:
+            top = boost.factor.max() or 1
+            boost.memo[Walks] = top, (boost.factor / top)[:, None]
+        (top, share), before = boost.memo[Walks], self.change or np.asarray
+
+        def boosted(scores: Array) -> Array:
+            return np.multiply(before(scores), share, dtype=scores.dtype)
+
+        goal = ListGoal(selection, length, self.smallest / top, boosted)
         self._solve(queries, goal)
-        return goal.lists
+        item, score = goal.lists
+        return Lists(item, score * top)
 
     def block_scores(self, queries: Array, wanted: Ragged) -> Array:
         item, lane, change = wanted.values, wanted.keys, self.change or np.asarray
