@@ -65,6 +65,9 @@ def test_reads_equal_the_library(server, shop):
     assert [
         slot["user"] for slot in server.get("/v1/items/P101/audience", n=5)["users"]
     ] == fitted.audience("P101", 5)["user"].to_list()
+    rules = {"repeats": True, "active_within": "20d", "holdout": "30%"}
+    told = server.get("/v1/items/P101/audience", **rules)["users"]
+    assert [slot["user"] for slot in told] == fitted.audience("P101", **rules)["user"].to_list()
     assert sum(
         row["share"] for row in server.get("/v1/users/ben/explanations", item="P101")["shares"]
     ) == pytest.approx(1)

@@ -12,7 +12,8 @@ from tidewalk.auto.ordering import place_largest
 from tidewalk.auto.queries import Queries
 from tidewalk.auto.walking import Reach, clear, walk
 from tidewalk.data.grouping import Ragged
-from tidewalk.ranking.selection import Scored, Selection
+from tidewalk.ranking.scored import Scored
+from tidewalk.ranking.selection import Selection
 from tidewalk.runtime.jit import Array, Number, kernel, subroutine
 from tidewalk.runtime.vectors import Lanes, filled, larger, rows_of, total
 

@@ -18,7 +18,7 @@ from tidewalk.auto.queries import Queries
 from tidewalk.auto.ranker import Ranker
 from tidewalk.data.log import Events
 from tidewalk.ranking.inventory import Inventory
-from tidewalk.ranking.selection import Scored
+from tidewalk.ranking.scored import Scored
 from tidewalk.runtime.jit import Array, kernel
 
 if TYPE_CHECKING:

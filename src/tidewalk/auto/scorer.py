@@ -17,9 +17,10 @@ from tidewalk.graphs.graph import Layer
 from tidewalk.graphs.scorer import WalkScorer
 from tidewalk.graphs.solvers.walk import PageRank
 from tidewalk.ranking.people import People
+from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer, Shares, Stop
 from tidewalk.ranking.scoring import Scoring, SparseScoring
-from tidewalk.ranking.selection import Scored, Selection
+from tidewalk.ranking.selection import Selection
 from tidewalk.runtime.jit import Array
 
 _BLOCK = 64  # whose features stay in the cache

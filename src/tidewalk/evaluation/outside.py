@@ -10,9 +10,10 @@ from tidewalk.data.log import Events
 from tidewalk.errors import DataError, SettingError
 from tidewalk.models.base import Model
 from tidewalk.ranking.people import People
+from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import Scoring, SparseScoring
-from tidewalk.ranking.selection import Scored, Selection
+from tidewalk.ranking.selection import Selection
 from tidewalk.runtime.jit import Array
 from tidewalk.specs import model
 

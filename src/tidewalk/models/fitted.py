@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import Frame, to_library
-from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Id, as_list
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
-from tidewalk.data.read.pairs import codes_in, read_pairs
+from tidewalk.data.read.pairs import read_pairs
 from tidewalk.data.read.sources import Source
 from tidewalk.errors import whole_number
 from tidewalk.models import batches, changes, neighbours, storage
 from tidewalk.models.holdout import held_out
+from tidewalk.models.pairs import scores_of_pairs
 from tidewalk.models.together import Baskets
 from tidewalk.models.visitor import Visitor
 from tidewalk.ranking.answer import slot_columns
@@ -178,31 +178,8 @@ class Fitted:
         Args:
             pairs: A file or frame with user and item columns, or a list of (user, item) tuples.
         """
-        table = read_pairs(pairs)
-        user, item = (
-            codes_in(self.events.users, table.user),
-            codes_in(self.events.items, table.item),
-        )
-        score, is_known = np.zeros(len(user)), user >= 0
-        if not is_known.all() and (newcomers := self.model.newcomers(self.events)):
-            is_known |= codes_in(newcomers, table.user) >= 0
-        if self.scorer.shows_popularity:
-            score = np.where((item < 0) | (user < 0), 0, self.scorer.popularity.score[item])
-        elif len(rows := np.flatnonzero(is_known & (item >= 0))):
-            asked = table.user.take(rows)
-            rows_of = Ragged.from_keys(asked.codes, rows, len(asked.ids))
-            wanted = Ragged(rows_of.starts, item[rows_of.values])
-            people = People(user[rows_of.values[rows_of.starts[:-1]]], asked.ids.values)
-            score[rows_of.values] = self.scorer.scoring(people).scores(wanted)
-        columns = {
-            "user": self.events.users.like(table.user.ids.values.to_list()).gather(
-                table.user.codes
-            ),
-            "item": self.events.items.like(table.item.ids.values.to_list()).gather(
-                table.item.codes
-            ),
-        }
-        return self._frame(pl.DataFrame(columns | {"score": score}))
+        newcomers = self.model.newcomers(self.events)
+        return self._frame(scores_of_pairs(self.scorer, read_pairs(pairs), newcomers))
 
     def explain(
         self, user: Id, item: Id | None = None, *, n: int = 10, top: int | None = None

@@ -13,9 +13,10 @@ from tidewalk.ranking.answer import Answer, inventory_for, ranked
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
 from tidewalk.ranking.query import Query
+from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
-from tidewalk.ranking.selection import Lists, Order, Scored, Selection
+from tidewalk.ranking.selection import Lists, Order, Selection
 from tidewalk.runtime.jit import Array
 
 _BESTSELLER_DISCOUNT = 0.8

@@ -12,9 +12,9 @@ from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
 from tidewalk.ranking.people import People
+from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer, Shares
 from tidewalk.ranking.scoring import Scoring, SparseScoring
-from tidewalk.ranking.selection import Scored
 from tidewalk.runtime.jit import Array
 
 

@@ -25,9 +25,10 @@ from tidewalk.ranking.edits import NO_EDITS, Edits
 from tidewalk.ranking.people import People
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import checked_rules, rules_of
+from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
-from tidewalk.ranking.selection import Lists, Scored
+from tidewalk.ranking.selection import Lists
 from tidewalk.runtime.jit import Array
 
 _HALF_LIVES = 4  # in the log's span, by default

@@ -51,10 +51,14 @@ class Rhythms:
     def _of_people(self, people: People) -> Purchases:
         if people.newer is None:
             starts, rows = self._rows.take(people.code)
-            return Purchases(Ragged(starts, self._log.items.values[rows]), self._log.facts.take(rows, 0))
+            return Purchases(
+                Ragged(starts, self._log.items.values[rows]), self._log.facts.take(rows, 0)
+            )
         events, own = self._events, people.histories(self._events, tags=False)
         had, gap = own.has_had, events.session_gap
-        return Purchases.of(own.query[had], own.item[had], events.now - own.time[had], people.size, gap)
+        return Purchases.of(
+            own.query[had], own.item[had], events.now - own.time[had], people.size, gap
+        )
 
     def are_due(self, purchases: Purchases, horizon: int) -> Array:
         """The next purchase falls by the horizon's end, and they have probably not given it up."""

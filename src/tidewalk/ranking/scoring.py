@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.ranking.selection import Lists, Scored, Selection
+from tidewalk.ranking.scored import Scored
+from tidewalk.ranking.selection import Lists, Selection
 from tidewalk.runtime.jit import Array
 from tidewalk.runtime.memory import require_memory
 from tidewalk.runtime.progress import progress

@@ -12,6 +12,7 @@ from tidewalk.data.read.strengths import strengths_of
 from tidewalk.errors import SettingError, counted
 from tidewalk.models import neighbours
 from tidewalk.ranking.answer import Answer, answer, slot_columns
+from tidewalk.ranking.eligibility import chosen_users
 from tidewalk.ranking.explanation import explanation
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
@@ -105,18 +106,20 @@ class Answers:
         tables = [explanation(scorer, person, one, n, top) for one in items]
         return self._titled([row for table in tables for row in table.to_dicts()])
 
-    def audience(self, item: str, n: int) -> Rows:
-        log, pending = self._log, self.pending
+    def audience(self, item: str, options: Options) -> Rows:
+        log, pending, n = self._log, self.pending, options.n
+        repeats = bool(options.rules.get("repeats"))
 
         def bars(row: Row) -> bool:
-            is_look = row.kind and log.has_goals and role_of(row.kind, log.roles) is Role.INTEREST
-            return row.item == item and not is_look
+            role = role_of(row.kind, log.roles) if row.kind else log.usual_role
+            is_had = role is Role.GOAL or (role is Role.INTEREST and not log.has_goals)
+            return row.item == item and (not repeats if is_had else role is not Role.INTEREST)
 
         barred = {user for user, rows in pending.rows_of.copy().items() if any(map(bars, rows))}
         fitted, length = self._fitted, n + len(barred) + len(pending.erased)
-        everyone = np.ones(len(log.users), bool)
+        chosen = chosen_users(log, People.of_users(log), options.rules)
         lists = neighbours.audience(
-            fitted.scorer, item, fitted.activity, everyone, False, length, self._having(item)
+            fitted.scorer, item, fitted.activity, chosen, repeats, length, self._having(item)
         )
         table = pl.DataFrame(slot_columns(lists, None, log.users.values.alias("user")))
         is_kept = [

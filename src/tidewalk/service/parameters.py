@@ -20,6 +20,7 @@ from tidewalk.service.schemas import (
     MAX_EXPRESSION,
     MAX_IDS,
     MAX_N,
+    MAX_SLOTS,
     MAX_USERS,
     Id,
     Length,
@@ -82,6 +83,12 @@ class Basket(Page):
     items: Annotated[list[Id], Field(max_length=MAX_N)]
 
 
+class Audience(Strict):
+    n: Annotated[int, Field(ge=1, le=MAX_SLOTS)] = 500
+    format: Literal["json", "csv"] = "json"
+    repeats: bool = Field(False, description="Also users who have the item.")
+
+
 class Options(NamedTuple):
     """What a request asks of a list."""
 
@@ -96,7 +103,7 @@ def offered_rules(*scopes: Scope) -> dict[str, Rule]:
     return {name: rule for name, rule in rules_of(*scopes).items() if rule.load is None}
 
 
-def with_rules(name: str, base: type[Page], *scopes: Scope) -> Any:
+def with_rules(name: str, base: type[Strict], *scopes: Scope) -> Any:
     """A model of ``base``'s fields and the rules that are declared by now."""
     is_body = "Body" in name
     fields: dict[str, Any] = {
@@ -105,14 +112,16 @@ def with_rules(name: str, base: type[Page], *scopes: Scope) -> Any:
     return create_model(name, __base__=base, **fields)
 
 
-def options_of(given: Page) -> Options:
+def options_of(given: Page | Audience) -> Options:
     values = vars(given)
     rules = {
         name: values[name]
         for name in given.model_fields_set
         if name in RULES and values[name] is not None and values[name] is not False
     }
-    return Options(given.n, given.offset, values.get("because", False), with_implied(rules))
+    return Options(
+        given.n, values.get("offset", 0), values.get("because", False), with_implied(rules)
+    )
 
 
 def _field(name: str, rule: Rule, is_body: bool) -> tuple[Any, Any]:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import polars as pl
 from fastapi import APIRouter, Query, Response
@@ -29,6 +29,7 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
     list_query: Any = with_rules("ListQuery", parameters.WithReasons, "items", "pairs")
     users_body: Any = with_rules("UsersBody", parameters.Users, "items", "pairs")
     visitor_body: Any = with_rules("VisitorBody", parameters.Visit, "items", "pairs")
+    audience_query: Any = with_rules("AudienceQuery", parameters.Audience, "users")
     basket_body: Any = with_rules("BasketBody", parameters.Basket, "items")
 
     def route(
@@ -116,15 +117,12 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
         return await read("items", work, demands=warming.TOGETHER)
 
     @route("GET", "/items/{item}/audience", direct=False)
-    async def audience(
-        item: InPath,
-        n: Annotated[int, Query(ge=1, le=schemas.MAX_SLOTS)] = 500,
-        format: Literal["json", "csv"] = "json",
-    ) -> Response:
+    async def audience(item: InPath, query: Annotated[audience_query, Query()]) -> Response:
         """The users to tell about an item: `{"users": [{"user", "rank", "score", "source"}]}`."""
-        if format == "csv":
-            return await reader.read(Answers, lambda one: _as_csv(one.audience(item, n)), heavy)
-        return await read("users", lambda answers: answers.audience(item, n), heavy)
+        work = partial(Answers.audience, item=item, options=options_of(query))
+        if query.format == "csv":
+            return await reader.read(Answers, lambda answers: _as_csv(work(answers)), heavy)
+        return await read("users", work, heavy)
 
     @route("GET", "/users/{user}/explanations", direct=False)
     async def explanations(

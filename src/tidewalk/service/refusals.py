@@ -32,7 +32,7 @@ def in_http_terms(message: str) -> str:
     for flag in filter(lambda found: found[1], _FLAG.finditer(message)):
         told, position = told + message[position : flag.start()], flag.end()
         if (name := flag[1].replace("-", "_")) not in {
-            *offered_rules("items", "pairs"),
+            *offered_rules("items", "pairs", "users"),
             "n",
             "offset",
         }:

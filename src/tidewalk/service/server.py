@@ -62,4 +62,4 @@ def _try_every_path(live: Live) -> None:
     answers.for_users(users, Options(because=True))
     answers.shares(users[0], None, 1, None)
     answers.similar(item, Options())
-    answers.audience(item, 1)
+    answers.audience(item, Options(1))

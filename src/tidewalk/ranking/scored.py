@@ -1,0 +1,72 @@
+"""Some queries' scores, kept sparse."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tidewalk.data.grouping import Ragged
+from tidewalk.runtime.jit import Array, kernel
+
+
+class Scored(NamedTuple):
+    """Query q's scores are ``starts[q]:starts[q + 1]``. Its other items score 0."""
+
+    starts: Array
+    item: Array
+    score: Array
+
+    @classmethod
+    def of_dense(cls, scores: Array) -> "Scored":
+        """From a row a query and a column an item."""
+        starts, item = Ragged.from_lengths((scores > 0).sum(axis=1), np.nonzero(scores > 0)[1])
+        return cls(starts, item.astype(np.int32), scores[scores > 0].astype(np.float64))
+
+    @classmethod
+    def of_sparse(cls, scores: Any) -> "Scored":
+        """From a CSR matrix."""
+        return cls(scores.indptr.astype(np.int64), scores.indices.astype(np.int32), scores.data)
+
+    def dense(self, items: int) -> Array:
+        scores = np.zeros((len(self.starts) - 1, items))
+        scores[Ragged(self.starts, self.item).keys, self.item] = self.score
+        return scores
+
+    def at(self, wanted: Ragged, items: int) -> Array:
+        """The scores of the items in each query's row of ``wanted``."""
+        return _look_up(self, wanted, items)
+
+    def joined(self, other: "Scored") -> "Scored":
+        """Each query's scores from both."""
+        return Scored(*_joined(self, other))
+
+    def times(self, factor: Array) -> "Scored":
+        return Scored(self.starts, self.item, self.score * factor[self.item])
+
+    def take(self, queries: Array) -> "Scored":
+        starts, item = Ragged(self.starts, self.item).take(queries)
+        return Scored(starts, item, Ragged(self.starts, self.score).take(queries).values)
+
+
+@kernel
+def _look_up(scored: Scored, wanted: Ragged, items: int) -> Array:
+    row, found = np.zeros(items), np.empty(len(wanted.values))
+    for query in range(len(wanted.starts) - 1):
+        for entry in range(scored.starts[query], scored.starts[query + 1]):
+            row[scored.item[entry]] = scored.score[entry]
+        for entry in range(wanted.starts[query], wanted.starts[query + 1]):
+            found[entry] = row[wanted.values[entry]]
+        for entry in range(scored.starts[query], scored.starts[query + 1]):
+            row[scored.item[entry]] = 0
+    return found
+
+
+@kernel
+def _joined(first: Scored, second: Scored) -> tuple[Array, Array, Array]:
+    starts = first.starts + second.starts
+    item, score, count = np.empty(starts[-1], np.int32), np.empty(starts[-1]), 0
+    for query in range(len(starts) - 1):
+        for entry in range(first.starts[query], first.starts[query + 1]):
+            item[count], score[count], count = first.item[entry], first.score[entry], count + 1
+        for entry in range(second.starts[query], second.starts[query + 1]):
+            item[count], score[count], count = second.item[entry], second.score[entry], count + 1
+    return starts, item, score
