@@ -6,7 +6,7 @@ A Poisson regression gives the share of a person's coming choices that goes to o
 import numpy as np
 from scipy.sparse import csr_array
 
-from tidewalk.data.grouping import distinct_pairs
+from tidewalk.data.grouping import distinct_pairs, latest_by
 from tidewalk.data.histories import Histories
 from tidewalk.data.timeline import fade
 from tidewalk.ranking.inventory import Inventory
@@ -48,8 +48,7 @@ class _Moment:
         items, the sales of like items, those of like launches, and the person's taste for launches.
         """
         launches, own = self._launches, own.usable(tags=False)
-        latest = np.full(own.size, np.iinfo(np.int64).min)
-        np.maximum.at(latest, own.query, own.time)
+        latest = latest_by(own.query, own.time, own.size)
         query, item, last, _ = distinct_pairs(own.query, own.item)
         weight = fade(latest[query] - own.time[last], _TASTE_HALF_LIFE * launches.horizon)
         total = np.bincount(query, weight, own.size)

@@ -56,7 +56,7 @@ class Catalogue:
         lists, uses = [of_item], [np.bincount(self.columns["item"].codes, minlength=items)]
         if cells := self.columns.get("tags"):
             lists.append(cells.ids.values.str.split(TAG_JOINER))
-            uses.append(np.bincount(cells.codes + 1, minlength=len(cells.ids) + 1)[1:])
+            uses.append(cells.counts)
         tags, (starts, values) = Tags.of(pl.concat(lists), np.concatenate(uses))
         split = starts[items]
         return Tagging(

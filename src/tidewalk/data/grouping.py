@@ -86,6 +86,13 @@ def largest_by(key: Array, values: Array, size: int) -> Array:
     return largest
 
 
+def latest_by(key: Array, time: Array, size: int) -> Array:
+    """For each key, the latest of its times. One with none gets the earliest of all."""
+    latest = np.full(size, time.min() if len(time) else 0)
+    np.maximum.at(latest, key, time)
+    return latest
+
+
 def dense_ranks(ascending: Array) -> Array:
     """0, 1, 2, ... for the distinct values of a sorted array."""
     ranks = np.zeros(len(ascending), np.int32)

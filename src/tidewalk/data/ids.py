@@ -165,6 +165,11 @@ class Coded:
         first[rank] = np.arange(len(rank))
         return cls(recode(codes, rank), Ids(labels.gather(first[:-1]).alias("")))
 
+    @property
+    def counts(self) -> Array:
+        """How many cells hold each id."""
+        return np.bincount(self.codes + 1, minlength=len(self.ids) + 1)[1:]
+
     def take(self, rows: Array | slice) -> "Coded":
         """Some rows. Ids that they do not use are dropped."""
         codes = self.codes[rows]

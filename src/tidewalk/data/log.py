@@ -12,7 +12,7 @@ from tidewalk.data.aliases import Aliases
 from tidewalk.data.catalogue import TAG_JOINER, Catalogue
 from tidewalk.data.follows import Follows
 from tidewalk.data.frames import Frame, Library, to_library
-from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs, latest_by
 from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.item_table import merged_tables
 from tidewalk.data.kinds import Role
@@ -221,11 +221,11 @@ class Events:
 
     @cached_property
     def item_last_time(self) -> Array:
-        return _last_times(self.time, self.item, len(self.items))
+        return latest_by(self.item, self.time, len(self.items))
 
     @cached_property
     def user_last_time(self) -> Array:
-        return _last_times(self.time, self.user, self.people)
+        return latest_by(self.user, self.time, self.people)
 
     @cached_property
     def history(self) -> Ragged:
@@ -333,9 +333,3 @@ class Events:
 
 def as_datetimes(time: Array) -> pl.Series:
     return pl.Series(time, dtype=pl.Int64).cast(pl.Datetime("us", "UTC"))
-
-
-def _last_times(time: Array, codes: Array, size: int) -> Array:
-    last = np.full(size, time[0])
-    np.maximum.at(last, codes, time)
-    return last

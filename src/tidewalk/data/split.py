@@ -53,6 +53,12 @@ class Split:
         return keys.take(keys.searchsorted(wanted), mode="clip") == wanted
 
 
+def ndcg(hit: Array, possible: Array) -> Array:
+    """Of each row of hits, where ``possible`` is the most that it could have held."""
+    gain = 1 / np.log2(np.arange(max(hit.shape[1], possible.max(initial=1))) + 2)
+    return (hit * gain[: hit.shape[1]]).sum(axis=1) / gain.cumsum()[possible - 1]
+
+
 def split(events: Events, start: int, end: int, repeats: bool = False, cold: bool = False) -> Split:
     """The past is all before ``start``. Relevant are the goal events from there to before ``end``.
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.ids import Ids
 from tidewalk.data.log import Events
-from tidewalk.runtime.jit import Array
 
 _FEWEST_CODES = 20
 _MOST_ODD_SHARE = 0.05
@@ -79,7 +78,7 @@ def odd_codes(items: Ids) -> list[str]:
 
 def _case_twins(events: Events, role: str) -> list[str]:
     column = events.columns[role]
-    ids = pl.DataFrame({"id": column.ids.text, "events": _counts(column)})
+    ids = pl.DataFrame({"id": column.ids.text, "events": column.counts})
     ids = ids.sort("events", descending=True, maintain_order=True)
     return (
         ids.filter(~pl.col("id").str.to_lowercase().is_first_distinct())["id"]
@@ -88,12 +87,8 @@ def _case_twins(events: Events, role: str) -> list[str]:
     )
 
 
-def _counts(column: Coded) -> Array:
-    return np.bincount(column.codes + 1, minlength=len(column.ids) + 1)[1:]
-
-
 def _outsized(events: Events) -> list[str]:
-    counts = _counts(events.columns["user"])
+    counts = events.columns["user"].counts
     if not len(counts):
         return []
     median, high = np.quantile(counts, [0.5, 0.95], method="lower")

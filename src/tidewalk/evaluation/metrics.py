@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tidewalk.data.ids import Ids
+from tidewalk.data.split import ndcg
 from tidewalk.errors import SettingError, nearest, quoted
 from tidewalk.evaluation.options import METRICS
 from tidewalk.runtime.jit import Array
@@ -46,7 +47,6 @@ class Outcome:
         ranks = np.arange(1, hit.shape[1] + 1)
         hits, possible, one = hit.sum(axis=1), np.minimum(n, self.relevant), np.ones(len(hit))
         precisions = (hit * hit.cumsum(axis=1) / ranks).sum(axis=1)
-        best_gain = np.cumsum(1 / np.log2(np.arange(possible.max(initial=1)) + 2))[possible - 1]
         terms = [
             (hits > 0, one),
             (hits, n * one),
@@ -54,7 +54,7 @@ class Outcome:
             (2 * hits, n + self.relevant),
             (precisions / possible, one),
             (precisions / np.maximum(hits, 1), one),
-            ((hit / np.log2(ranks + 1)).sum(axis=1) / best_gain, one),
+            (ndcg(hit, possible), one),
             ((hit / ranks).max(axis=1, initial=0), one),
             (self.filled[:, :n].sum(axis=1), listed),
             (self.popularity[:, :n].sum(axis=1), listed),

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs, latest_by
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
@@ -34,8 +34,7 @@ class NextToScorer(Scorer):
         raise NotImplementedError
 
     def last_rows(self, who: Histories) -> Array:
-        latest = np.full(who.size, np.iinfo(np.int64).min)
-        np.maximum.at(latest, who.query, who.time)
+        latest = latest_by(who.query, who.time, who.size)
         return np.flatnonzero(who.time == latest[who.query])
 
     def scoring(self, who: People) -> Scoring:
@@ -111,8 +110,7 @@ class BasketScorer(NextToScorer):
     def occasions(self) -> tuple[csr_array, csr_array, Array]:
         events, rows = self.events, np.flatnonzero(self.events.basket >= 0)
         basket = events.basket[rows]
-        time = np.full(basket.max(initial=-1) + 1, events.time[0])
-        np.maximum.at(time, basket, events.time[rows])
+        time = latest_by(basket, events.time[rows], basket.max(initial=-1) + 1)
         items = _holding(basket, events.item[rows], len(time), len(events.items))
         return items, items, time
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs
+from tidewalk.data.grouping import Ragged, dense_ranks, distinct_pairs, latest_by
 from tidewalk.data.histories import Histories
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
@@ -51,8 +51,7 @@ class OwnItemsScorer(Scorer):
         if who.is_goal is not None:
             who = who.take(np.flatnonzero(who.is_goal))
         pairs = distinct_pairs(who.query, who.item)
-        latest = np.full(who.size, np.iinfo(np.int64).min)
-        np.maximum.at(latest, who.query, who.time)
+        latest = latest_by(who.query, who.time, who.size)
         # The lines of one order are one choice.
         moments = distinct_pairs(pairs.of_row, dense_ranks(who.time))
         age = (latest[who.query] - who.time)[moments.last_row]
@@ -67,8 +66,7 @@ class LookedAtScorer(OwnItemsScorer):
         who = who.usable(tags=False)
         who = who.take(np.empty(0, int) if who.is_goal is None else np.flatnonzero(~who.is_goal))
         pairs, day = distinct_pairs(who.query, who.item), who.time // DAY
-        latest = np.full(who.size, np.iinfo(np.int64).min)
-        np.maximum.at(latest, who.query, day)
+        latest = latest_by(who.query, day, who.size)
         days = distinct_pairs(pairs.of_row, dense_ranks(day))
         age = (latest[who.query] - day)[days.last_row] * DAY
         weight = np.sqrt(np.bincount(days.of_row)) * fade(age, self._ticks, _MOST_HALVINGS)

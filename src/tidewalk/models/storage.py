@@ -155,7 +155,7 @@ def _is_sound(rows: Record) -> bool:
     if any(c.codes.min() < -1 or c.codes.max() >= len(c.ids) for c in rows.columns.values()):
         return False
     for column in rows.columns["user"], rows.columns["item"]:
-        if not np.bincount(column.codes + 1, minlength=len(column.ids) + 1)[1:].all():
+        if not column.counts.all():
             return False
     return bool(
         ("basket" in rows.columns or rows.has_person.all())

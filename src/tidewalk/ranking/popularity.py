@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidewalk.data.grouping import distinct_pairs
+from tidewalk.data.grouping import distinct_pairs, latest_by
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
 from tidewalk.durations import micros
@@ -48,9 +48,7 @@ class Popularity:
     @classmethod
     def _faded(cls, events: Events, item: Array, time: Array, length: float) -> "Popularity":
         """From each user's last time on each of their items."""
-        newest = np.full(len(events.items), events.time[0])
-        np.maximum.at(newest, item, time)
-        newest = np.minimum(newest, events.now)
+        newest = np.minimum(latest_by(item, time, len(events.items)), events.now)
         total = np.bincount(item, fade(newest[item] - time, length, 1000), len(newest))
         since = (events.now - newest) / length
         # Rounded, so that the order of a sum cannot break a tie.

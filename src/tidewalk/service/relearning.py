@@ -4,11 +4,14 @@ import time
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
+from tidewalk.data.ids import recode
 from tidewalk.data.log import Events
-from tidewalk.data.split import Split, split
+from tidewalk.data.split import Split, ndcg, split
 from tidewalk.models.fitted import Fitted
+from tidewalk.ranking.answer import answer
+from tidewalk.ranking.people import People
+from tidewalk.ranking.query import Query
 
 _GROWTH = 0.1  # of the log's events, or of its span
 _STALE_SECONDS = 86_400
@@ -78,15 +81,6 @@ def _is_better_as_it_is(fitted: Fitted, learnt_until: int) -> bool:
 
 
 def _ndcg(fitted: Fitted, trial: Split, repeats: bool) -> float:
-    users = trial.past.users
-    table = pl.DataFrame(
-        fitted.recommend(users.values.gather(trial.past_user), _LIST_LENGTH, repeats=repeats)
-    )
-    case_of = np.zeros(len(users), int)
-    case_of[trial.past_user] = np.arange(len(trial.user))
-    lists = np.full((len(trial.user), _LIST_LENGTH), -1)
-    slots = case_of[users.codes(table["user"])], table["rank"].to_numpy() - 1
-    lists[slots] = trial.past_items[trial.past.items.codes(table["item"])]
-    gain = 1 / np.log2(np.arange(_LIST_LENGTH) + 2)
-    best = gain.cumsum()[np.minimum(trial.relevant.lengths, _LIST_LENGTH) - 1]
-    return float(np.mean(trial.hits(lists) @ gain / best))
+    query = Query(People(trial.past_user), _LIST_LENGTH, rules={"repeats": repeats})
+    hit = trial.hits(recode(answer(fitted.scorer, query).lists.item, trial.past_items))
+    return float(ndcg(hit, np.minimum(trial.relevant.lengths, _LIST_LENGTH)).mean())

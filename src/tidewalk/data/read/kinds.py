@@ -141,7 +141,7 @@ def _quantities(rows: Rows, options: ReadOptions) -> Array | None:
 
 
 def _counted(words: Coded, roles: list[Role], among: Array) -> list[str]:
-    counts = np.bincount(words.codes[among] + 1, minlength=len(roles) + 1)[1:]
+    counts = Coded(words.codes[among], words.ids).counts
     order = [int(word) for word in np.argsort(-counts, stable=True) if counts[word]]
     noted = [f"{quoted(words.ids.text[k])} is {roles[k]} ({counts[k]:,})" for k in order]
     rest = len(noted) - _MOST_NOTED

@@ -124,7 +124,7 @@ def _means_none(
     if verdict is not None or (is_first_id and role == "item"):
         return bool(verdict)
     step = max(1, len(usual.codes) // _MOST_COUNTED)
-    counts = np.bincount(usual.codes[::step] + 1, minlength=len(usual.ids) + 1)[1:] * step
+    counts = Coded(usual.codes[::step], usual.ids).counts * step
     real = np.delete(counts, placeholders_in(usual.ids))
     if word not in _NUMBERS and has_guests and role != "item":
         return bool(count >= (np.median(real) if len(real) else 0))
