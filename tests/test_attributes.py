@@ -104,6 +104,16 @@ def test_null_fails_a_condition_and_leaves_a_score_alone():
         ("live", "1"),
         ("live = 'false'", "2"),
         ("NOT live", "2"),
+        ("sale", "1"),
+        ("sale = true", "1"),
+        ("sale = 'No'", "2"),
+        ("flag AND price > 0", "2"),
+        ("flag", "2"),
+        ("cost < 30.0", "1"),
+        ("margin > 0.5", "2"),
+        ("launched > current_date - 120", "2"),
+        ("launched < now() - INTERVAL '120 days'", "1"),
+        ("launched = '2026-03-01'", "2"),
         ("code = '007'", "1"),
         ("code > 7", "2"),
         ("launched >= '2026-02-01'", "2"),
@@ -114,9 +124,10 @@ def test_null_fails_a_condition_and_leaves_a_score_alone():
 def test_attributes_are_typed_as_people_save_them(tmp_path, condition, expected):
     path = tmp_path / "items.csv"
     path.write_text(
-        "sku;price;stock;live;code;launched;Pack size;group\n"
-        "P101;9,90 €;1.250;TRUE;007;31.01.2026;S;a\nP102;1.012,50 €;3;false;010;01.03.2026;L;b\n"
-        "P103;;n/a;;;;;\n",
+        "sku;price;stock;live;code;launched;Pack size;group;sale;flag;cost;margin\n"
+        "P101;9,90 €;1.250;TRUE;007;31.01.2026;S;a;Yes;0;9,90 kr;11%\n"
+        "P102;1.012,50 €;3;false;010;01.03.2026;L;b;No;1;1.319,40 kr;55,5%\n"
+        "P103;;n/a;;;;;;;;;\n",
         "utf-8",
     )
     assert listed(path, condition) == [f"P10{expected}"]
@@ -125,12 +136,14 @@ def test_attributes_are_typed_as_people_save_them(tmp_path, condition, expected)
 @pytest.mark.parametrize(
     ("rules", "words"),
     [
-        ({"only_where": "stok > 0"}, "'stok'.*nearest is 'stock'"),
+        ({"only_where": "stok > 0"}, "'stok'.*nearest attribute is 'stock'"),
         ({"only_where": "price"}, "not true or false"),
         ({"only_where": "price > (SELECT 1 FROM read_csv('x'))"}, "only the row"),
         ({"only_where": "price > avg(price)"}, "only the row"),
         ({"boost": "margin - 1"}, "-0.41 for the item 'P101'"),
         ({"boost": "1 / stock"}, "must be finite"),
+        ({"boost": "1 margin"}, "no whole SQL expression"),
+        ({"only_where": "stock > 0) OR (1"}, "brackets"),
         ({"boost": "title"}, "not a number"),
         ({"show": "cost"}, "'cost', which is no attribute"),
     ],
@@ -138,6 +151,39 @@ def test_attributes_are_typed_as_people_save_them(tmp_path, condition, expected)
 def test_bad_expressions_are_refused(stocked, rules, words):
     with pytest.raises(tw.SettingError, match=words):
         tw.Popular().fit(stocked).recommend(**rules)
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("price < 30.0", "'price' is text, since 'POA' is no number"),
+        ("price < 30", "'POA'"),
+        ("price BETWEEN .5 AND 3e1", "'POA'"),
+        ("launched > '01/02/2025'", "year first"),
+        ("due > '2025-01-01'", "'soon' there is none"),
+        ("serial > '2025-01-01'", "'45000' there is none"),
+    ],
+)
+def test_numbers_and_dates_are_never_compared_letter_by_letter(condition, words):
+    columns = {
+        "price": ["1319.4", "POA"],
+        "launched": ["2025-01-15"] * 2,
+        "due": ["31/01/2025", "soon"],
+    }
+    table = pl.DataFrame({"item": ["P101", "P102"], "serial": 45000, **columns})
+    with pytest.raises(tw.SettingError, match=words):
+        listed(table, condition)
+    with pytest.raises(tw.SettingError, match=words):
+        tw.read(table.with_columns(user=pl.lit("a"), time=1_700_000_000), where=condition)
+
+
+def test_a_boost_may_fail_for_an_item_that_is_left_out(stocked):
+    table = (
+        tw.Popular()
+        .fit(stocked)
+        .recommend("ada", boost="1 / stock", only_where="stock > 0", show="stock")
+    )
+    assert table["stock"][0] < 10
 
 
 def test_show_adds_columns_and_never_replaces_one(products):
@@ -225,7 +271,8 @@ def test_a_stock_change_counts_in_the_next_list_and_lasts(service, tmp_path):
     rules = {"only_where": "stock > 0", "show": ["stock", "price"]}
     first, second = service.items("ada", **rules)[:2]
     describe(service, first, attributes={"stock": 0})
-    describe(service, second, attributes={"Price": 1.5, "sale": True})
+    answer = describe(service, second, attributes={"Price": 1.5, "sale": True})
+    assert answer.json() == {"stored": True, "new": False, "new_attributes": ["sale"]}
     describe(service, second, attributes={"stock": "7"})
 
     def check(service):

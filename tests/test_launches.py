@@ -19,6 +19,8 @@ def test_a_new_item_has_similar_items_and_an_audience(spec, shop):
     assert "P202" not in fitted.similar("P202", n=99, new_items=True)["similar"]
     share = shop.to_frame().group_by("user").agg(tea=pl.col("tags").list.contains("tea").mean())
     assert fitted.audience("P202", 20).join(share, "user")["tea"].mean() > 3 * share["tea"].mean()
+    if spec != "popular":
+        assert fitted.visitor(["P202"]).recommend().equals(fitted.visitor(tags=["tea"]).recommend())
     with pytest.raises(tw.DataError, match=r"'P999'.*not in the item table"):
         fitted.similar("P999")
 

@@ -81,6 +81,7 @@ class Truth:
             mean = (bought[-1] - bought[0]) / len(gaps)
             assert len(gaps) >= 2 and abs(mean / timedelta(1) - facts["gap_days"]) < 0.06
             assert sum(abs(gap - mean) / mean for gap in gaps) <= 0.61 * len(gaps)
+            assert self.now - bought[-1] <= 3 * mean
         elif kind == "looked_at":
             assert not self.bought(user, item)
         elif kind == "with":

@@ -79,7 +79,8 @@ def recommend(
     if visitor or visitor_tag:
         if len(users or []) > 1 or newer:
             raise SettingError("A visitor is one person: give at most one --for, and no --newer.")
-        shared.note_unknown("items", visitor or [], fitted.events.items, "were ignored")
+        untagged = [one for one in visitor or [] if not fitted.events.catalogue.tags_in_table(one)]
+        shared.note_unknown("items", untagged, fitted.events.items, "were ignored")
         shared.note_unknown(
             "tags", visitor_tag or [], fitted.events.catalogue.tagging.tags, "were ignored"
         )

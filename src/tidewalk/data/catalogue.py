@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.grouping import Ragged, distinct_pairs
-from tidewalk.data.ids import Coded, recode
+from tidewalk.data.ids import Coded, Id, Ids, recode
 from tidewalk.data.item_table import Columns, attributes_of
 from tidewalk.data.tags import Tags, coded_lists, title_words
 from tidewalk.runtime.jit import Array
@@ -81,6 +81,16 @@ class Catalogue:
     def words(self) -> Ragged | None:
         """The words of each item's title."""
         return None if self.titles is None else coded_lists(title_words(self.titles))[1]
+
+    def tags_in_table(self, item: Id | None) -> list[str]:
+        if self.table is None or item is None or (row := int(self._listed.codes([item])[0])) < 0:
+            return []
+        return self.table["tags"][row : row + 1].to_list()[0] or []
+
+    @cached_property
+    def _listed(self) -> Ids:
+        assert self.table is not None
+        return Ids(self.table["item"])
 
     def with_title_words(self, tags: pl.Series, titles: pl.Series | None) -> pl.Series:
         if not self.title_tags or titles is None:

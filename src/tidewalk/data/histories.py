@@ -81,11 +81,14 @@ class Histories:
         """One query, from rows in time order."""
         item = events.items.codes(["" if row.item is None else row.item for row in rows])
         tags, strength = events.catalogue.item_tags.take(item), None  # all that each item has had
-        if own := [(place, tag) for place, row in enumerate(rows) for tag in row.tags]:
-            place, names = zip(*own, strict=True)
+        own = [(place, tag) for place, row in enumerate(rows) for tag in row.tags]
+        for place in np.flatnonzero(item < 0).tolist():  # one with no events counts by its tags
+            own += [(place, tag) for tag in events.catalogue.tags_in_table(rows[place].item)]
+        if own:
+            places, names = zip(*own, strict=True)
             tag = events.catalogue.tagging.tags.codes(names)
             tags = tags.joined(
-                Ragged.from_keys(np.array(place)[tag >= 0], tag[tag >= 0], len(rows))
+                Ragged.from_keys(np.array(places)[tag >= 0], tag[tag >= 0], len(rows))
             )
         if any(row.strength for row in rows):
             strength = np.array([row.strength or events.median_strength for row in rows], float)

@@ -12,6 +12,9 @@ from tidewalk.data.ids import as_text, id_text, stack_ids
 ITEM_TABLE_TYPES = {"title": pl.String(), "group": pl.String(), "tags": pl.List(pl.String)}
 MARK = "@"
 MAX_ATTRIBUTES = 200
+TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "0"), False
+)
 
 Columns = dict[str, pl.Series]
 
@@ -60,8 +63,12 @@ def stacked(parts: list[pl.Series]) -> pl.Series:
     types = [part.dtype for part in parts if part.null_count() < len(part)] or [pl.String()]
     if all(dtype == types[0] for dtype in types):
         dtype = types[0]
-    elif all(dtype.is_numeric() for dtype in types):
+    elif all(dtype.is_integer() for dtype in types):
+        dtype = pl.Int64()
+    elif all(dtype.is_numeric() or dtype == pl.Boolean for dtype in types):
         dtype = pl.Float64()
+    elif all(dtype in (pl.Date, pl.Datetime) for dtype in types):
+        dtype = pl.Datetime("us")
     else:
         return pl.concat([as_text(part) for part in parts])
     return pl.concat(
@@ -96,8 +103,7 @@ def as_type_of(column: pl.Series, values: list[Any]) -> pl.Series:
         dtype = {bool: pl.Boolean(), str: pl.String()}.get(type(first), pl.Float64())
     text = pl.Series([None if one is None else id_text(one) for one in values], dtype=pl.String)
     if dtype == pl.Boolean:
-        words = {"true": True, "false": False, "1": True, "0": False}
-        return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=dtype)
+        return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=dtype)
     if dtype.is_numeric():
         text = text.replace({"True": "1", "False": "0"})
         whole, numbers = (text.cast(one, strict=False) for one in (pl.Int64, pl.Float64))

@@ -126,7 +126,7 @@ def answer(scorer: Scorer, query: Query) -> Answer:
         return found
     wanted, scores = listed_slots(found.lists)
     if (boost := query.rules.get("boost")) is not None:
-        factor = query.edits.attributes(found.inventory).boost(boost)[0].factor[wanted.values]
+        factor = query.edits.attributes(found.inventory).boost(boost).boost.factor[wanted.values]
         scores = scores / np.where(factor > 0, factor, 1)
     shares = shares_of(scorer, people, wanted, scores, only_largest=True)
     told = Reasons(scorer, found.inventory, people, wanted).main(shares)
@@ -141,6 +141,8 @@ def ranked(scorer: Scorer, scoring: Scoring, query: Query, own: Ragged | None = 
     if query.horizon is None and query.rules.get("due"):
         query = replace(query, horizon=scorer.horizon)
     eligible = Eligibility(inventory, query, own)
+    if eligible.boost:
+        eligible.attributes.check_boost(query.rules["boost"], eligible.allowed)
     shown = [eligible.attributes.named(name, "--show") for name in query.rules.get("show", ())]
     named = {f"item_{c.name}" if c.name in _OWN_COLUMNS else c.name: c for c in shown}
     lists = scoring.lists(eligible.selection(), query.n, query.offset)

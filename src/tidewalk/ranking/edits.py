@@ -29,7 +29,7 @@ class Edits:
                 values.setdefault(row, {}).update(given)
             columns = {name: cells.extend_constant(None, 1) for name, cells in old.columns.items()}
             columns = {n: c[:size] for n, c in with_values(columns, size + 1, values).items()}
-            self._applied[inventory] = Attributes(columns, old.popularity, old.habits)
+            self._applied[inventory] = Attributes(columns, old.popularity, inventory.events)
         return self._applied[inventory]
 
     def are_applied_to(self, inventory: Inventory) -> bool:

@@ -65,8 +65,10 @@ class Eligibility:
     def selection(self) -> Selection:
         denied, mix, (n, offset) = self.denied, None, (self.query.n, self.query.offset)
         if slots := self.rules.get("again"):
-            if slots > n or offset % n:
-                raise SettingError("--again may be at most n, and --offset then a multiple of n.")
+            if slots > n:
+                raise SettingError(f"--again is {slots}, and a list has only n = {n} slots.")
+            if offset % n:
+                raise SettingError(f"With --again, --offset must be a multiple of n, which is {n}.")
             had, items = self.had, len(self.allowed)
             again = Ragged(*_less(had, denied, items))
             mix = Mix(again, min(slots, items), min(n, items), min(offset // n, items))

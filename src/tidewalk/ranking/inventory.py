@@ -63,7 +63,7 @@ class Inventory:
             columns = {name: pl.concat([cells, new[name]]) for name, cells in columns.items()}
         roles = {"item": self.ids.values, "title": self.titles, "group": self.groups}
         columns = columns | {name: cells for name, cells in roles.items() if cells is not None}
-        return Attributes(columns, self.ranked, self.events.read_with.get("habits", {}))
+        return Attributes(columns, self.ranked, self.events)
 
     @cached_property
     def content(self) -> "csr_array":

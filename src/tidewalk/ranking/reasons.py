@@ -19,10 +19,8 @@ from tidewalk.ranking.ties import TIES
 from tidewalk.ranking.wording import Reason, Wording
 from tidewalk.runtime.jit import Array
 
-_FEWEST_GAPS, _MOST_UNEVEN = (
-    2,
-    0.6,
-)  # for a rhythm; the second is the gaps' deviation over their mean
+# A rhythm needs this many gaps, with at most this deviation over their mean, and ends after this many more.
+_FEWEST_GAPS, _MOST_UNEVEN, _MOST_OVERDUE = 2, 0.6, 3
 
 
 def shares_of(
@@ -155,7 +153,11 @@ class Reasons:
             times = int(facts[TIMES])
             gap = (facts[FIRST] - facts[LAST]) / max(times - 1, 1)
             is_even = facts[SQUARES] <= (times - 1) * gap**2 * (1 + _MOST_UNEVEN**2)
-            if times > _FEWEST_GAPS and is_even and gap >= 0.75 * DAY:
+            if (
+                times > _FEWEST_GAPS
+                and is_even
+                and max(0.75 * DAY, facts[LAST] / _MOST_OVERDUE) <= gap
+            ):
                 found[slot] = self._say(
                     "rhythm", when, did, times=times, gap_days=round(gap / DAY, 1)
                 )

@@ -58,7 +58,7 @@ def _only_where(lists: "Eligibility", conditions: list[str]) -> None:
 
 
 def _boost(lists: "Eligibility", expression: str) -> None:
-    lists.boost, lists.popularity = lists.attributes.boost(_text(expression, "--boost"))
+    lists.boost, lists.popularity, *_ = lists.attributes.boost(_text(expression, "--boost"))
 
 
 def _text(value: object, option: str) -> str:

@@ -10,14 +10,14 @@ _AGES = [(730 * DAY, 365 * DAY, "year"), (60 * DAY, 30 * DAY, "month"), (DAY, DA
          (UNITS["h"], UNITS["h"], "hour"), (UNITS["min"], UNITS["min"], "minute")]  # fmt: skip
 _YOURS = "{title}, which you {did_it} {ago}"
 _WORDS = {
-    "rhythm": "because you have {done} it about every {every}, last {ago}",
+    "rhythm": "because you have {done} it about every {every}{latest}",
     "had": "because you {did_it_} {ago}",
-    "had_often": "because you have {done} it {times} times, last {ago}",
+    "had_often": "because you have {done} it {how_often}{latest}",
     "looked_at": "because you {did_it_} {ago}",
     "with": "because it is often {done} with " + _YOURS,
     "after": "because people often go on to it after " + _YOURS,
     "also": "because it is {done} by people who {goal} {title}, as you did {ago}",
-    "like": "because it is like {title} ({tag}), which you {did_it} {ago}",
+    "like": "because it is in {tag}, like " + _YOURS,
     "item": "because you {did_title}, {ago}",
     "tag": "because of the tag {tag}, {ago}",
     "new_in": "because it is new in {tag}",
@@ -51,6 +51,7 @@ class Wording:
         words, form = self._shared | facts, _WORDS[kind]
         if time is not None:
             words["ago"], facts["time"] = self.ago(time), _instant(time)
+            words["latest"] = f", most recently {words['ago']}" * (words["ago"] != "recently")
         if deed:
             words["did_it"], words["did_it_"] = " ".join(deed.format("").split()), deed.format("it")
             words["did_title"] = deed.format(facts.get("title"))
@@ -63,6 +64,7 @@ class Wording:
             words["every"] = _every(facts["gap_days"])
         elif kind == "had" and facts["times"] > 1:
             form = _WORDS["had_often"]
+            words["how_often"] = "twice" if facts["times"] == 2 else f"{facts['times']} times"
         elif kind == "item" and deed == "chose {}":
             form = "because of {title}, {ago}"
         elif kind == "also" and words["did_it"] != words["goal"]:

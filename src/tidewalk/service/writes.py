@@ -82,11 +82,13 @@ def add_writes(router: APIRouter, live: Live) -> None:
         def work() -> Any:
             require_type("item", [item], live.start.log.items)
             detail = {name: value for name, value in vars(body).items() if value is not None}
+            added = []
             if body.attributes:
                 known = live.current(time.monotonic_ns()).attribute_samples
                 detail["attributes"] = checked_attributes(body.attributes, known)
+                added = [name for name in detail["attributes"] if name not in known]
             is_new = live.describe_item(item, detail)
-            return {"stored": True, "new": is_new}
+            return {"stored": True, "new": is_new} | ({"new_attributes": added} if added else {})
 
         return await queue.answer(work)
 

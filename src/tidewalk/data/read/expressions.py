@@ -19,30 +19,74 @@ from tidewalk.runtime.jit import Array
 
 USES_TIMES = re.compile(r"(?i)'\d{4}-\d\d-\d\d|(extract|date_part|strftime) *\(")
 _MOST_TYPINGS = 64
+_ORDERING = r"(?<!<)[<>]=? *|\bbetween +"
+_FRACTION = re.compile(
+    r"""('[^']*'|"[^"]*"|`[^`]*`)|(?<![\w.])(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?"""
+)
 
 
 def evaluated(sql: str, option: str, readings: Callable[[str], list[pl.Series]]) -> pl.Series:
     """``readings(name)`` has a column in each type that it may serve as, the likeliest first."""
-    names, expressions = parsed(sql, option)
+    names, meanings = parsed(sql, option)
+    typings = list(islice(product(*map(readings, names)), _MOST_TYPINGS))
     failures = []
-    for expression, columns in product(
-        expressions, islice(product(*map(readings, names)), _MOST_TYPINGS)
-    ):
+    for (expression, probe), columns in product(meanings, typings):
         try:
             frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-            return frame.select(expression).to_series()
+            if probe is not None and pl.String in frame.dtypes:
+                frame.head(1).select(probe)
+            values = frame.select(expression).to_series()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             failures.append(error)
-    reason = str(failures[0]).splitlines()[0]
-    raise SettingError(f"{option} {quoted(sql)} cannot be used: {reason}. {QUOTING}")
+        else:
+            _refuse_dates_as_text(frame, sql, option)
+            return values
+    reason = f"{str(failures[0]).splitlines()[0]}. {QUOTING}"
+    if "str" in reason:
+        reason = next(filter(None, map(_why_no_numbers, typings[0])), reason)
+    raise SettingError(f"{option} {quoted(sql)} cannot be used: {reason}")
 
 
 @lru_cache(256)
-def parsed(sql: str, option: str) -> tuple[list[str], list[pl.Expr]]:
-    """The columns that it names, and what it may mean."""
+def parsed(sql: str, option: str) -> tuple[list[str], list[tuple[pl.Expr, pl.Expr | None]]]:
+    """The columns that it names, and what it may mean, each with a probe.
+
+    Polars refuses to compare text with 30, but compares it with 30.5 letter by letter. So a probe is
+    the same expression with whole numbers.
+    """
     names = list(dict.fromkeys(row_expression(sql, option).meta.root_names()))
-    spellings = dict.fromkeys(_rewritten(sql, typed) for typed in (True, False))
-    return names, [row_expression(spelling, option) for spelling in spellings]
+    if found := re.search(rf"(?i)(?:{_ORDERING})('\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b[^']*')", sql):
+        raise SettingError(f"In {option}, write dates year first, as '2024-01-31', not {found[1]}.")
+    meanings = []
+    for spelling in dict.fromkeys(_rewritten(sql, typed) for typed in (True, False)):
+        whole = _FRACTION.sub(lambda token: token[1] or "1", spelling)
+        probe = None if whole == spelling else row_expression(whole, option)
+        meanings.append((row_expression(spelling, option), probe))
+    return names, meanings
+
+
+def _why_no_numbers(cells: pl.Series) -> str | None:
+    """For a column of text in which some cells have digits."""
+    if cells.dtype != pl.String or not cells.str.contains(r"\d").any():
+        return None
+    odd = cells.filter(parse_numbers(cells, ".").is_null() & ~is_blank(cells))
+    return (
+        f"{quoted(cells.name)} is text, since {quoted(odd[0])} is no number." if len(odd) else None
+    )
+
+
+def _refuse_dates_as_text(frame: pl.DataFrame, sql: str, option: str) -> None:
+    """Only dates that are written year first sort as text does, and a number is no date."""
+    for cells in frame.select(pl.selectors.string() | pl.selectors.numeric()):
+        ordered = rf"(?i)(?<!\w){re.escape(cells.name)}[\"`]? *(?:{_ORDERING})'\d{{4}}-\d\d"
+        if re.search(ordered, sql):
+            text = as_text(cells)
+            odd = text.filter(~text.str.contains(r"^\d{4}-\d\d") & ~is_blank(text))
+            odd = odd.gather(odd.str.contains(r"\d").arg_sort())  # a word is likelier the culprit
+            if len(odd):
+                raise SettingError(
+                    f"{option} compares {quoted(cells.name)} with a date, and {quoted(odd[0])} there is none."
+                )
 
 
 def _rewritten(sql: str, typed_times: bool) -> str:

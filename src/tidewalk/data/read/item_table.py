@@ -1,7 +1,6 @@
 """Item tables: titles, groups, tags and attributes by item."""
 
 import re
-from contextlib import suppress
 from typing import cast
 
 import polars as pl
@@ -11,14 +10,14 @@ from tidewalk.data.ids import Ids, as_text, stack_ids
 from tidewalk.data.item_table import (
     ITEM_TABLE_TYPES,
     MAX_ATTRIBUTES,
+    Columns,
     attributes_of,
     with_attributes,
 )
 from tidewalk.data.log import Events
-from tidewalk.data.read.expressions import as_given, as_truths
+from tidewalk.data.read.attributes import typed
 from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.names import Roles, is_log_header
-from tidewalk.data.read.numbers import is_blank, parse_numbers
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import open_tables
@@ -86,13 +85,21 @@ def with_newer_items(events: Events, options: ReadOptions) -> tuple[Events, str]
 
 
 def attribute_note(table: pl.DataFrame, rows: Rows) -> str:
-    if not (names := list(attributes_of(table))):
+    if not (
+        names := [f"{quoted(name)} ({_sort(c.dtype)})" for name, c in attributes_of(table).items()]
+    ):
         return ""
     has_several = len(rows.kept) > len(table) and len(rows.tables) == 1
     return (
-        f" Its attributes: {', '.join(map(quoted, names[:20]))}{' and more' * (len(names) > 20)}."
+        f" Its attributes: {', '.join(names[:20])}{' and more' * (len(names) > 20)}."
         + " An item with several rows has its last value of each." * has_several
     )
+
+
+def _sort(dtype: pl.DataType) -> str:
+    if dtype == pl.Boolean:
+        return "true or false"
+    return "number" if dtype.is_numeric() else "time" if dtype.is_temporal() else "text"
 
 
 def _attribute_names(rows: Rows) -> list[str]:
@@ -107,50 +114,11 @@ def _attribute_names(rows: Rows) -> list[str]:
     return list(names.values())[:MAX_ATTRIBUTES]
 
 
-def _attributes(rows: Rows, options: ReadOptions) -> dict[str, pl.Series]:
-    given = {
-        name: cells for name in _attribute_names(rows) if (cells := rows.named(name)) is not None
-    }
-    decimal = options.get("decimal") or _decimal_mark(given, rows.habits)
-    return {name: _typed(cells, decimal) for name, cells in given.items()}
-
-
-def _decimal_mark(columns: dict[str, pl.Series], habits: Habits) -> str | None:
-    """A price of 12,50 settles what a stock of 1.250 is."""
-    for cells in filter(_may_be_numbers, columns.values()):
-        with suppress(DataError):
-            parse_numbers(cells, None, habits)
-    return habits.get("decimal mark") or None
-
-
-def _may_be_numbers(cells: pl.Series) -> bool:
-    """Not codes with leading zeros, which would be shown without them."""
-    if cells.dtype != pl.String:
-        return False
-    filled = cells.filter(~is_blank(cells))
-    return not filled.head(100).str.contains(r"\p{L}{2}").any() and (
-        not filled.str.contains(r"^\s*0\d").any()
+def _attributes(rows: Rows, options: ReadOptions) -> Columns:
+    given = {name: rows.named(name) for name in _attribute_names(rows)}
+    return typed(
+        {n: c for n, c in given.items() if c is not None}, options.get("decimal"), rows.habits
     )
-
-
-def _typed(cells: pl.Series, decimal: str | None) -> pl.Series:
-    """Numbers that could be read in two ways stay text, and are refused only when used."""
-    if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        cells = cells.cast(pl.String)
-    if cells.dtype.is_float():
-        return cells.cast(pl.String).cast(pl.Float64).fill_nan(None)  # a float32 9.99 stays 9.99
-    if cells.dtype != pl.String:
-        return cells
-    cells = cells.str.strip_chars().replace("", None)
-    if not cells.count():
-        return cells
-    if cells.drop_nulls()[0].lower() in ("true", "false") and (truths := as_truths(cells)):
-        return truths[0]
-    with suppress(DataError):
-        numbers = as_given(cells, decimal, Habits())[0] if _may_be_numbers(cells) else cells
-        if numbers.dtype == pl.Float64 and numbers.count():
-            return numbers.cast(pl.Int64) if (numbers == numbers.floor()).all() else numbers
-    return cells
 
 
 def count_matches(table: pl.DataFrame, items: Ids, name: str) -> int:

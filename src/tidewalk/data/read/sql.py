@@ -67,16 +67,22 @@ def row_expression(sql: str, option: str) -> pl.Expr:
     unusable = f"{option} {quoted(sql)} cannot be used:"
     if reason := next(filter(None, starmap(_objection, pairs)), None):
         raise SettingError(f"{unusable} {reason}")
-    depth = max(accumulate((one.text == "(") - (one.text == ")") for one in tokens), default=0)
-    if depth > DEEPEST or sum(starmap(_is_operator, pairs)) > MOST_OPERATORS:
+    depths = [0, *accumulate((one.text == "(") - (one.text == ")") for one in tokens)]
+    if min(depths) < 0 or depths[-1]:
+        raise SettingError(f"{unusable} its brackets do not pair up.")
+    if max(depths) > DEEPEST or sum(starmap(_is_operator, pairs)) > MOST_OPERATORS:
         raise LimitError(
             f"{option} may have {MOST_OPERATORS} operators, and brackets {DEEPEST} deep. "
             "For many values, use IN (...)."
         )
     try:
-        return pl.sql_expr("".join(map(_spelled, tokens)))
+        # In brackets, or Polars would pass over whatever follows a whole expression.
+        return pl.sql_expr(f"({''.join(map(_spelled, tokens))})")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
-        raise SettingError(f"{unusable} {str(error).splitlines()[0]}. {QUOTING}") from error
+        reason = str(error).splitlines()[0]
+        if reason.startswith("unable to parse"):
+            reason = "it is no whole SQL expression, as price < 20 and 1 + margin are"
+        raise SettingError(f"{unusable} {reason}. {QUOTING}") from error
 
 
 def refuse_growth(sql: str) -> None:
