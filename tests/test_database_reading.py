@@ -96,11 +96,11 @@ def test_a_function_in_a_query_cannot_write(postgres):
 
 
 def test_an_error_in_the_last_row_is_no_shorter_log(postgres):
-    query = (
-        "SELECT n AS user_id, 1 / (9999 - n) AS item, now() AS time FROM generate_series(1, 9999) n"
-    )
+    query = "SELECT n AS user_id, 1 / (40000 - n) AS item, now() AS time FROM generate_series(1, 40000) n"
     with pytest.raises(tw.DataError, match="division by zero"):
         tw.read(postgres, query=query)
+    for rows in 2**15, 2**15 + 1:  # around the size of a chunk
+        assert len(tw.read(postgres, query=query.replace("1, 40000", f"1, {rows}"))) == rows
 
 
 def test_the_item_table_may_be_in_the_same_database_or_another(database, tmp_path):

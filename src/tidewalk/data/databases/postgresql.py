@@ -1,7 +1,7 @@
 """PostgreSQL. Rows travel by COPY, as CSV that Polars reads and writes."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -76,12 +76,11 @@ class PostgreSQL(Connection):
         names, kinds = [one.name for one in shape.description], self._kinds(shape.description)
         own = [f"c{position}" for position in range(len(names))]
         cells = [_SENT_AS.get(kind, "{}").format(c) for c, kind in zip(own, kinds, strict=True)]
-        data = self._copied(f"SELECT {', '.join(cells)} FROM ({query}) AS q ({', '.join(own)})")
-        schema = {c: _PARSED.get(kind, pl.String) for c, kind in zip(own, kinds, strict=True)}
-        rows = pl.read_csv(data, has_header=False, schema=schema, raise_if_empty=False)
+        chunks = self._copied(f"SELECT {', '.join(cells)} FROM ({query}) AS q ({', '.join(own)})")
+        rows = pl.concat(_parsed(chunk, dict(zip(own, kinds, strict=True))) for chunk in chunks)
         return Fetched(
             [
-                (_DECODERS[kind](column) if kind in _DECODERS else column).alias(name)
+                (_OF_WHOLE[kind](column) if kind in _OF_WHOLE else column).alias(name)
                 for column, kind, name in zip(rows, kinds, names, strict=True)
             ],
             [name for name, kind in zip(names, kinds, strict=True) if kind == "uuid"],
@@ -118,18 +117,32 @@ class PostgreSQL(Connection):
         )
         return [known[oid] for oid in oids]
 
-    def _copied(self, query: str) -> bytes:
-        """Through libpq itself. A row is a message, and psycopg's loop over them takes twice as long."""
-        link, data = self.driver.pgconn, io.BytesIO()
-        results = [link.exec_(f"COPY ({query}) TO STDOUT CSV".encode())]
-        if results[0].status == psycopg.pq.ExecStatus.COPY_OUT:
+    def _copied(self, query: str) -> Iterator[bytes]:
+        """Some rows at a time, so that they are parsed while the server makes the next.
+
+        A row is a message, and psycopg's own loop over them takes twice as long as libpq's calls.
+        """
+        link = self.driver.pgconn
+        result = link.exec_(f"COPY ({query}) TO STDOUT CSV".encode())
+        is_open = result.status == psycopg.pq.ExecStatus.COPY_OUT
+        while is_open:
+            data = io.BytesIO()
             receive, keep = link.get_copy_data, data.write
-            while keep(receive(0)[1]):
-                pass
-            results = list(iter(link.get_result, None))
-        if results[0].status != psycopg.pq.ExecStatus.COMMAND_OK:
-            raise psycopg.errors.error_from_result(results[0])
-        return data.getvalue()
+            for _ in range(_ROWS_AT_ONCE):
+                if not keep(receive(0)[1]):
+                    is_open, (result,) = False, iter(link.get_result, None)
+                    break
+            yield data.getvalue()
+        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
+
+
+def _parsed(data: bytes, kinds: dict[str, str]) -> pl.DataFrame:
+    schema = {name: _PARSED.get(kind, pl.String) for name, kind in kinds.items()}
+    rows = pl.read_csv(data, has_header=False, schema=schema, raise_if_empty=False)
+    return rows.with_columns(
+        _OF_PARTS[kind](rows[name]) for name, kind in kinds.items() if kind in _OF_PARTS
+    )
 
 
 def _bytes(cells: pl.Series) -> pl.Series:
@@ -165,12 +178,15 @@ def _lists(cells: pl.Series) -> pl.Series:
 
 
 _instants = partial(_counted, width=pl.Int64, per_day=86_400 * 10**6)
-_DECODERS: dict[str, Callable[[pl.Series], pl.Series]] = {
+_OF_PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "timestamptz": partial(_instants, dtype=pl.Datetime("us", "UTC")),
     "timestamp": partial(_instants, dtype=pl.Datetime("us")),
     "date": partial(_counted, width=pl.Int32, per_day=1, dtype=pl.Date()),
     "bool": lambda cells: cells == "t",
     "bytea": _bytes,
+}
+# These choose a type from all of a column's cells.
+_OF_WHOLE = {
     "numeric": _numeric,
     "money": _numeric,
     "array": _lists,
