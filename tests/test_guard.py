@@ -50,6 +50,7 @@ PASSING = {
     "one order of new items": DAY.with_columns(user=USER.first(), item=pl.format("Q{}x", NUMBER)),
     "a sale": day_and(2000, user=pl.format("u{}", 5000 + 7 * NUMBER)),
     "a sale to a new series of users": day_and(500, user=pl.format("new{}", NUMBER)),
+    "a few of a new series": day_and(40, user=pl.format("new{}", 9 * NUMBER + 5)),
     "only new sign-ups": DAY.with_columns(user=pl.format("u{}", 600 + NUMBER)),
     "a launch": day_and(900, item=pl.format("P{}", 1000 + 3 * NUMBER)),
     "a launch of a new series": day_and(400, item=pl.format("NEW-{}", NUMBER % 250)),
@@ -88,6 +89,15 @@ def test_a_broken_feed_is_refused_unless_forced(fitted, batch, words):
     with pytest.raises(tw.DataError, match=f"{words}.*--force"):
         fitted.update(batch)
     assert len(fitted.update(batch, force=True).events) > len(LOG)
+
+
+def test_half_a_feed_is_noticed_where_some_codes_end_in_letters():
+    coded = pl.when(ITEM.str.contains("[05]$")).then(ITEM + "A").otherwise(ITEM)
+    batch = days(60, 9).with_columns(coded)
+    with pytest.raises(tw.DataError, match="another spelling"):
+        tw.Popular().fit(LOG.with_columns(coded)).update(
+            batch.with_columns(item=pl.when(NUMBER % 2 == 0).then(SKU).otherwise(ITEM))
+        )
 
 
 def test_a_form_that_was_forced_in_passes_from_then_on(fitted):

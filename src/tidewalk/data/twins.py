@@ -6,6 +6,7 @@ import polars as pl
 from tidewalk.runtime.jit import Array
 
 _ENOUGH_TO_MISS = 10  # events that some ids should have had, for their absence to tell
+_TOO_CLOSE = 0.01  # the chance of so narrow a range of numbers
 
 
 def twins(
@@ -62,9 +63,11 @@ def _is_new_series(group: pl.DataFrame, alike: pl.DataFrame, old: pl.DataFrame) 
     numbers = group["core"].cast(pl.Int64, strict=False).drop_nulls().to_numpy()
     if not len(numbers) or numbers.max() >= 2**62:
         return False
-    span = int(np.ptp(numbers)) + 1
-    if numbers.min() <= 1 and 2 * len(numbers) >= span:
+    if numbers.min() <= 1 and 2 * len(numbers) > np.ptp(numbers):
         return True
-    # Any other run of numbers might have matched as well.
-    shifted = pl.Series(numbers + span).cast(pl.String).is_in(old["core"].implode())
-    return 2 * shifted.sum() >= len(alike)
+    # Known ids under a new name would be spread over the known numbers, as the others are.
+    known = old.with_columns(pl.col("core").cast(pl.Int64, strict=False)).drop_nulls("core")
+    is_within = known["core"].is_between(numbers.min(), numbers.max()).to_numpy()
+    weights = known["usual"].to_numpy(), known["now"].to_numpy() > 0
+    share = max(weight[is_within].sum() / (weight.sum() + 1) for weight in weights)
+    return len(numbers) * share ** (len(numbers) - 1) < _TOO_CLOSE
