@@ -1,15 +1,18 @@
 """Sessions, kinds of event and baskets over HTTP."""
 
+import asyncio
 import random
 import time
 from datetime import UTC, datetime
 
+import httpx
 import polars as pl
 import pytest
 from serving import Service
 from support import SHOP
 
 import tidewalk as tw
+from tidewalk.service.answers import Answers
 
 T = 1_782_000_000
 COLUMNS = ["time", "session", "user", "item", "kind"]
@@ -241,3 +244,41 @@ def test_an_event_needs_a_user_or_a_session(tmp_path):
         )
         assert "Event 1 needs a user or a session" in refused.text
         assert not service.live.overlay.changes
+
+
+def test_lists_that_are_made_together_equal_those_made_alone(tmp_path, monkeypatch):
+    with Service(SHOP, tmp_path / "store.db", "auto") as service:
+        events = [{"user": user, "item": f"P1{k}1"} for k, user in enumerate(["ada", "ben", "new"])]
+        events += [
+            {"user": "cleo", "item": "P101", "kind": "dislike"},
+            {"user": "dev", "item": "?"},
+        ]
+        events += [
+            {"session": "s", "item": "P120"},
+            {"user": "eli", "item": "P130", "kind": "view"},
+        ]
+        sent = {"events": [event | {"time": "2026-06-25T12:00:00"} for event in events]}
+        assert service.http.post("/v1/events", json=sent).status_code == 200
+        users = ["ada", "ben", "new", "cleo", "dev", "eli", "fay", "gus", "ada", "nobody"]
+        paths = [f"/v1/users/{user}/recommendations" for user in users]
+        paths += ["/v1/sessions/s/recommendations"]
+        sizes, for_people = [], Answers.for_people
+
+        def counted(self, names, options):
+            sizes.append(len(names))
+            return for_people(self, names, options)
+
+        monkeypatch.setattr(Answers, "for_people", counted)
+
+        async def together(query):
+            transport = httpx.ASGITransport(service.http.app)
+            async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as http:
+                answers = await asyncio.gather(*(http.get(path, params=query) for path in paths))
+            return [answer.json() for answer in answers]
+
+        # Light work then always runs on the event loop, once all have arrived.
+        monkeypatch.setattr("tidewalk.service.queues._QUICK_SECONDS", 1e9)
+        for query in {"n": 5}, {"again": 2, "due": True}, {"only": "P101"}:
+            alone = [service.get(path, **query) for path in paths]
+            assert asyncio.run(together(query)) == alone
+        assert sizes == [len(users)] * 3

@@ -33,6 +33,8 @@ class BlendScorer(Scorer):
     that those never depend on which lists were asked for earlier.
     """
 
+    is_same_in_batches = True
+
     def __init__(self, jobs: Jobs, repeats: bool) -> None:
         super().__init__(jobs.events, rounded_duration(jobs.horizon / 4))
         self._jobs, self._repeats, self._kept = jobs, repeats, list(jobs.blends)

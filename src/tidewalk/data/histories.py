@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -112,6 +113,24 @@ class Histories:
             tags.joined(tagging.of_item.take(item)),
             strength,
         )
+
+    @classmethod
+    def of_each(cls, singles: list["Histories"]) -> "Histories":
+        """A query for each of these, which have one query each and the same `shape`."""
+        first, time = singles[0], np.concatenate([one.time for one in singles])
+        names = [name for name in ("item", *_OPTIONAL) if getattr(first, name) is not None]
+        columns = {name: np.concatenate([getattr(one, name) for one in singles]) for name in names}
+        query = np.arange(len(singles), dtype=np.int32).repeat([len(one.time) for one in singles])
+        tags = Ragged.from_lengths(
+            np.concatenate([one.tags.lengths for one in singles]),
+            np.concatenate([one.tags.values for one in singles]),
+        )
+        joined = cls(len(singles), query, time, tags=tags, is_sequence=first.is_sequence, **columns)
+        return joined.take(time.argsort(kind="stable"))
+
+    @cached_property
+    def shape(self) -> tuple[bool, ...]:
+        return self.is_sequence, *(getattr(self, name) is None for name in _OPTIONAL)
 
     @property
     def has_had(self) -> Array:

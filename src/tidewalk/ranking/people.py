@@ -100,6 +100,22 @@ class People:
         added = continuing.of_person(events, code, rows, is_sequence=False)
         return cls(code, in_visit=in_visit, **added._asdict())
 
+    @classmethod
+    def joined(cls, singles: list["People"]) -> "People":
+        """People of one query each, and of one `shape`, as a batch without their ids."""
+        if len(singles) == 1:
+            return singles[0]
+        code, parts = np.concatenate([one.code for one in singles]), [one.newer for one in singles]
+        newer = None if parts[0] is None else Histories.of_each([*filter(None, parts)])
+        return cls(code, newer=newer, in_visit=singles[0].in_visit)
+
+    @property
+    def shape(self) -> tuple[object, ...] | None:
+        """What those who are `joined` must have in common. None if these cannot be."""
+        if self.unknown_items or self.rejected or self.rewritten is not None:
+            return None
+        return self.in_visit, self.newer and self.newer.shape
+
     @property
     def size(self) -> int:
         return len(self.code)

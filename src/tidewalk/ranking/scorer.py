@@ -85,6 +85,8 @@ class Scorer:
     """Whether rows carry their popularity as their score."""
     could_be_approximate = False
     """Whether the approximate solver would be quicker on a large log."""
+    is_same_in_batches = False
+    """Whether a list is the same to the bit, whoever else is scored with it."""
     impersonal_kind = "trend"
     """The kind of a share that came through nothing of the user's."""
 

@@ -40,7 +40,8 @@ def kernel(function: Function) -> Function:
     only_one: dict[object, Callable[..., Any] | None] = {}
 
     def call(*arguments: Any) -> Any:
-        classes = tuple(map(type, arguments))
+        last = arguments[-1]  # lanes, if it is a plain tuple, whose length is part of its type
+        classes = (*map(type, arguments), type(last) is tuple and len(last))
         if usual := only_one.get(classes):
             try:
                 return usual(*arguments)

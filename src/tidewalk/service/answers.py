@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tidewalk.data.histories import Row
@@ -42,24 +41,21 @@ class Answers:
         people = self._named(self.pending.people(person), [person], options)
         return self._lists(self._fitted.scorer, people, options)[0]
 
-    def for_session(self, session: str, options: Options) -> Rows:
-        return self.for_person(self.pending.owner_of(session), options)
+    def for_people(self, names: list[str], options: Options) -> dict[str, Rows]:
+        if len(names) == 1:
+            return {names[0]: self.for_person(names[0], options)}
+        alike: dict[object, dict[str, People]] = {}
+        for name in names:
+            person = self.pending.people(name)
+            alike.setdefault(person.shape or name, {})[name] = person
+        lists: dict[str, Rows] = {}
+        for group in alike.values():
+            people = self._named(People.joined([*group.values()]), [*group], options)
+            lists |= zip(group, self._lists(self._fitted.scorer, people, options), strict=True)
+        return lists
 
     def for_users(self, users: list[str], options: Options) -> Rows:
-        pending, lists = self.pending, dict[str, Rows]()
-        for in_visit in False, True:
-            plain = [
-                user
-                for user in dict.fromkeys(users)
-                if user not in pending.rows_of and pending.is_in_visit(user) == in_visit
-            ]
-            if plain:
-                people = People(np.concatenate([*map(pending.code_of, plain)]), in_visit=in_visit)
-                found = self._lists(
-                    self._fitted.scorer, self._named(people, plain, options), options
-                )
-                lists |= zip(plain, found, strict=True)
-        lists |= {user: self.for_person(user, options) for user in set(users) - lists.keys()}
+        lists = self.for_people(users, options)
         return [{"user": self._log.users.like([user])[0], "items": lists[user]} for user in users]
 
     def for_visitor(self, visit: Visit, options: Options) -> Rows:

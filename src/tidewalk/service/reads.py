@@ -1,6 +1,7 @@
 """The /v1 routes that read."""
 
 import io
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any
@@ -19,12 +20,14 @@ from tidewalk.service.queues import Queue
 from tidewalk.service.reader import Reader
 from tidewalk.service.refusals import in_http_terms
 from tidewalk.service.schemas import Length, Listed, Text, Together
+from tidewalk.service.sharing import Request, Sharing
 
 _LIGHT_SLOTS = 100
 
 
 def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
     quick, heavy = Queue(threads, 128), Queue(1, 16)  # so that no batch holds up single lists
+    sharing = Sharing(reader.live)
     item_query: Any = with_rules("ItemQuery", Page, "items")
     list_query: Any = with_rules("ListQuery", parameters.WithReasons, "items", "pairs")
     users_body: Any = with_rules("UsersBody", parameters.Users, "items", "pairs")
@@ -68,15 +71,20 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
         demands = warming.demands_of(options)
         return read("items", lambda answers: work(answers, options), quick, demands, is_light)
 
+    async def shared(query: Page, person: Callable[[Answers], str]) -> Response:
+        request = Request(query, person, time.monotonic_ns())
+        with sharing.waiting(request):
+            return await listed(query, partial(sharing.rows, request))
+
     @route("GET", "/users/{user}/recommendations", Listed)
     async def user_list(user: InPath, query: Annotated[list_query, Query()]) -> Response:
         """A user's list, which reflects every acknowledged event of theirs."""
-        return await listed(query, lambda answers, options: answers.for_person(user, options))
+        return await shared(query, lambda answers: user)
 
     @route("GET", "/sessions/{session}/recommendations", Listed)
     async def session_list(session: InPath, query: Annotated[list_query, Query()]) -> Response:
         """A visit's list. Once someone has logged in to the visit, it is that user's."""
-        return await listed(query, lambda answers, options: answers.for_session(session, options))
+        return await shared(query, lambda answers: answers.pending.owner_of(session))
 
     @route("POST", "/visitors/recommendations", Listed)
     async def visitor_list(body: visitor_body) -> Response:

@@ -1,0 +1,56 @@
+"""Lists that are asked for at the same time, and in the same way, are made in one batch."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tidewalk.service.answers import Answers, Rows
+from tidewalk.service.live import Live
+from tidewalk.service.parameters import Options
+
+_LARGEST_BATCH = 32
+
+
+@dataclass(eq=False)
+class Request:
+    """``query`` is its parameters, which are one object for all who give the same."""
+
+    query: object
+    person: Callable[[Answers], str]
+    arrived: int
+    rows: Rows | None = None
+
+
+class Sharing:
+    """Nobody waits for others: the first request to get its turn answers those behind it too."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._waiting: dict[Request, None] = {}
+
+    @contextmanager
+    def waiting(self, request: Request) -> Iterator[None]:
+        self._waiting[request] = None
+        try:
+            yield
+        finally:
+            self._waiting.pop(request, None)
+
+    def rows(self, request: Request, answers: Answers, options: Options) -> Rows:
+        self._waiting.pop(request, None)
+        if request.rows is None and answers.snapshot.fitted.scorer.is_same_in_batches:
+            others = [other for other in list(self._waiting) if other.query is request.query]
+            if others:
+                self._answer([request, *others[: _LARGEST_BATCH - 1]], options)
+        # An empty list is made again, for the note that says why.
+        return request.rows or answers.for_person(request.person(answers), options)
+
+    def _answer(self, batch: list[Request], options: Options) -> None:
+        for one in batch:
+            self._waiting.pop(one, None)
+        # The last to arrive must see its own events too.
+        answers = Answers(self._live.current(max(one.arrived for one in batch)), self._live.hidden)
+        people = [one.person(answers) for one in batch]
+        lists = answers.for_people(people, options)
+        for one, person in zip(batch, people, strict=True):
+            one.rows = lists[person]
