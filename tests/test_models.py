@@ -98,6 +98,20 @@ def test_durations_round_trip(duration):
     assert parse_duration(format_duration(duration), "x") == duration
 
 
+def test_durations_may_be_in_words():
+    spellings = {
+        "30 days": "30d",
+        "2 Weeks": "14d",
+        "1 hour": "1h",
+        "90mins": "90min",
+        "5 ms": "5ms",
+    }
+    assert {text: format_duration(parse_duration(text, "x")) for text in spellings} == spellings
+    assert tw.model(str(tw.model("popular:half_life=30 days"))) == tw.Popular(half_life="30d")
+    with pytest.raises(tw.SettingError, match="months and years in days"):
+        parse_duration("3 months", "x")
+
+
 def test_tag_graphs_say_how_to_give_tags():
     with pytest.raises(tw.DataError, match="--tags-col"):
         tw.TCSTG().fit(frame(log("0 ann tea")))

@@ -22,7 +22,22 @@ YEAR = 365 * DAY
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _LONGEST = 100_000 * YEAR  # sums of times and durations stay within 64 bits
-_PATTERN = re.compile(r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20}) ?([a-z]+)", re.ASCII)
+_PATTERN = re.compile(r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20}) *([a-z]+)", re.ASCII)
+_WORDS = {
+    "us": "microsecond",
+    "ms": "millisecond",
+    "s": "second sec",
+    "min": "minute min",
+    "h": "hour hr",
+    "d": "day",
+    "w": "week wk",
+}
+_SIZES = UNITS | {
+    word + end: UNITS[unit]
+    for unit, words in _WORDS.items()
+    for word in words.split()
+    for end in ("", "s")
+}
 
 
 def parse_duration(value: object, name: str) -> timedelta:
@@ -33,13 +48,14 @@ def parse_duration(value: object, name: str) -> timedelta:
     """
     if isinstance(value, timedelta):
         length = value // MICROSECOND
-    elif (match := _PATTERN.fullmatch(str(value).strip().lower())) and match[2] in UNITS:
+    elif (match := _PATTERN.fullmatch(str(value).strip().lower())) and match[2] in _SIZES:
         whole, _, fraction = match[1].partition(".")
-        length = int(whole + fraction) * UNITS[match[2]] // 10 ** len(fraction)
+        length = int(whole + fraction) * _SIZES[match[2]] // 10 ** len(fraction)
     else:
         raise SettingError(
-            f"{name} must be a positive number with a unit, such as 90s, 30min, 12h, 15d or 2w, "
-            f"not {quoted(value)}. The units are {', '.join(UNITS)}."
+            f"{name} must be a positive number with a unit, such as 90s, 30min, 12h, 15 days or "
+            f"2w, not {quoted(value)}. The units are {', '.join(UNITS)}, or those in words. Give "
+            "months and years in days."
         )
     if not 0 < length <= _LONGEST:
         raise SettingError(f"{name} must be from 1us to 100,000 years, not {quoted(value)}.")
