@@ -28,6 +28,9 @@ def pairs(events):
         "user,follows\nada,ben\nlurker,ada\n",
         "follows;user\r\nben;ada\r\nada;lurker\r\n",
         "ada;ben\nlurker;ada\n",
+        "ada,ben,\nlurker,ada,\n",
+        "sep=,\nada,ben\nlurker,ada\n",
+        "sep=;\nada;ben;;\nlurker;ada;;\n",
         "user_id\tfollower_id\nben\tada\nada\tlurker\n",
         "Customer,Trusted User,note\nada,ben,x\nlurker, ada ,y\n",
         "user,follows\nada,ben\nada,ben\nada,ada\nada,\n(not set),ben\nlurker,ada\n",
@@ -46,6 +49,10 @@ def test_a_table_is_read_as_people_write_it(tmp_path, text):
     [
         ("idol,fan\nben,ada\n", "no user column.*--follows-columns"),
         ("ada,ben,1\nben,ada,1\n", "no header.*--follows-columns"),
+        ("user,time\nada,2026-01-01\n", "no follows column"),
+        ("ada,2026-01-01\nben,2026-01-02\n", "No followed id"),
+        ("user,follows\nada,P101\n", "No followed id in the follows table"),
+        ("user,x,follows,met\nada,,ben,2026-01-01\n", "'met' holds dates.*user,_,follows,time"),
         ("user,follows\n7,8\n", "No id in the follows table"),
         ("user,follows,time\nada,ben,2026-01-01\nben,ada,soon\n", "line 3: cannot read the time"),
     ],
@@ -54,6 +61,45 @@ def test_a_doubtful_table_is_refused(tmp_path, text, words):
     (tmp_path / "follows.csv").write_text(text)
     with pytest.raises(tw.DataError, match=words):
         tw.read(SHOP, follows=tmp_path / "follows.csv")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "ben,é",
+        "ben, é,",
+        "ben|é",
+        "ben; é",
+        "ben é",
+        '["ben", "\\u00e9"]',
+        "['ben', 'é']",
+        "{ben,é}",
+    ],
+)
+def test_a_cell_of_text_may_be_a_list(cell):
+    follows = table(("ada", cell), ("ben", "[]"), ("zoe", "ada"))
+    assert pairs(tw.read(SHOP, follows=follows)) == [("ada", "ben"), ("ada", "é"), ("zoe", "ada")]
+
+
+def test_an_id_that_holds_a_separator_stays_whole():
+    log = pl.DataFrame({"user": ["Lee, Ann", "Ann", "x|1"], "item": "a", "time": "2024-01-01"})
+    rows = [("Ann", "Lee, Ann"), ("Ann", "Roe, Ann"), ("Ann", "x|1"), ("Ann", "x|2")]
+    assert pairs(tw.read(log, follows=table(*rows))) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("user,follows,date_followed\n", None),
+        ("fan,leader,when\n", "user,follows,time"),
+        ("", "user,follows,time"),
+    ],
+)
+def test_dates_are_kept_and_a_header_is_no_follow(tmp_path, text, columns):
+    (tmp_path / "f.csv").write_text(f"{text}ada,ben,2024-01-02\nlurker,ada,2024-01-02\n")
+    events = tw.read(SHOP, follows=tmp_path / "f.csv", follows_columns=columns)
+    assert events.follows.table.rows() == [(*pair, 1_704_153_600_000_000) for pair in PAIRS]
+    assert "Skipped" not in events.notes[-1]
 
 
 def test_columns_can_be_named_and_ids_match_as_text(tmp_path):
@@ -100,7 +146,9 @@ def test_follows_are_saved_added_to_and_taken_out(cli, tmp_path):
     assert after("remove", "m.tidewalk", "--user", "lurker") == [("ada", "ben"), ("ben", "zoe")]
     with zipfile.ZipFile("m.tidewalk") as archive:
         assert not any(b"lurker" in archive.read(name) for name in archive.namelist())
-    assert after("remove", "m.tidewalk", "--unfollow", "first.csv") == [("ben", "zoe")]
+    for words in "Removed 1 follow.", "Removed 0 follows.":
+        assert words in cli("remove", "m.tidewalk", "--unfollow", "first.csv").err
+    assert pairs(tw.load("m.tidewalk").events) == [("ben", "zoe")]
     assert cli("update", "m.tidewalk").refuses("--follows")
     assert cli("recommend", SHOP, "--follows", "more.csv", "-o", "more.csv").refuses("an input")
 

@@ -22,7 +22,7 @@ from tidewalk.data.read.times import ABSURD_GAP, absurd_times
 from tidewalk.data.record import Record
 from tidewalk.data.visits import owners
 from tidewalk.durations import format_instant
-from tidewalk.errors import DataError, SettingError
+from tidewalk.errors import DataError, SettingError, counted
 from tidewalk.runtime.jit import Array
 
 logger = logging.getLogger("tidewalk")
@@ -137,8 +137,9 @@ def without(
 ) -> Events:
     """Events are matched by time, user and item; anonymous ones by session; and by any kind."""
     record, follows = events.rows, events.follows
-    if unfollow is not None and follows:
-        follows = follows.less(read_follows(unfollow, events, {})[0])
+    if unfollow is not None:
+        unwanted = read_follows(unfollow, events, {})[0]
+        follows = follows and follows.less(unwanted)
     gone = np.zeros(len(record), bool)
     if users is not None:
         named = events.aliases.same_people(map(id_text, as_list(users)), events.users)
@@ -150,7 +151,10 @@ def without(
     left = events.with_rows(record.take(~gone))
     if not left:
         raise DataError("That would remove every event, and a model needs at least one.")
-    logger.info("Removed %d events.", gone.sum())
+    lost = len(events.follows.table) - len(follows.table) if events.follows and follows else 0
+    removed = [counted(int(gone.sum()), "event")] if gone.any() or unfollow is None else []
+    removed += [counted(lost, "follow")] if lost or unfollow is not None else []
+    logger.info("Removed %s.", " and ".join(removed))
     return replace(left, aliases=left.aliases.among(left.rows.columns), follows=follows)
 
 

@@ -35,7 +35,8 @@ def fit(rows: Rows, roles: Roles) -> tuple[int, ...]:
 
 
 def find_header(rows: Rows, roles: Roles, source: str) -> Header:
-    filled = [index for index, row in enumerate(rows) if used_width(row)]
+    start = int(bool(rows) and bool(re.fullmatch(r"sep=.?", "".join(rows[0]))))  # Excel's hint
+    filled = [index for index, row in enumerate(rows) if index >= start and used_width(row)]
     if not filled:
         raise DataError(f"{source} is empty.")
     if max(map(len, rows)) > MAX_COLUMNS:
@@ -48,7 +49,7 @@ def find_header(rows: Rows, roles: Roles, source: str) -> Header:
         if replaced:
             own = rows[best][: used_width(rows[best])]
             return Header(names_for(roles.headless, len(own), own), best + 1)
-        return Header(names_for(roles.headless, _commonest_width(rows)), 0)
+        return Header(names_for(roles.headless, _commonest_width(rows[start:])), start)
     if roles.recognised(rows[best]) < 2 and not is_header:
         width = _commonest_width(rows)
         best = next(index for index in filled if len(rows[index]) >= width)

@@ -130,7 +130,8 @@ FOLLOWS: dict[str, Tiers] = {
     ],
     "time": [
         *LOG["time"][:2],
-        _names("followed follow trusted added", "at on date time since") | _names("since created"),
+        _names("followed follow trusted added", "at on date time since") | _names("since created")
+        | _names("date time", "followed trusted added created") | _names("following", "since date"),
     ],
 }  # fmt: skip
 
