@@ -1,6 +1,7 @@
 """The reports, as a browser shows them."""
 
 import re
+import shlex
 from pathlib import Path
 
 import browser
@@ -160,6 +161,17 @@ def test_the_tuning_report_says_what_to_run_and_what_matters(cli, log, show):
     assert page.inner_text("#headline") in finished.err
     assert "half_life" in page.inner_text("#effects")
     assert SCRIPT in page.inner_text("#top-items")
+    assert tw.Popular.half_life.help in page.inner_text("#meanings")
+    compare = page.locator("#next code").first.inner_text()
+    assert compare in finished.err
+    assert shlex.split(compare)[1:7] == ["evaluate", log, "-m", finished.out.strip(), "-m", "auto"]
+
+
+def test_a_lead_that_could_be_chance_is_no_reason_to_run_the_tuned_model():
+    tuning = tw.tune("tcstg", tw.read(SHOP, tags_col="category"), trials=5)
+    what, why = tuning.advice
+    assert tuning.best == tuning.winner and "could be chance" in why
+    assert what.startswith("Tuning made no clear difference")
 
 
 def test_the_lift_report(cli, log, show):

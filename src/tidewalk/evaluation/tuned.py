@@ -10,6 +10,7 @@ import polars as pl
 from tidewalk.evaluation.backtest import RecentPopular
 from tidewalk.evaluation.caveats import MOSTLY
 from tidewalk.evaluation.effects import NEAR_BEST, Effect, effects_of, in_order
+from tidewalk.evaluation.next_steps import against_default
 from tidewalk.evaluation.ranges import Range
 from tidewalk.evaluation.results import Evaluation
 from tidewalk.evaluation.summary import plain_name
@@ -87,6 +88,8 @@ class Tuning:
         why = f"On {windows}, it scored {self._lead(self.winner, self.untuned)} the untuned model."
         if self.evaluation.best != leader and self.evaluation.best in self.evaluation.baselines:
             why += f" Yet {plain_name(self.evaluation.best)} did better."
+        if not self.evaluation.gap(self.winner, self.untuned).is_clear:
+            return f"Tuning made no clear difference to {name}: run it tuned or untuned.", why
         return f"Run the tuned {name}.", why
 
     @property
@@ -178,7 +181,8 @@ class Tuning:
         return self.evaluation.renamed(str(self.winner), self._label)
 
     def __repr__(self) -> str:
-        return "\n".join([*self.notes, str(self._labelled), " ".join(self.advice)])
+        lines = [*self.notes, str(self._labelled), " ".join(self.advice)]
+        return "\n".join([*lines, *map(" ".join, against_default(self.evaluation, self))])
 
 
 def near_best(history: list[Trial], settings: Iterable[str], metric: str) -> pl.DataFrame:

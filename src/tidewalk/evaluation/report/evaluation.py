@@ -4,6 +4,7 @@ import base64
 from typing import TYPE_CHECKING
 
 from tidewalk.data.profile import Profile, describe
+from tidewalk.evaluation.next_steps import next_steps
 from tidewalk.evaluation.report.examples import examples
 from tidewalk.evaluation.report.facts import evaluation_facts, period, tested
 from tidewalk.evaluation.report.figures import NARROW, WIDE, evaluation_figures, sensitivity_figure
@@ -56,6 +57,7 @@ def write_evaluation_report(
         tuning=tuning,
         summary=summary,
         examples=examples(evaluation, summary.model),
+        steps=next_steps(evaluation, tuning),
         facts=evaluation_facts(evaluation, tuning),
         dates=period(*tested(evaluation)),
         profile=profile,
