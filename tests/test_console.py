@@ -230,6 +230,62 @@ def test_what_if_by_keyboard_stores_nothing(console, server):
     assert server.get("/health/ready")["pending"] == pending
 
 
+def test_enter_takes_the_product_that_is_meant_and_no_other(console, server):
+    page = console.page
+    console.open("rules", "customer", "ada")
+    page.get_by_label("Without", exact=True).fill("moka POT")
+    page.keyboard.press("Enter")
+    expect(page.locator(".chip")).to_contain_text("Moka pot P104")
+    assert page.url.endswith("without=P104")
+    for text, taken in ("pric", "show=price"), ("title", "show=title"):
+        page.get_by_label("Show", exact=True).fill(text)
+        page.keyboard.press("Enter")
+        expect(page).to_have_url(re.compile(taken))
+    console.open("customers", "ada", query="if=views:none")
+    assert console.listed("Their list") == server.items("ada")
+    for text, words in ("Twin", "Several match"), ("no such thing", "Nothing matches"):
+        page.get_by_label("A product to try").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("option", name=words)).to_contain_text(text)
+    assert page.url.endswith("if=views:none")
+    page.get_by_label("A product to try").fill("Moka")
+    page.keyboard.press("Enter")
+    expect(console.card("Their list")).to_contain_text("explains only the real list")
+    assert page.url.endswith("P104")
+
+
+def test_ages_go_by_the_log_and_remarks_on_method_stand_once(console):
+    page, ending = console.page, ", through another user (approximate: what counted most was x)"
+    shares = [{"share": 0.5, "reason": f"because of {name}{ending}"} for name in "ab"]
+    page.route("**/explanations*", lambda route: route.fulfill(json={"shares": shares}))
+    console.open("customers", "ada")
+    expect(page.locator(".tiles")).to_contain_text("37 days ago")
+    expect(page.locator("main")).to_contain_text("counts back from 24 Jun 2026")
+    page.get_by_role("button", name="Why").first.click()
+    expect(page.locator(".shares li")).to_have_text(["50%because of a", "50%because of b"])
+    expect(page.locator(".shares .note")).to_contain_text("other customers chose. The percentages")
+
+
+def test_on_a_phone_the_list_follows_a_short_form(console):
+    console.page.set_viewport_size({"width": 390, "height": 800})
+    console.open("rules", "customer", "ada", query="sold_within=30 days")
+    expect(console.page.get_by_label("Sold within")).to_be_visible()
+    assert console.listed("With these rules")
+    assert console.card("Rules").bounding_box()["height"] < 600
+
+
+def test_an_audience_can_be_of_active_customers(console, server):
+    console.open("products", "P104")
+    console.page.get_by_label("Active within").fill("3 days")
+    with console.page.expect_download() as started:
+        console.page.get_by_role("button", name="Download CSV").click()
+    users = [row["user"] for row in csv.DictReader(started.value.path().open(encoding="utf-8"))]
+    active = server.get("/v1/items/P104/audience", n=500, active_within="3d")["users"]
+    assert users == [row["user"] for row in active]
+    assert 0 < len(users) < len(server.get("/v1/items/P104/audience", n=500)["users"])
+    expect(console.card("Whom to tell").get_by_role("link")).to_have_text(users[:10])
+
+
 def test_a_product_has_its_neighbours_a_chart_and_a_download(console, server):
     page = console.page
     console.open("products", "P104")
@@ -332,20 +388,23 @@ def test_the_form_has_every_rule_that_the_service_describes(console, server):
         ("customer", ODD_USER, "item"),
         ("similar", ODD_ITEM, "similar"),
         ("together", "P101", "together"),
+        ("popular", "", "item"),
     ],
 )
-def test_what_is_copied_gives_the_list_that_is_shown(console, cli, target, who, column):
-    page = console.page
+def test_what_is_copied_gives_the_list_that_is_shown(console, server, cli, target, who, column):
+    page, odd = console.page, "'; echo $HOME #&=@\\"
+    console.open("rules", target, who, query="only_where=price > 1")
+    hidden, unwanted, *_ = console.listed("With these rules")
+    server.http.put(f"/v1/items/{hidden}", json={"hidden": True})
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     console.open(
         "rules",
         target,
         who,
-        query=f"without={quote(ODD_ITEM)}&only_where=title <> 'a' AND price > 1",
+        query=f"without={quote(ODD_ITEM)}&without={quote(odd)}&only_where=title <> 'a' AND price > 1",
     )
     for label, text in (
-        ("Without", "P102"),
-        ("Without", "'; echo $HOME #&=@\\"),
+        ("Without", unwanted),
         ("Length of the list", "4"),
     ):
         page.get_by_label(label, exact=True).fill(text)
@@ -365,9 +424,12 @@ def test_what_is_copied_gives_the_list_that_is_shown(console, cli, target, who, 
         ).stdout.decode()
 
     words = run("command").split("\0")[:-1]
-    assert {who, "'; echo $HOME #&=@\\"} < set(words)
+    requested = json.loads(run("request"))["items"]
+    server.http.put(f"/v1/items/{hidden}", json={"hidden": False})
+    assert {who or odd, odd, hidden} < set(words)
+    assert "filled in" not in page.inner_text("main") or target != "popular"
     assert cli(*words).table[column].to_list() == shown
-    assert [row["item"] for row in json.loads(run("request"))["items"]] == shown
+    assert [row["item"] for row in requested] == shown
 
 
 def test_odd_text_stays_text_and_fits_a_phone(console):

@@ -28,7 +28,8 @@ class History:
 
     def __init__(self, present: Present, user: str) -> None:
         self._present, self._user, log = present, user, present.log
-        self._rows = log.rows_by_user.take(present.pending.code_of(user)).values
+        rows = log.rows_by_user.take(present.pending.code_of(user)).values
+        self._rows = rows[:0] if _is_logged_in_to(present, user) else rows
         sent = Counter((r.time, str(r.item), r.kind or "") for r in present.pending.newer(user)[:])
         logged = log.rows.time[self._rows]
         times = [time for time, *_ in sent]
@@ -81,6 +82,11 @@ class History:
         ]
 
 
+def _is_logged_in_to(present: Present, session: str) -> bool:
+    """A session that stood in for a user is nobody once its events are a real user's."""
+    return present.log.sessions_are_users and present.pending.owner_of(session) != session
+
+
 @kept
 def _logged_users(present: Present) -> pl.DataFrame:
     """``user`` and ``last``, the time of their latest event."""
@@ -97,6 +103,10 @@ def _logged_users(present: Present) -> pl.DataFrame:
 def all_users(present: Present) -> pl.DataFrame:
     """As `_logged_users`, with the events sent since. Anonymous visits are nobody."""
     logged, rows_of = _logged_users(present), present.pending.rows_of.copy()
+    if present.log.sessions_are_users:
+        sessions = {str(row.session) for rows in rows_of.values() for row in rows if row.session}
+        taken = pl.Series([s for s in sessions if _is_logged_in_to(present, s)], dtype=pl.String)
+        logged = logged.filter(~pl.col("user").is_in(taken.implode()))
     latest = [
         (person, max(row.time for row in rows))
         for person, rows in rows_of.items()

@@ -2,37 +2,44 @@
 import { call, ifMissing, itemPath, send } from "./api.js";
 import { field, h } from "./dom.js";
 import { announce, card, customerLink, empty } from "./parts.js";
-import { loading } from "./region.js";
+import { Region } from "./region.js";
 
 const SHOWN = 10, USUAL = 500, MOST = 100_000;
 
-async function download(item, n) {
-  const response = await send(itemPath(item, "/audience"), { query: { n, format: "csv" } });
+async function download(item, query) {
+  const response = await send(itemPath(item, "/audience"), { query: { ...query, format: "csv" } });
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: `audience-${item.replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 60)}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-function downloadForm(item) {
-  const size = h("input", { type: "number", min: 1, max: MOST, value: USUAL, required: true });
-  const submit = h("button.primary", "Download CSV");
+export function audienceCard(item, signal) {
+  const region = new Region(signal);
+  const rules = () => ({ active_within: active.value.trim(), holdout: holdout.value.trim() });
+  const load = () => region.load(async (signal) => {
+    const { users } = await call(itemPath(item, "/audience"), { query: { n: SHOWN, ...rules() }, signal }).catch(ifMissing({}));
+    form.hidden = !users;
+    if (!users) return empty("Nothing is known of it yet to go by.");
+    if (!users.length) return empty("There is nobody left to tell.");
+    const entry = ({ rank, user }) => h("li", h("span.rank", String(rank)), h("div.what", customerLink(user)));
+    return h("ol.ranked", users.map(entry));
+  });
+
   async function onsubmit(event) {
     event.preventDefault();
     if (submit.ariaDisabled) return;
     submit.ariaDisabled = "true";
-    await download(item, size.valueAsNumber).catch((error) => announce(`Nothing was downloaded. ${error.message}`, { failed: true }));
+    await download(item, { n: size.valueAsNumber, ...rules() }).catch((error) => announce(`Nothing was downloaded. ${error.message}`, { failed: true }));
     submit.ariaDisabled = null;
   }
-  return h("form.download", { onsubmit }, field("How many", size), submit);
-}
 
-export function audienceCard(item, signal) {
-  const about = "Who is likeliest to want it, of those who have not had it.";
-  return card("Whom to tell", { about }, loading(signal, async (signal) => {
-    const { users } = await call(itemPath(item, "/audience"), { query: { n: SHOWN }, signal }).catch(ifMissing({}));
-    if (!users) return empty("Nothing is known of it yet to go by.");
-    if (!users.length) return empty("There is nobody left to tell.");
-    const entry = ({ rank, user }) => h("li", h("span.rank", String(rank)), h("div.what", customerLink(user)));
-    return [h("ol.ranked", users.map(entry)), downloadForm(item)];
-  }));
+  // Enter tries a rule on the list above, and downloads nothing.
+  const onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), load());
+  const ruleBox = (placeholder) => h("input", { type: "text", autocomplete: "off", placeholder, onchange: load, onkeydown });
+  const [active, holdout] = [ruleBox("such as 90 days"), ruleBox("such as 10%")];
+  const size = h("input", { type: "number", min: 1, max: MOST, value: USUAL, required: true });
+  const submit = h("button.primary", "Download CSV");
+  const form = h("form.download", { onsubmit, hidden: true }, field("Active within", active), field("Hold out", holdout), field("How many", size), submit);
+  load();
+  return card("Whom to tell", { about: "Who is likeliest to want it, of those who have not had it." }, region.element, form);
 }

@@ -1,14 +1,22 @@
 // A text box with suggestions, for mouse and keyboard.
 import { fill, freshId, h } from "./dom.js";
+import { announce } from "./parts.js";
 
 const PAUSE_MS = 120;
 
+/** The option with that very value, or else the only one of that name, or else the only one. */
+function meant(text, options) {
+  const named = options.filter(({ value, name }) => [value, name].some((one) => one?.toLowerCase() === text.toLowerCase()));
+  return options.find(({ value }) => value === text) ?? [named, options].find((some) => some.length === 1)?.[0];
+}
+
 /**
- * `suggest(text, signal)` gives [{ value, label, hint }]. `choose(option)` gets one of those, or
- * just { value } for text that was entered as typed. A box that `keeps` goes on showing `value`,
- * so that it never names something other than what is shown.
+ * `suggest(text, signal)` gives [{ value, name, label, hint }], and `choose(option)` gets one of
+ * those: for text that is entered, the one that it means, or just { value } in a box that takes
+ * it `asTyped`. A box that `keeps` goes on showing `value`, so that it never names something
+ * other than what is shown.
  */
-export function combobox({ suggest, choose, value, keeps = false, ...attributes }) {
+export function combobox({ suggest, choose, value, keeps = false, asTyped = false, ...attributes }) {
   const list = h("ul.options", { role: "listbox", id: freshId(), "aria-label": "Suggestions", hidden: true });
   const input = h("input", {
     type: "text", role: "combobox", value, maxlength: 256, autocomplete: "off", autocapitalize: "off", spellcheck: "false",
@@ -56,6 +64,28 @@ export function combobox({ suggest, choose, value, keeps = false, ...attributes 
     choose(option);
   }
 
+  /** Enter may come before the suggestions do, and the next text before their answer. */
+  async function enter(text) {
+    if (asTyped) return take({ value: text });
+    close();
+    if (!keeps) input.value = "";
+    input.ariaBusy = "true";
+    let found = [], failure;
+    try {
+      found = await suggest(text);
+    } catch (error) {
+      failure = error.message;
+    }
+    input.ariaBusy = null;
+    if (!input.isConnected) return;
+    const option = meant(text, found);
+    if (option) return choose(option);
+    const message = failure ?? (found.length ? `Several match “${text}”. Choose one.` : `Nothing matches “${text}”.`);
+    if (document.activeElement !== input || input.value.trim() !== (keeps ? text : "")) return announce(message, { failed: true });
+    input.value = text;
+    show(found, message);
+  }
+
   input.addEventListener("input", () => {
     close(); // so that Enter cannot take a suggestion for earlier text
     if (suggest) waiting = setTimeout(ask, PAUSE_MS);
@@ -73,7 +103,7 @@ export function combobox({ suggest, choose, value, keeps = false, ...attributes 
     else if (step && options.length) point((Math.max(active, step < 0 ? 0 : -1) + step + options.length) % options.length);
     else if (step) suggest && ask();
     else if (active >= 0) take(options[active]);
-    else if (input.value.trim()) take({ value: input.value.trim() });
+    else if (input.value.trim()) enter(input.value.trim());
   });
   list.addEventListener("mousedown", (event) => event.preventDefault()); // the box keeps the focus
   return h("div.combobox", input, list);

@@ -4,20 +4,30 @@ import { theirs } from "./dom.js";
 import { ago, day, number, rolesIn } from "./format.js";
 import { historyCard } from "./history.js";
 import { ifThere } from "./missing.js";
-import { columns, heading, link, tile, tiles } from "./parts.js";
+import { columns, heading, link, note, tile, tiles } from "./parts.js";
 import { loading } from "./region.js";
+import { clockNote, shop } from "./shop.js";
 import { listCard } from "./what-if.js";
 
+function lastSeen({ last, in_visit }, { now }) {
+  if (in_visit) return "in a visit now";
+  return new Date(last) > new Date(now) ? "since the last rebuild" : ago(last, now);
+}
+
 export function customerView({ parts: [, user], signal }) {
-  const draw = (summary) => [
+  const draw = (summary, served) => [
     tiles(
       rolesIn(summary.events).map(([role, name]) => tile(name, number(summary.events[role]))),
       tile("First seen", day(summary.first)),
-      tile("Last seen", day(summary.last), summary.in_visit ? "in a visit now" : ago(summary.last))),
+      tile("Last seen", day(summary.last), lastSeen(summary, served))),
+    clockNote(served) !== "" && note(clockNote(served)),
     columns("main-side", listCard(summary.user, signal), historyCard(summary, signal)),
   ];
   return [
     heading(theirs(user), { above: link("Customers", ["customers"]) }),
-    loading(signal, (signal) => ifThere("customer", user, userPath(user), signal, draw)),
+    loading(signal, async (signal) => {
+      const served = await shop();
+      return ifThere("customer", user, userPath(user), signal, (summary) => draw(summary, served));
+    }),
   ];
 }

@@ -26,10 +26,13 @@ export const PERIOD_NAMES = {
   year: dated({ year: "numeric" }),
 };
 
-export function ago(time) {
-  const seconds = (Date.now() - new Date(time)) / 1000;
-  const units = [["year", 31_557_600], ["month", 2_629_800], ["day", 86_400], ["hour", 3600], ["minute", 60]];
-  const [unit, size] = units.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+const DAY = 86_400;
+
+/** In the units that reasons use. */
+export function ago(time, now = Date.now()) {
+  const seconds = (new Date(now) - new Date(time)) / 1000;
+  const units = [["year", 365 * DAY, 2], ["month", 30 * DAY, 2], ["day", DAY, 1], ["hour", 3600, 1], ["minute", 60, 1]];
+  const [unit, size] = units.find(([, size, least]) => Math.abs(seconds) >= least * size) ?? [];
   return unit ? new Intl.RelativeTimeFormat(LOCALE).format(-Math.trunc(seconds / size), unit) : "just now";
 }
 

@@ -18,18 +18,18 @@ function movement(row, before) {
   return was > row.rank ? badge(`Up ${was - row.rank}`, "good") : badge(`Down ${row.rank - was}`);
 }
 
-function reason(row) {
+function reason(row, filler) {
   if (row.baskets != null) return `in ${number(row.baskets)} of its ${counted(row.item_baskets, "basket")}`;
-  return row.because ?? (row.source === "popular" ? "filled in from what is popular" : null);
+  return row.because ?? (row.source === "popular" ? filler : null);
 }
 
-/** `before` is a list to compare with, `more(row)` adds to a row, and `none` says why there are none. */
-export function productList(rows, { before, more, none = "No product can be listed." } = {}) {
+/** `before` is a list to compare with, `more(row)` adds to a row, `none` says why there are none, and `filler` marks a row that popularity chose. */
+export function productList(rows, { before, more, none = "No product can be listed.", filler = "filled in from what is popular" } = {}) {
   const entry = (row) => h("li",
     h("span.rank", String(row.rank)),
     h("div.what",
       productLink(row), " ", before && movement(row, before),
-      reason(row) && note(theirs(reason(row))),
+      reason(row, filler) && note(theirs(reason(row, filler))),
       attributes(row)),
     more?.(row));
   const gone = before?.filter((old) => !rows.some((row) => row.item === old.item)) ?? [];

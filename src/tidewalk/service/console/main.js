@@ -45,6 +45,7 @@ const showAddress = (options) => show(viewOf(here().parts), options);
 
 const find = combobox({
   suggest: anything,
+  asTyped: true,
   choose: ({ value, section }) => (section ? go([section, value]) : go(["search"], { q: value })),
   placeholder: "Find a customer or product",
   "aria-label": "Find a customer or product",

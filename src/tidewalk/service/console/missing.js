@@ -1,7 +1,13 @@
 // A view of one customer or product shows nothing else until it is known to exist.
-import { call, ifMissing } from "./api.js";
+import { call, ifMissing, itemPath } from "./api.js";
 import { h, theirs } from "./dom.js";
-import { link, note } from "./parts.js";
+import { badge, link, note, productName } from "./parts.js";
+
+/** A product, or null if there is no such one. */
+export const productOf = (item, signal) => call(itemPath(item), { signal }).catch(ifMissing(null));
+
+/** For an id from an address, and what `productOf` found for it. */
+export const nameOrMissing = (item, found) => (found ? productName(found) : [theirs(item), " ", badge("No such product", "bad")]);
 
 /** What `draw` makes of the answer at `path`, or else that there is no such `noun`. */
 export async function ifThere(noun, id, path, signal, draw) {

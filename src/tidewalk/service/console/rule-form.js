@@ -1,6 +1,7 @@
 // A control for each parameter that the service describes, so a new rule needs no change here.
 import { combobox } from "./combobox.js";
 import { choice, field, fill, h, theirs } from "./dom.js";
+import { nameOrMissing, productOf } from "./missing.js";
 import { chip } from "./parts.js";
 import { attributes, products, tags } from "./suggestions.js";
 
@@ -30,13 +31,23 @@ export function inForce(rules, query) {
   });
 }
 
+/** The id, until the product's name is known. */
+function productLabel(item) {
+  const label = h("span", theirs(item));
+  productOf(item).then((found) => fill(label, nameOrMissing(item, found)), () => {});
+  return label;
+}
+
 function several({ name, label, help }, values, change) {
-  const chips = h("ul.chips");
-  const draw = () => fill(chips, values.map((value) => chip(theirs(value), value, () => set(values.filter((other) => other !== value)))));
+  const chips = h("ul.chips"), labelOf = SUGGESTIONS[name] === products ? productLabel : theirs;
+  const draw = () => fill(chips, values.map((value) => chip(labelOf(value), value, () => remove(value))));
+  function remove(value) {
+    set(values.filter((other) => other !== value));
+    box.querySelector("input").focus();
+  }
   function set(now) {
     change((values = [...new Set(now)]));
     draw();
-    box.querySelector("input").focus();
   }
   const box = combobox({ suggest: SUGGESTIONS[name], choose: ({ value }) => set([...values, value]), placeholder: "Type, then Enter" });
   draw();
@@ -86,5 +97,11 @@ function control(rule, query, change) {
 export function ruleControls(rules, query, change) {
   const place = ({ name, type }) =>
     FIRST.includes(name) ? FIRST.indexOf(name) - FIRST.length : name === "n" ? 3 : { array: 0, boolean: 2 }[type] ?? 1;
-  return rules.toSorted((a, b) => place(a) - place(b)).map((rule) => control(rule, query, (value) => change(rule.name, value)));
+  const sorted = rules.toSorted((a, b) => place(a) - place(b));
+  const controls = (some) => some.map((rule) => control(rule, query, (value) => change(rule.name, value)));
+  if (matchMedia("(min-width: 60rem)").matches) return controls(sorted);
+  // On a narrow screen the lists come below the form, so it is kept short.
+  const shown = sorted.filter((rule, index) => index === 0 || inForce([rule], query).length);
+  const rest = sorted.filter((rule) => !shown.includes(rule));
+  return [controls(shown), h("details", h("summary", "More rules"), h("div.rules", controls(rest)))];
 }

@@ -4,24 +4,33 @@ import { call } from "./api.js";
 import { combobox } from "./combobox.js";
 import { commandLine, copyable, request } from "./commands.js";
 import { button, choice, field, fill, h, theirs } from "./dom.js";
-import { cell } from "./format.js";
+import { cell, counted, number } from "./format.js";
 import { ifThere } from "./missing.js";
 import { badge, card, columns, empty, facts, heading, link, productLink, stack } from "./parts.js";
 import { Region, loading } from "./region.js";
 import { inForce, ruleControls, rulesOf } from "./rule-form.js";
-import { description, shared, shop } from "./shop.js";
+import { clockNote, description, shared, shop } from "./shop.js";
 import { TARGETS } from "./targets.js";
 
-const FILE_ONLY = "It reads the service's starting file, without the events and product changes that were sent since.";
+const MOST_HIDDEN = 200;
+
+/** How the command's list can differ from the one shown. */
+function commandNote({ items, total }) {
+  const hidden = total > items.length
+    ? `It leaves out only ${items.length} of the ${number(total)} hidden products, so it may list the others. `
+    : total > 0 ? `It leaves out the ${counted(total, "hidden product")} with --without. ` : "";
+  return `${hidden}It reads the service's starting file, so events, erasures and product details that were sent since do not count.`;
+}
 
 function attributeHint(samples) {
   const rows = Object.entries(samples).map(([name, value]) => [theirs(name), theirs(cell(value))]);
   return rows.length > 0 && h("details", h("summary", "Attributes to use, with examples"), facts(rows));
 }
 
-function workbench(target, id, rules, served, signal) {
+function workbench(target, id, rules, served, hidden, signal) {
   const [plain, ruled] = [new Region(signal), new Region(signal)];
   const [summary, commands, path] = [h("span.in-force"), h("div.stack"), target.path(id)];
+  const hiding = hidden.items.map(({ item }) => ({ name: "without", value: item }));
   const queryOf = (given) => [...(target.always ?? []), ...given.map(({ name, value }) => [name, value])];
 
   function update() {
@@ -35,7 +44,7 @@ function workbench(target, id, rules, served, signal) {
       return target.draw(...await Promise.all([call(path, { query: queryOf(given), signal }), without()]));
     });
     fill(commands,
-      target.command && copyable("Command", commandLine(target.command(id), served.arguments, given), FILE_ONLY),
+      copyable("Command", commandLine(target.command(id, served), served.arguments, [...given, ...hiding]), commandNote(hidden)),
       copyable("Request", request(path, queryOf(given))));
   }
 
@@ -46,7 +55,7 @@ function workbench(target, id, rules, served, signal) {
   });
   const clear = button("Clear", () => go(here().parts), { class: "plain" });
   const results = stack(
-    columns("even", card("With these rules", { about: summary }, ruled.element), card("With no rules", {}, plain.element)),
+    columns("even", card("With these rules", { about: summary }, ruled.element), card("With no rules", { about: target === TARGETS.customer && (clockNote(served) || null) }, plain.element)),
     card("Use these rules", { about: "Trying them here changes nothing in the shop." }, commands));
   const jump = button("See the lists", () => results.scrollIntoView(), { class: "primary narrow" });
   update();
@@ -68,9 +77,10 @@ export function rulesView({ parts: [, given, id], signal }) {
   const top = picker(name, id);
 
   async function draw(signal) {
-    const [described, served] = await Promise.all([description(), shop()]);
+    const asked = { query: { hidden: true, n: MOST_HIDDEN }, signal };
+    const [described, served, hidden] = await Promise.all([description(), shop(), call("v1/search/items", asked)]);
     signal.throwIfAborted();
-    const bench = () => workbench(target, id, rulesOf(described, target.route), served, signal);
+    const bench = () => workbench(target, id, rulesOf(described, target.route), served, hidden, signal);
     if (!of) return bench();
     if (!id?.trim()) {
       id = (await of.suggest("", signal, 1))[0]?.value;

@@ -1,5 +1,6 @@
 // What the views need to know of the served log.
 import { call } from "./api.js";
+import { day } from "./format.js";
 
 /** Callers share one answer until it is forgotten. A failure is forgotten at once. */
 export function shared(path, options) {
@@ -14,6 +15,9 @@ export function shared(path, options) {
 
 export const shop = shared("v1/overview");
 export const description = shared("openapi.json");
+
+/** Reasons count back from the log's end, which needs saying unless that is today. */
+export const clockNote = ({ now }) => (day(now) === day(Date.now()) ? "" : `“Ago” counts back from ${day(now)}, where the log ends.`);
 
 /** In a log of views alone, those are what lists aim at. */
 export const chosenName = ({ has_goals }) => (has_goals ? "Sales" : "Events");

@@ -7,7 +7,7 @@ import { customers, products } from "./suggestions.js";
 const CUSTOMER = { noun: "customer", label: "Customer", suggest: customers, path: userPath };
 const PRODUCT = { noun: "product", label: "Product", suggest: products, path: itemPath };
 
-const asList = (answer, before) => productList(answer.items, { before: before?.items, none: answer.note });
+const asList = (answer, before, more) => productList(answer.items, { before: before?.items, none: answer.note, ...more });
 
 const ofProduct = (verb, label, takesModel) => ({
   label,
@@ -37,5 +37,11 @@ export const TARGETS = {
   },
   similar: ofProduct("similar", "Similar products", true),
   together: ofProduct("together", "Bought together", false),
-  popular: { label: "What is popular", route: "/v1/popular", path: () => "v1/popular", draw: asList },
+  popular: {
+    label: "What is popular",
+    route: "/v1/popular",
+    path: () => "v1/popular",
+    command: (_, served) => ({ verb: "recommend", flags: ["--model", served.popular_model, "--for", "(a new customer)"], takesModel: false }),
+    draw: (answer, before) => asList(answer, before, { filler: null }),
+  },
 };

@@ -1,10 +1,11 @@
 // A customer's list, and what further events would make of it. Nothing is stored.
 import { here, remember } from "./address.js";
-import { call, ifMissing, itemPath, userPath } from "./api.js";
+import { call, userPath } from "./api.js";
 import { combobox } from "./combobox.js";
 import { button, choice, h } from "./dom.js";
 import { productList } from "./lists.js";
-import { badge, card, chip, link, productName } from "./parts.js";
+import { nameOrMissing, productOf } from "./missing.js";
+import { card, chip, link, note } from "./parts.js";
 import { Region } from "./region.js";
 import { why } from "./shares.js";
 import { shop } from "./shop.js";
@@ -17,9 +18,6 @@ function tried() {
   const steps = here().query.getAll("if").map((step) => step.match(/^(\w+):(.+)$/s));
   return steps.filter((step) => step && Object.hasOwn(DEEDS, step[1])).map(([, deed, item]) => ({ deed, item }));
 }
-
-/** A step's product, or null if there is no such one. */
-const productOf = ({ item }, signal) => call(itemPath(item), { signal }).catch(ifMissing(null));
 
 async function listAfter(user, steps, signal) {
   const { kinds } = await shop();
@@ -43,7 +41,7 @@ export function listCard(user, signal) {
 
   function supposed(steps, named) {
     const chips = steps.map((step, place) => chip(
-      [`${step.deed} `, productName(named[place] ?? step), !named[place] && [" ", badge("No such product", "bad")]],
+      [`${step.deed} `, nameOrMissing(step.item, named[place])],
       `${step.deed} ${named[place]?.title ?? step.item}`,
       () => change(steps.toSpliced(place, 1))));
     return h("div.supposed", h("b", "If this customer"), h("ul.chips", chips));
@@ -52,13 +50,18 @@ export function listCard(user, signal) {
   const load = () => region.load(async (signal) => {
     const steps = tried();
     reset.hidden = !steps.length;
-    const [{ items: real }, after, ...named] = await Promise.all([
+    const [{ items: real }, ...named] = await Promise.all([
       call(userPath(user, "/recommendations"), { query: { because: true }, signal }),
-      steps.length ? listAfter(user, steps, signal) : null,
-      ...steps.map((step) => productOf(step, signal)),
+      ...steps.map((step) => productOf(step.item, signal)),
     ]);
+    const possible = steps.filter((_, place) => named[place]);
+    const after = possible.length ? await listAfter(user, possible, signal) : null;
     const more = (row) => controls(row, !after, signal);
-    return after ? [supposed(steps, named), productList(after, { before: real, more })] : productList(real, { more });
+    return [
+      steps.length > 0 && supposed(steps, named),
+      after && note("“Why” explains only the real list. Reset to use it."),
+      after ? productList(after, { before: real, more }) : productList(real, { more }),
+    ];
   });
 
   const deed = choice(Object.keys(DEEDS).map((name) => [name, `What if the customer ${name}`]), "views", () => {}, { "aria-label": "What they would do" });
