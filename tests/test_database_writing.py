@@ -152,6 +152,117 @@ def test_the_log_is_never_the_output(cli):
     assert rows_of("sqlite:///shop.db").join(first, ["user", "item"]).is_empty()
 
 
+def orders_in(database):
+    tw.write(pl.read_csv(SHOP).head(300), database, table="orders")
+    execute(database, "CREATE VIEW recent AS SELECT * FROM orders")
+    return rows_of(database, "orders")
+
+
+def spellings(url):
+    """Other URLs of the same database."""
+    if "@" in url:
+        driver = url.replace("postgresql:", "postgres+psycopg2:").replace("mysql:", "mariadb:")
+        return [url.replace("127.0.0.1", "localhost"), f"{driver}?connect_timeout=9"]
+    backend, path = url.split(":///")
+    Path("link.db").symlink_to(path)
+    Path("hard.db").hardlink_to(path)
+    return ["shop.db", f"{backend}+x:///./shop.db", f"{backend}:///link.db", "hard.db"]
+
+
+def test_a_source_is_not_replaced_however_the_output_is_spelt(database, cli):
+    before = orders_in(database)
+    schema = {"postgresql": "public", "mysql": database.rpartition("/")[2]}
+    qualified = f"{schema.get(tw.Database(database).backend, 'main')}.orders"
+    outputs = [(url, "orders") for url in spellings(database)]
+    for url, name in [*outputs, (database, "ORDERS"), (database, qualified)]:
+        output = "-o", url, "--to-table", name, "--replace-table"
+        assert cli("describe", database, "--table", "orders", *output).refuses("also an input")
+    assert_frame_equal(rows_of(database, "orders"), before)
+
+
+def test_a_source_is_not_replaced_however_it_is_read(database, cli):
+    before, named = orders_in(database), f"{database}?table=orders"
+    query = "WITH o AS (SELECT * FROM Recent) SELECT * FROM o"
+    query = query.lower() if database.startswith("mysql") else query
+    Path("c.toml").write_text(f"source = '{database}'\ntable = 'orders'")
+    tw.Popular().fit(SHOP).save("m")
+    output = "-o", database, "--to-table", "orders", "--replace-table"
+    for source in (
+        [database, "--query", "SELECT * FROM orders"],
+        [database, "--query", query],
+        [database, "--table", "recent"],
+        [SHOP, "--items", database, "--items-query", query],
+        [f"{database}?table=other", "--items-table", "orders"],
+        [SHOP, "--follows", named],
+        ["m", "--newer", named],
+        ["m", "--config", "c.toml"],
+    ):
+        execute(database, "CREATE TABLE IF NOT EXISTS other AS SELECT 1 AS id")
+        assert cli("recommend", *source, *output).refuses("also an input"), source
+    assert cli("recommend", named, "--holdout", "9%", "--holdout-file", named).refuses("an input")
+    fitted = tw.Popular().fit(tw.read(database, query=query))
+    with pytest.raises(tw.DataError, match="also an input"):
+        tw.write(fitted.recommend(), named, replace_table=True, like=fitted)
+    assert_frame_equal(rows_of(database, "orders"), before)
+    for _ in range(2):
+        lists = "-m", "popular", "-o", database, "--to-table", "lists"
+        assert cli("recommend", database, "--query", query, *lists).status == 0
+
+
+def test_a_source_is_not_replaced_by_the_control_group(cli):
+    tw.write(pl.read_csv(SHOP), "shop.db", to_table="a_holdout")
+    output = "-o", "shop.db", "--to-table", "a", "--holdout", "10%"
+    assert cli("recommend", "shop.db", "--table", "a_holdout", *output).refuses("also an input")
+
+
+def test_postgresql_tells_what_a_source_reads(postgres, cli):
+    orders_in(postgres)
+    execute(
+        postgres,
+        "CREATE MATERIALIZED VIEW kept AS TABLE recent",
+        "CREATE FUNCTION every_order() RETURNS SETOF orders LANGUAGE plpgsql"
+        " AS 'BEGIN RETURN QUERY TABLE orders; END'",
+        "CREATE TABLE june () INHERITS (orders)",
+        "CREATE SCHEMA out",
+    )
+    output = "-o", postgres, "--replace-table", "--to-table"
+    for query in "TABLE kept", "SELECT * FROM every_order()", "TABLE june":
+        assert cli("describe", postgres, "--query", query, *output, "orders").refuses("an input")
+    for _ in range(2):
+        assert cli("describe", postgres, "--table", "orders", *output, "out.orders").status == 0
+
+
+def test_an_output_is_found_in_any_letter_case(database):
+    tw.write(OLD, database, to_table="lists")
+    tw.write(NEW, database, table="Lists")
+    assert_frame_equal(rows_of(database), NEW)
+
+
+def test_a_table_that_is_named_twice_is_refused_unless_a_config_file_gives_way(cli):
+    url = "sqlite:///shop.db"
+    orders_in(url)
+    execute(url, "CREATE TABLE few AS SELECT * FROM orders LIMIT 7")
+    few = f"{url}?table=few"
+    for rest in ["--table", "orders"], ["--query", "SELECT * FROM orders"]:
+        assert cli("describe", few, *rest).refuses(rest[0], "conflicts", "'few'")
+    assert cli("describe", few, "--items", few, "--items-table", "a").refuses("conflicts")
+    assert cli("describe", few, "-o", f"{url}?table=a", "--to-table", "b").refuses("two tables")
+    for other in {"table": "orders"}, {"query": "SELECT 1"}:
+        with pytest.raises(tw.SettingError, match=r"two tables|not both"):
+            tw.Database(few, **other)
+    Path("flag.toml").write_text("table = 'orders'")
+    Path("url.toml").write_text(f"source = '{url}?table=orders'")
+    for fine in (
+        [few, "--table", "few"],
+        [few, "--config", "flag.toml"],
+        ["--table", "few", "--config", "url.toml"],
+    ):
+        assert "Used 7 rows" in cli("describe", *fine).err
+    for log, newer in (url, few), (few, url):
+        run = cli("recommend", log, "--newer", newer, "--table", "orders", "-m", "popular")
+        assert run.status == 0, run.err
+
+
 def test_names_stay_names(database):
     execute(database, "CREATE TABLE orders AS SELECT 1 AS id")
     for name in 'x"`; DROP TABLE orders; --', "My 100%s :lists?", "a.b", "select", "Списки":

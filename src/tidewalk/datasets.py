@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.errors import DataError, refuse_unknown
 from tidewalk.runtime.extras import require
-from tidewalk.runtime.files import PathLike, atomic_path
+from tidewalk.runtime.files import PathLike, atomic_path, refuse_url
 
 if TYPE_CHECKING:
     from tidewalk.data.log import Events
@@ -110,6 +110,7 @@ def fetch(
         mirror: An address to fetch from in place of the publisher's.
     """
     refuse_unknown([name], DATASETS, "data set")
+    refuse_url(cache or "")
     pooch, dataset = require("pooch", "datasets"), DATASETS[name]
     folder = Path(cache or pooch.os_cache("tidewalk")) / name
     address = (mirror or dataset.address).rstrip("/")

@@ -1,5 +1,6 @@
 """The errors and warnings that Tidewalk raises on purpose."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import SupportsIndex
@@ -7,6 +8,9 @@ from typing import SupportsIndex
 
 class TidewalkError(ValueError):
     """Bad input. The message names the cause and, where there is one, the way out."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_passwords(message))
 
 
 class DataError(TidewalkError):
@@ -35,9 +39,19 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     return by_lower[get_close_matches(name.lower()[:100], by_lower, n=1, cutoff=0)[0]]
 
 
+def without_passwords(text: str) -> str:
+    """For text that may echo whatever was typed.
+
+    >>> without_passwords("No postgresql://ann:p@ss@db/shop, nor host=db password='a b'.")
+    'No postgresql://ann:***@db/shop, nor host=db password=***.'
+    """
+    text = re.sub(r"(?i)\b(\w*password|passwd|pwd)=('[^']*'|\S+)", r"\1=***", text)
+    return re.sub(r"(\w\w:/+[^\s:/]*):\S*@", r"\1:***@", text)
+
+
 def quoted(value: object) -> str:
-    """A user's value for a message: short, and with control characters escaped."""
-    text = str(value)
+    """A user's value for a message: short, with no password, and with control characters escaped."""
+    text = without_passwords(str(value)[:1000])
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tidewalk.data.databases.address import is_url
 from tidewalk.errors import DataError, SettingError, refuse_unknown
+from tidewalk.runtime.files import refuse_url
 
 _PARAMETERS = {"for": "users", "m": "model", "o": "output", "range": "ranges"}
 
@@ -16,6 +17,7 @@ def read_config(
     """Top-level keys serve every command that has the option; a ``[command]`` table overrules them."""
     from tidewalk.data.read.content import decode
 
+    refuse_url(path)
     try:
         content = tomllib.loads(decode(path.read_bytes(), str(path))[0][:].decode())
     except OSError as error:

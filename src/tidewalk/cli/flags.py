@@ -130,7 +130,7 @@ def with_flags(command: Command) -> Callable[..., None]:
 
             logging.getLogger("tidewalk").setLevel(logging.WARNING)
         tables.drop_overruled(given, [key for key in configured if given[key] == configured[key]])
-        given = tables.with_destinations(given, command.destinations)
+        given = tables.with_destinations(given, command.destinations, configured)
         protect_inputs(given)
         arguments = {name: given[name] for name in command.own_flags}
         arguments |= {name: _gather(group, given) for name, group in command.groups.items()}
@@ -168,18 +168,18 @@ def protect_inputs(given: dict[str, Any]) -> None:
     places = [*(path.resolve() for path in files), *{one.place for one in targets if one.file}]
     if len(set(places)) < len(places) or len({one.identity for one in targets}) < len(targets):
         raise SettingError("Two outputs have the same name.")
+    for output in outputs:
+        if isinstance(output, TableTarget):
+            from tidewalk.data.write.sources import protect_sources
+
+            protect_sources(output)
     existing = [path for path in files if path.exists()]
-    if not existing and not targets:
+    if not existing:
         return
-    from tidewalk.data.read.database import as_database
     from tidewalk.data.read.folders import expand
 
     sources = expand([given[name] for name in _INPUTS if given.get(name)])
-    # Last night's lists may be read, as by --without-pairs, and then replaced.
-    kept = ("source", "items", "follows", "lists", "control")
-    logs = expand([given[name] for name in kept if given.get(name)])
-    read = tables.tables_read(given, list(filter(None, map(as_database, logs))))
-    taken: list[object] = [one.described for one in targets if one.is_among(read)]
+    taken: list[Path] = []
     for source in (one.file if isinstance(one, Database) else one for one in sources):
         if isinstance(source, Path) and source.exists():
             taken += [

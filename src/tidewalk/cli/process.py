@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import signal
 import sys
 import threading
@@ -11,9 +12,9 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tidewalk.data.databases.address import without_passwords
+from tidewalk.data.databases.address import Database, is_url
 from tidewalk.data.write.terminal import harmless
-from tidewalk.errors import TidewalkError, TidewalkWarning
+from tidewalk.errors import TidewalkError, TidewalkWarning, without_passwords
 from tidewalk.runtime.drafts import discard_drafts
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -69,10 +70,10 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         return _fail("There is not enough memory for this. Use fewer events, or a larger machine.")
     except (TidewalkError, OSError) as error:
-        return _fail(str(error))
+        return _fail(_less_secrets(str(error), arguments))
     except Exception as error:
         if hasattr(error, "format_message"):  # Typer's usage errors
-            return _fail(f"{error.format_message()} See --help.")
+            return _fail(f"{_less_secrets(error.format_message(), arguments)} See --help.")
         traceback.print_exc()
         return 1
     finally:
@@ -82,6 +83,17 @@ def run(arguments: Sequence[str]) -> int:
 def note(text: str) -> None:
     with suppress(BrokenPipeError):
         print(harmless(without_passwords(text)), file=sys.stderr, flush=True)
+
+
+def _less_secrets(message: str, arguments: Sequence[str]) -> str:
+    """A URL or a query in the wrong place is echoed as typed, and only the arguments show its end."""
+    for word in (re.sub(r"^--[\w-]+=", "", one) for one in arguments):
+        if is_url(word):
+            with suppress(TidewalkError):
+                message = message.replace(word, str(Database(word)))
+        elif re.match(r"(?is)\s*(select|with)\s.*\bfrom\b", word):
+            message = message.replace(word, "SELECT …")
+    return message
 
 
 def _fail(message: str) -> int:

@@ -163,14 +163,19 @@ def open_fitted(
 def newer_apart(
     newer: str | None, source: list[str], reading: ReadOptions
 ) -> tuple[Any, ReadOptions]:
-    """--table and --query serve --newer too, and it alone if SOURCE is no database."""
-    from tidewalk.data.read.database import has_database, pointed
+    """--table and --query serve --newer too, and it alone if SOURCE has no use for them."""
+    from tidewalk.data.read.database import databases_in, pointed
 
-    if newer is None or not has_database(newer):
+    if not databases_in(newer):
+        return newer, reading
+    serves_source, serves_newer = (
+        not all(one.names_rows for one in databases_in(given)) for given in (source, newer)
+    )
+    if serves_source and not serves_newer:
         return newer, reading
     rest: Any = {name: value for name, value in reading.items() if name not in ("table", "query")}
     named = pointed(newer, reading.get("table"), reading.get("query"))
-    return named, reading if has_database(source) else rest
+    return named, reading if serves_source else rest
 
 
 def _opened(events: "Events") -> "Events":

@@ -1,14 +1,24 @@
 """The flags that name a database's tables, to read or to write."""
 
-import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from tidewalk.data.databases.address import Database, TableTarget, is_url, target_of
 from tidewalk.errors import SettingError
+from tidewalk.runtime.files import is_url_as_path
 
 Destination = Path | TableTarget
+
+_LOGS = ("source", "newer", "events")
+_NAMED_BY = {
+    _LOGS: ("table", "query"),
+    ("items",): ("items_table", "items_query"),
+    ("lists",): ("lists_table",),
+    ("control",): ("control_table",),
+    ("output",): ("to_table",),
+}
 
 
 class TableOptions(TypedDict, total=False):
@@ -17,8 +27,8 @@ class TableOptions(TypedDict, total=False):
 
 
 def drop_overruled(given: dict[str, Any], configured: Collection[str]) -> None:
-    """A config file's table gives way to a flag's query, and to a file in place of the database."""
-    sources = [given.get(name) for name in ("source", "newer", "events")]
+    """A config file's table gives way to a flag's query, and to a source that needs none."""
+    sources = [given.get(name) for name in _LOGS]
     for prefix, read in ("", sources), ("items_", [given.get("items") or given.get("source")]):
         pair = {prefix + "table", prefix + "query"}
         is_typed = any(given.get(name) is not None for name in pair.difference(configured))
@@ -26,31 +36,62 @@ def drop_overruled(given: dict[str, Any], configured: Collection[str]) -> None:
             given.update(dict.fromkeys(own))
     if "to_table" in configured and not _has_database([given.get("output")], writing=True):
         given["to_table"] = None
+    for places, flags in _NAMED_BY.items():
+        _settle_named_twice(given, configured, [one for one in places if given.get(one)], flags)
 
 
-def with_destinations(given: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+def _settle_named_twice(
+    given: dict[str, Any], configured: Collection[str], places: list[str], flags: tuple[str, ...]
+) -> None:
+    """Of a URL's ?table= and a flag, the one that was typed wins over the config file's."""
+    urls = [one for place in places for one in _each(given[place]) if is_url(one)]
+    named = [flag for flag in flags if given.get(flag) is not None]
+    if not named or not urls or not all(Database(one).names_rows for one in urls):
+        return
+    is_url_typed, is_flag_typed = (not set(one) <= set(configured) for one in (places, named))
+    if is_url_typed and not is_flag_typed:
+        given.update(dict.fromkeys(named))
+    elif is_flag_typed and not is_url_typed:
+        for place in places:
+            bare = [Database(u).at_other().url if is_url(u) else u for u in _each(given[place])]
+            given[place] = bare if isinstance(given[place], list) else bare[0]
+
+
+def with_destinations(
+    given: dict[str, Any], names: Collection[str], configured: dict[str, Any]
+) -> dict[str, Any]:
     """``names`` are the flags that say where a table of results goes."""
     for name, value in given.items():
-        for path in value if isinstance(value, list) else [value]:
-            if isinstance(path, Path) and re.match(r"[A-Za-z][\w+]+:/", path.as_posix()):
+        for path in _each(value):
+            if isinstance(path, Path) and is_url_as_path(path):
                 flag = "MODEL" if name == "saved" else "--" + name.replace("_", "-")
                 raise SettingError(f"{flag} takes a file here, and not a URL.")
     if given.get("to_table") is not None and given.get("output") is None:
         raise SettingError("--to-table needs a database, as in -o sqlite:///shop.db.")
     may_replace = bool(given.get("replace_table"))
-    return given | {
+    targets = {
         name: target_of(given[name], given["to_table"] if name == "output" else None, may_replace)
         for name in names
         if given[name] is not None
     }
+    for name, target in targets.items():
+        if isinstance(target, TableTarget):
+            # A saved model may stand in for the config file's log, which is no less its source.
+            targets[name] = replace(target, sources=(*_read_by(given), *_read_by(configured)))
+    return given | targets
 
 
-def tables_read(given: dict[str, Any], databases: list[Database]) -> list[Database]:
-    """Each table that the command may read from these databases."""
-    tables = [given.get(name) for name in ("table", "items_table", "lists_table", "control_table")]
-    return [one.or_else(table, None) for one in databases for table in tables]
+def _read_by(options: dict[str, Any]) -> list[Database]:
+    """Not --without-pairs: last night's lists may be read, and then replaced."""
+    from tidewalk.data.read.database import tables_read
+
+    return tables_read([options.get(name) for name in _LOGS], options)
+
+
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _has_database(values: list[Any], writing: bool = False) -> bool:
-    singles = [one for value in values for one in (value if isinstance(value, list) else [value])]
+    singles = [one for value in values for one in _each(value)]
     return any(is_url(one) or Database.at(Path(one), writing) for one in singles if one)

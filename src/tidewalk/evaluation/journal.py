@@ -12,7 +12,7 @@ import polars as pl
 
 from tidewalk.data.read.pairs import PairTable
 from tidewalk.evaluation.backtest import Backtest
-from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.files import PathLike, refuse_url
 from tidewalk.version import __version__
 
 
@@ -20,6 +20,7 @@ class Journal:
     """One file in ``folder`` for each log and protocol. With no folder it keeps nothing."""
 
     def __init__(self, folder: PathLike | None, backtest: Backtest, *protocol: object) -> None:
+        refuse_url(folder or "")
         self.scores: dict[str, dict[str, float]] = {}
         self._path = (
             None if folder is None else Path(folder) / f"{_fingerprint(backtest, protocol)}.jsonl"

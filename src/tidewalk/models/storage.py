@@ -18,7 +18,14 @@ from tidewalk.data.log import Events
 from tidewalk.data.record import Record
 from tidewalk.data.visits import SESSION_GAP
 from tidewalk.errors import DataError, TidewalkError
-from tidewalk.runtime.files import PathLike, atomic_path, check_ending, check_writable
+from tidewalk.runtime.files import (
+    PathLike,
+    atomic_path,
+    check_ending,
+    check_writable,
+    is_url_as_path,
+    refuse_url,
+)
 from tidewalk.runtime.memory import require_memory
 
 FORMAT_VERSION = 2
@@ -35,7 +42,7 @@ _FORMAT_1_READING = {
 
 def is_saved_model(path: PathLike) -> bool:
     """By its name, or by its first member, which is found even in a cut-off file."""
-    if not Path(path).is_file():
+    if is_url_as_path(path) or not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:
         return Path(path).suffix == ".tidewalk" or file.read(64)[30:].startswith(MANIFEST.encode())
@@ -82,6 +89,7 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
 
 def read(path: PathLike) -> tuple[str, Events, Any]:
     """The model's spec, its events, and what it learnt."""
+    refuse_url(path)
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())

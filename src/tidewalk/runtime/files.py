@@ -18,8 +18,21 @@ _FORMAT_ENDING = re.compile(
 )
 
 
+def is_url_as_path(path: PathLike) -> bool:
+    """A `Path` keeps only one of a URL's two slashes."""
+    return re.match(r"(jdbc:)?[A-Za-z][\w+]+:[/\\]", os.fspath(path)) is not None
+
+
+def refuse_url(path: PathLike) -> None:
+    """Before any message, or any error of the system's, can show its password."""
+    if is_url_as_path(path):
+        scheme = os.fspath(path).partition(":")[0]
+        raise SettingError(f"This takes a file's path, and {scheme}:… starts a URL.")
+
+
 def check_ending(path: PathLike, what: str, *endings: str) -> None:
     """For an output that has one format: refuse a name that promises another."""
+    refuse_url(path)
     ending = Path(path).suffix.lower()
     if ending not in endings and _FORMAT_ENDING.fullmatch(ending):
         raise SettingError(
@@ -29,6 +42,7 @@ def check_ending(path: PathLike, what: str, *endings: str) -> None:
 
 def check_writable(path: PathLike) -> None:
     """Fail now, and not after the work, if ``path`` cannot be written."""
+    refuse_url(path)
     target = Path(path).resolve()
     if target.is_dir():
         raise DataError(f"Cannot write {path}: it is a folder.")
@@ -60,8 +74,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: PathLike, pattern: str) -> Iterator[Path]:
     """Like `atomic_path`, for a folder of files named as ``pattern``. It replaces only its like."""
-    target = Path(path).resolve()
     check_ending(path, "a folder of Parquet files", ".parquet")
+    target = Path(path).resolve()
     check_writable(target.with_name(".tidewalk"))
     if target.is_dir() and set(target.iterdir()) != set(target.glob(pattern)):
         raise DataError(f"Cannot write {path}: it is a folder that holds other files.")

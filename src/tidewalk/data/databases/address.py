@@ -2,17 +2,27 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeGuard
 from urllib.parse import quote, unquote
 
-from tidewalk.errors import SettingError
+from tidewalk.errors import SettingError, quoted
 
 _SCHEME = r"(?:jdbc:)?[A-Za-z][\w+]+://"
 _HOST = r"(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d*)?"
 _SECRET = r"\w*(?:pass|pwd|secret|token)\w*"
+_PARAMETER = (  # libpq's, those of MySQL's drivers, and Tidewalk's own
+    rf"{_SECRET}|table|host|hostaddr|port|user|dbname|database|options|service|replication|charset"
+    r"|collation|compress|autocommit|channel_binding|client_(?:encoding|flag)|target_session_attrs"
+    r"|load_balance_hosts|unix_socket|bind_address|init_command|sql_mode|local_infile|use_unicode"
+    r"|binary_prefix|max_allowed_packet|server_public_key|\w+_(?:timeout|name|version)"
+    r"|(?:ssl|gss|krb|keepalives|require|oauth_|scram_|auth_|read_default_)\w*"
+)
+_TEXT = r"'((?:[^']|'')*)'"
+_LITERAL = rf"(?s){_TEXT}|\$\w*\$(.*?)\$\w*\$|\b(\d{{4,}})\b"
 _BACKENDS = {"postgres": "postgresql", "mariadb": "mysql"}
 _IN_FILES = ("sqlite", "duckdb")
 _ENDINGS = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
@@ -27,16 +37,6 @@ def backend_in(start: bytes) -> str | None:
     if start == b"SQLite format 3\0":
         return "sqlite"
     return "duckdb" if start[8:12] == b"DUCK" and start.endswith(b"\0\0\0") else None
-
-
-def without_passwords(text: str) -> str:
-    """For text that may echo whatever was typed.
-
-    >>> without_passwords("No postgresql://ann:p@ss@db/shop, nor host=db password='a b'.")
-    'No postgresql://ann:***@db/shop, nor host=db password=***.'
-    """
-    text = re.sub(r"(?i)\b(\w*password|passwd|pwd)=('[^']*'|[^\s&]+)", r"\1=***", text)
-    return re.sub(r"(?i)\b((?:postgres|mysql|mariadb)[\w+]*:/+[^\s:/]*):\S*@", r"\1:***@", text)
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,8 +56,14 @@ class Database:
     def __post_init__(self) -> None:
         if not is_url(self.url):
             raise SettingError("A database's URL looks like sqlite:///shop.db or postgresql://…")
-        if self.table is None and self.query is None:
-            object.__setattr__(self, "table", dict(self.parameters).get("table"))
+        named = [value for key, value in self.parameters if key == "table"]
+        named = list(dict.fromkeys(named if self.table is None else [*named, self.table]))
+        if len(named) > 1:
+            raise SettingError(
+                f"{self} is given two tables, {quoted(named[0])} and {quoted(named[1])}. Take "
+                "?table= off its URL, or name no other."
+            )
+        object.__setattr__(self, "table", next(iter(named), None))
         if self.table is not None and self.query is not None:
             raise SettingError(f"Give {self} a table or a query, not both.")
 
@@ -83,7 +89,11 @@ class Database:
     @property
     def described(self) -> str:
         """A query is not shown, as it may hold secrets too."""
-        return f"the query on {self}" if self.table is None else f"table {self.table!r} of {self}"
+        return (
+            f"the query on {self}"
+            if self.table is None
+            else f"table {quoted(self.table)} of {self}"
+        )
 
     @property
     def backend(self) -> str:
@@ -94,13 +104,14 @@ class Database:
     def parts(self) -> tuple[str, str, str, str]:
         """Scheme, user, password and the rest, as typed. People leave @ and / in passwords as is."""
         scheme, _, rest = self._halves[0].partition("://")
-        login, _, place = ("", "", rest) if self.backend in _IN_FILES else rest.rpartition("@")
+        is_path = self.backend in _IN_FILES and not re.match("[^/]*:.*@", rest)
+        login, _, place = ("", "", rest) if is_path else rest.rpartition("@")
         user, _, password = login.partition(":")
         return scheme, user, password, place
 
     @property
     def parameters(self) -> list[tuple[str, str]]:
-        pairs = (pair.partition("=") for pair in self._halves[1].split("&") if pair)
+        pairs = (pair.partition("=") for pair in self._pairs)
         return [
             (key, unquote(value.replace("+", " ") if key == "options" else value))
             for key, _, value in pairs
@@ -112,10 +123,18 @@ class Database:
             return None
         return Path(unquote(self.parts[3]).removeprefix("/").removeprefix("file:")).expanduser()
 
+    @property
+    def names_rows(self) -> bool:
+        return self.table is not None or self.query is not None
+
+    def at_other(self, table: str | None = None, query: str | None = None) -> "Database":
+        """Another table or query of this database."""
+        kept = "&".join(pair for pair in self._pairs if not pair.startswith("table="))
+        return Database(self._halves[0] + "?" * bool(kept) + kept, table, query)
+
     def or_else(self, table: str | None, query: str | None) -> "Database":
         """With this table or query, unless it has one."""
-        is_whole = self.table is not None or self.query is not None
-        return self if is_whole else replace(self, table=table, query=query)
+        return self if self.names_rows else replace(self, table=table, query=query)
 
     @property
     def place(self) -> object:
@@ -131,24 +150,48 @@ class Database:
         return self.identity in [other.identity for other in others]
 
     def scrubbed(self, text: str) -> str:
-        """A driver's message, less this URL's secrets."""
+        """A driver's message, less this URL's secrets and the values that its query holds."""
         secrets = [self.parts[2], unquote(self.parts[2])]
-        secrets += [value for key, value in self.parameters if re.match(_SECRET, key)]
-        for secret in filter(None, secrets):
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+        for key, _, value in (pair.partition("=") for pair in self._pairs):
+            secrets += [value, unquote(value)] * bool(re.match(_SECRET, key, re.IGNORECASE))
+        for literal in re.finditer(_LITERAL, self.query or ""):
+            if re.search(r"\w", value := "".join(literal.groups(""))):
+                secrets += [value, value.replace("''", "'")]
+        for secret in sorted(filter(str.strip, secrets), key=len, reverse=True):
+            spelled = r"\s+".join(map(re.escape, secret.split()))
+            text = re.sub(rf"(?<!\w){spelled}(?!\w)", "***", text)
         return text
+
+    def column_name(self, name: str) -> str:
+        """A query's column that has no name of its own is called by its SQL, values and all."""
+        return re.sub(
+            _TEXT, lambda text: "'***'" if text[0] in (self.query or "") else text[0], name
+        )
 
     @property
     def _halves(self) -> list[str]:
-        return [*re.split(r"\?(?=\w+=)", self.url, maxsplit=1), ""]
+        """A ? in a login's password starts no parameters."""
+        return [*re.split(rf"\?(?=(?:{_PARAMETER})=|\w+=[^&@]*(?:&|$))", self.url, maxsplit=1), ""]
+
+    @property
+    def _pairs(self) -> list[str]:
+        """People leave & in passwords as is, so one runs on to the next parameter that drivers know."""
+        pair = rf"{_SECRET}=.*?(?=&(?:{_PARAMETER})=|$)|[^&]+"
+        return re.findall(pair, self._halves[1], re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class TableTarget:
-    """``may_replace`` is the user's word that a table which Tidewalk did not make may go."""
+    """A table to write.
+
+    Attributes:
+        may_replace: The user's word that a table which Tidewalk did not make may go.
+        sources: What the results were made from, whose tables stay whatever the user says.
+    """
 
     database: Database
     may_replace: bool = False
+    sources: tuple[Database, ...] = ()
 
     def __post_init__(self) -> None:
         if self.database.table is None:
@@ -165,7 +208,7 @@ class TableTarget:
         table = str(self.database.table)
         stem = table.removesuffix('"')
         name = stem + ending + table.removeprefix(stem)
-        return TableTarget(Database(self.database.url, name))
+        return TableTarget(self.database.at_other(name), sources=self.sources)
 
 
 def file_of(source: str) -> Path | None:
@@ -174,7 +217,10 @@ def file_of(source: str) -> Path | None:
 
 
 def target_of(
-    output: str | os.PathLike[str] | Database, table: str | None, may_replace: bool
+    output: str | os.PathLike[str] | Database,
+    table: str | None,
+    may_replace: bool,
+    sources: Iterable[Database] = (),
 ) -> Path | TableTarget:
     """Where results go. A database's file may stand for its URL."""
     database = Database(output) if is_url(output) else output
@@ -184,4 +230,10 @@ def target_of(
         if (found := Database.at(Path(database), or_new=True)) is None:
             raise SettingError("--to-table needs a database, as in -o sqlite:///shop.db.")
         database = found
-    return TableTarget(database if table is None else Database(database.url, table), may_replace)
+    if table is not None and database.table not in (None, table):
+        raise SettingError(
+            f"The output is given two tables: {quoted(database.table)}, and {quoted(table)} by "
+            "--to-table. Take ?table= off its URL, or name no other."
+        )
+    named = database if table is None else database.at_other(table)
+    return TableTarget(named, may_replace, tuple(sources))

@@ -41,7 +41,6 @@ class Connection(ABC):
 
     title: ClassVar[str]
     longest_name: ClassVar[int] = 255
-    ignores_case: ClassVar[bool] = True
     has_uuids: ClassVar[bool] = True
     quote_mark: ClassVar[str] = '"'
 
@@ -105,17 +104,37 @@ class Connection(ABC):
     def is_ours(self, name: Name) -> bool:
         return MARK in (self.catalogue.get_table_comment(name.table, name.schema)["text"] or "")
 
-    def find(self, given: str, any_case: bool) -> tuple[Name, bool]:
+    def identity(self) -> object:
+        """Equal for one database however it is reached, and for its replicas. None tells none apart."""
+        return None
+
+    def table_key(self, name: Name) -> str:
+        """What another connection knows the table by, whatever schemas that one searches."""
+        return name.table
+
+    def reads(self, query: str, table_key: str) -> bool:
+        """Whether a query takes rows from that table. Here, whether it or one of its views names it."""
+        texts, definitions = [query], self.definitions()
+        for text in texts:
+            texts += [own for view, own in definitions if own not in texts and _names(text, view)]
+        return any(_names(text, table_key) for text in texts)
+
+    def definitions(self) -> list[tuple[str, str]]:
+        """The name and the SQL of whatever a query may read tables through."""
+        views = self.run("SELECT table_name, view_definition FROM information_schema.views")
+        return [(view, text or "") for view, text in views]
+
+    def find(self, given: str) -> tuple[Name, bool]:
         """What a user's name for a table means, and whether it exists. A dot may follow a schema."""
         readings = [Name(None, given)]
         if parts := re.fullmatch(rf"(?:({_PART})\.)?({_PART})", given):
             if parts[1] is None:
                 readings.append(Name(None, _unquoted(parts[2])))
-            elif schema := among(_unquoted(parts[1]), self.schemas(), True):
+            elif schema := among(_unquoted(parts[1]), self.schemas()):
                 readings.append(Name(schema, _unquoted(parts[2])))
         for schema, table in readings:
             known = [*self.tables(schema), *self.views(schema)]
-            if found := among(table, known, any_case or self.ignores_case):
+            if found := among(table, known):
                 return Name(schema, found), True
         if not 0 < len(readings[-1].table.encode()) <= self.longest_name or "\0" in given:
             raise SettingError(
@@ -166,14 +185,19 @@ def column_from(cells: list[Any]) -> pl.Series:
     return column_of(cells)
 
 
-def among(name: str, known: Sequence[str], any_case: bool) -> str | None:
+def among(name: str, known: Sequence[str]) -> str | None:
     """The name as it is in ``known``."""
     if name in known:
         return name
-    alike = [one for one in known if any_case and one.lower() == name.lower()]
+    alike = [one for one in known if one.lower() == name.lower()]
     if len(alike) > 1:
         raise DataError(f"{quoted(name)} could be {' or '.join(map(quoted, alike))}. Say which.")
     return next(iter(alike), None)
+
+
+def _names(statement: str, name: str) -> bool:
+    spelled = re.sub('["`]', r"\g<0>+", re.escape(name))  # a quote is doubled between quotes
+    return re.search(rf"(?i)(?<!\w){spelled}(?!\w)", statement) is not None
 
 
 def _unquoted(part: str) -> str:

@@ -30,6 +30,10 @@ class DuckDB(Connection):
     def views(self, schema: str | None) -> list[str]:
         return self.catalogue.get_view_names(schema or "main")
 
+    def definitions(self) -> list[tuple[str, str]]:
+        macros = "SELECT function_name, macro_definition FROM duckdb_functions() WHERE NOT internal"
+        return [*super().definitions(), *((name, text or "") for name, text in self.run(macros))]
+
     def fetch(self, query: str) -> Fetched:
         if len(self.driver.extract_statements(query := f"SELECT * FROM ({query})")) > 1:
             raise self.connection.dialect.loaded_dbapi.Error("a query must be one statement")

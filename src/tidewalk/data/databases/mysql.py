@@ -25,7 +25,6 @@ _ROWS_AT_ONCE = 2**15
 class MySQL(Connection):
     title = "MySQL"
     longest_name = 64
-    ignores_case = False
     has_uuids = False
     quote_mark = "`"
 

@@ -45,7 +45,7 @@ def connected(database: Database, failure: str, writing: bool = False) -> Iterat
                 transaction.rollback()
     except (sql.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error, OSError) as error:
         # The cause is dropped, since a traceback would print it as it is.
-        raise DataError(f"{failure}: {database.scrubbed(_reason(error))}.") from None
+        raise DataError(f"{failure}: {_reason(error, database)}.") from None
     finally:
         engine.dispose()
 
@@ -61,15 +61,19 @@ def backend_of(database: Database) -> "type[Connection]":
             f"{database} names no file. Write {database.backend}:///shop.db, or with four slashes "
             "for an absolute path."
         )
+    if database.file and any(database.parts[1:3]):
+        raise SettingError(f"{database} has a login, and a file takes none.")
     name, driver, extra = _BACKENDS[database.backend]
     require("sqlalchemy", extra)
     require(driver, extra)
     return getattr(import_module(f"tidewalk.data.databases.{database.backend}"), name)
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, database: Database) -> str:
     """The database's own words, less its echo of the statement."""
     cause = getattr(error, "orig", None) or error
     text = str(cause.args[-1] if cause.args else cause)
-    lines = re.split(r"\n+(?:LINE \d|CONTEXT:|HINT:|Multiple connection)", text)[0]
-    return " ".join(lines.split())[:500].rstrip(".")
+    text = re.split(r"\n+(?:LINE \d|CONTEXT:|HINT:|QUERY:|Multiple connection)", text)[0]
+    # One word says where; MySQL, or an open quote, would give all the rest.
+    text = re.sub(r"""(?s)\b(near|token:) (["'])([^\W\d]\w*|\W?).*\2""", r"\1 \2\3\2", text)
+    return " ".join(database.scrubbed(text).split())[:500].rstrip(".")

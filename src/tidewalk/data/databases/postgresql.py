@@ -1,6 +1,7 @@
 """PostgreSQL. Rows travel by COPY, as CSV that Polars reads and writes."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -33,12 +34,24 @@ _SENT_AS = {
     "money": "{}::numeric",
     "array": "to_json({})",
 }
+# A materialized view stands for its tables, and a table shares rows with its parents and partitions.
+_IS_BEHIND_LOCKS = """
+    WITH RECURSIVE link (one, other) AS (
+        SELECT inhrelid, inhparent FROM pg_inherits
+        UNION ALL SELECT inhparent, inhrelid FROM pg_inherits
+        UNION ALL SELECT ev_class, refobjid FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
+        WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
+    ), source (id) AS (
+        SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()
+        UNION SELECT other FROM link JOIN source ON one = id
+    )
+    SELECT EXISTS (SELECT FROM source WHERE id = %s::oid)
+"""
 
 
 class PostgreSQL(Connection):
     title = "PostgreSQL"
     longest_name = 63
-    ignores_case = False
 
     @classmethod
     def engine(cls, database: Database, writing: bool) -> sql.Engine:
@@ -69,6 +82,22 @@ class PostgreSQL(Connection):
         others = self.catalogue.get_materialized_view_names(schema)
         foreign = self.catalogue.get_foreign_table_names(schema)  # type: ignore[attr-defined]
         return [*super().views(schema), *others, *foreign]
+
+    def identity(self) -> object:
+        own = "SELECT oid, datname FROM pg_database WHERE datname = current_database()"
+        return tuple(self.run(own).one())
+
+    def table_key(self, name: Name) -> str:
+        found = self.driver.execute("SELECT %s::regclass::oid", [self.quote(*name)])
+        return str(found.fetchone()[0])
+
+    def reads(self, query: str, table_key: str) -> bool:
+        """Planning a query locks all that it reads, but for what a function reads once it runs."""
+        counting = f"SELECT count(*) FROM ({query}) AS q"
+        plan = self.driver.execute(f"EXPLAIN {counting}", binary=True).fetchall()
+        if re.search("Function Scan|ProjectSet", str(plan)):
+            self.driver.execute(counting, binary=True)
+        return self.driver.execute(_IS_BEHIND_LOCKS, [table_key]).fetchone()[0]
 
     def fetch(self, query: str) -> Fetched:
         # A binary result takes the extended protocol, which refuses a second statement.

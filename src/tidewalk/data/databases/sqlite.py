@@ -43,6 +43,19 @@ class SQLite(Connection):
         self.run("PRAGMA cache_spill = OFF" if writing else "PRAGMA query_only = ON")
         self.run("BEGIN IMMEDIATE" if writing else "BEGIN")
 
+    def reads(self, query: str, table_key: str) -> bool:
+        """SQLite asks leave for each table while it compiles a query, those behind views too."""
+        tables = set()
+
+        def allow(action: int, table: str | None, *_: object) -> int:
+            if action == sqlite3.SQLITE_READ:
+                tables.add(str(table).lower())
+            return sqlite3.SQLITE_OK
+
+        self.driver.set_authorizer(allow)
+        self.driver.execute(f"EXPLAIN SELECT * FROM ({query})").close()
+        return table_key.lower() in tables
+
     def fetch(self, query: str) -> Fetched:
         """A column as one JSON array takes half as long as its cells do."""
         shape = self.driver.execute(f"SELECT * FROM ({query}) LIMIT 0").description

@@ -11,10 +11,11 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from tidewalk.data.databases.address import Database, is_url, without_passwords
+from tidewalk.data.databases.address import Database, is_url
 from tidewalk.data.read.names import find_column
 from tidewalk.data.read.table import Table
 from tidewalk.errors import DataError
+from tidewalk.runtime.files import is_url_as_path
 
 _NOT_DATA = ("readme", "license", "licence", "~$", "thumbs.db", "desktop.ini")
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
@@ -35,7 +36,11 @@ def expand(source: Any) -> list[Any]:
     found = {path for path in named if path not in folders and folders.isdisjoint(path.parents)}
     found.update(*map(_files_in, folders))
     if not found:
-        raise DataError(f"There is no file {without_passwords(str(source))}.")
+        if is_url_as_path(source):
+            raise DataError(
+                "A database's URL is text with two slashes, as in postgresql://host/shop."
+            )
+        raise DataError(f"There is no file {source}.")
     return sorted(found, key=str)
 
 

@@ -10,7 +10,7 @@ from tidewalk.data.read.names import Roles, names_ids
 from tidewalk.data.read.rows import Rows
 from tidewalk.data.read.sources import Source, open_tables
 from tidewalk.errors import DataError
-from tidewalk.runtime.files import PathLike
+from tidewalk.runtime.files import PathLike, refuse_url
 
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"ARROW1", b"\x1f\x8b", b'{"', b'[{"')
 _MOST_TITLE_LINES = 10
@@ -22,6 +22,7 @@ def read_ids(role: str, *paths: PathLike) -> list[str]:
 
 
 def _ids_in(role: str, path: PathLike) -> list[str]:
+    refuse_url(path)
     try:
         data = Path(path).read_bytes()
     except OSError as error:

@@ -59,7 +59,7 @@ def write_table(
 
 def _located(target: TableTarget, connection: "Connection") -> tuple["Name", bool, bool]:
     """The table's name, whether it exists, and whether Tidewalk made it."""
-    name, exists = connection.find(str(target.database.table), any_case=False)
+    name, exists = connection.find(str(target.database.table))
     if exists and name.table not in connection.tables(name.schema):
         raise DataError(f"Cannot write {target}: it is a view. Choose another --to-table.")
     is_ours = exists and connection.is_ours(name)

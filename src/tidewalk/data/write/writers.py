@@ -13,7 +13,7 @@ import polars as pl
 
 from tidewalk.errors import DataError, LimitError, SettingError, quoted
 from tidewalk.runtime.drafts import draft_name
-from tidewalk.runtime.files import PathLike, atomic_path, check_writable
+from tidewalk.runtime.files import PathLike, atomic_path, check_writable, refuse_url
 
 logger = logging.getLogger("tidewalk")
 
@@ -129,6 +129,7 @@ _WRITERS: dict[str, Writer] = {
 
 
 def check_output(path: PathLike) -> None:
+    refuse_url(path)
     if Path(path).suffix.lower() not in _WRITERS:
         raise SettingError(
             f"The format of {quoted(Path(path).name)} is taken from its ending, which must be one of "

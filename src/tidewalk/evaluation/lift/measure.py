@@ -8,10 +8,8 @@ from typing import Unpack, cast
 
 import numpy as np
 
-from tidewalk.data.databases.address import Database
 from tidewalk.data.log import Events
-from tidewalk.data.read.database import as_database, pointed
-from tidewalk.data.read.folders import expand
+from tidewalk.data.read.database import databases_in, pointed
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read_events
 from tidewalk.data.read.sources import Source
@@ -89,7 +87,7 @@ def _located(flag: str, source: Source, table: str | None, log: Source) -> Sourc
         raise SettingError(f"lift needs {flag}, or in the log's database {flag}-table.")
     if source is None:
         log = log.origin.source if isinstance(log, Events) and log.origin else log
-        source = [Database(one.url) for one in map(as_database, expand(log)) if one][:1]
+        source = [one.at_other() for one in databases_in(log)[:1]]
     return pointed(source, table, None, f"{flag}-")
 
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from tidewalk.errors import DataError
-from tidewalk.runtime.files import atomic_path
+from tidewalk.runtime.files import atomic_path, is_url_as_path
 from tidewalk.service.store import tables
 from tidewalk.service.store.changes import Erasure, Event, detail_of, fingerprint
 from tidewalk.service.store.database import insert
@@ -22,7 +22,7 @@ _EVENTS_AT_ONCE = 10_000
 
 def require_store(address: str | Path) -> None:
     """A mistyped name must not become an empty store, and its backup replace a good one."""
-    if "://" in str(address) or Path(address).is_file():
+    if is_url_as_path(address) or Path(address).is_file():
         with closing(connect(address)) as database, database.reading() as connection:
             if version_of(connection):
                 return

@@ -11,6 +11,7 @@ import sqlalchemy as sql
 from tidewalk.data.databases.address import Database as Address, is_url
 from tidewalk.data.databases.servers import url_of
 from tidewalk.errors import SettingError
+from tidewalk.runtime.files import refuse_url
 from tidewalk.service.store import blocks, stream, tables
 from tidewalk.service.store.changes import Change, Position
 from tidewalk.service.store.database import (
@@ -36,6 +37,8 @@ class LostPlaceError(StoreUnavailableError):
 
 def connect(address: str | Path) -> Database:
     """From a file's name or a URL."""
+    if not is_url(address):
+        refuse_url(address)
     try:
         if is_url(address) and Address(address).backend == "postgresql":
             return PostgreSQL(url_of(Address(address), "postgresql"))
