@@ -104,6 +104,52 @@ def test_a_refunded_line_is_worth_nothing_and_a_low_rating_is_still_paid_for():
     assert rows_of(result)["value"]["p_value"] == 1
 
 
+@pytest.mark.parametrize(
+    ("kind", "sign", "value"),
+    [
+        ("purchase", -1, "quantity * margin"),
+        ("purchase", -1, "abs(quantity) * margin"),
+        ("refund", 1, "quantity * margin"),
+        ("refund", -1, "quantity * margin"),
+    ],
+)
+def test_a_return_takes_back_a_loss_as_it_does_a_gain(kind, sign, value):
+    rows = [
+        ("ann", "tea", "purchase", 3, -2.0),
+        ("ann", "tea", "purchase", 1, 5.0),
+        ("ann", "jam", "purchase", 2, 10.0),
+        ("bob", "jam", "purchase", 1, 10.0),
+        ("ann", "tea", kind, sign * 2, -2.0),
+        ("ann", "jam", kind, sign, 10.0),
+        ("bob", "pot", kind, sign, -7.0),  # bought before the log begins
+    ]
+    log = pl.DataFrame(rows, ["user", "item", "kind", "quantity", "margin"], orient="row")
+    log = log.with_columns(time=pl.date(2025, 3, 2 + pl.int_range(pl.len())))
+    result = tw.lift(log, lists=users("ann"), control=users("bob"), start=START, value=value)
+    assert means(result)["value"] == pytest.approx((-2 + 5 + 10, 10 + 7))
+
+
+def test_an_end_past_the_log_adds_no_time_and_says_so(orders, tmp_path):
+    whole, late = split(orders), split(orders, end="2025-06-01")
+    assert (late.period, late.verdict) == (whole.period, whole.verdict)
+    assert "before --end, 2025-06-01" in str(late)
+    assert "--end" not in str(split(orders, end="2025-03-29"))
+    late.report(page := tmp_path / "lift.html")
+    assert page.read_text().count("4.0 weeks") >= 2
+    assert " days" not in page.read_text()
+
+
+def test_a_fitted_model_stands_for_its_log(orders):
+    assert rows_of(split(tw.Popular().fit(orders))) == rows_of(split(orders))
+
+
+def test_a_spreadsheet_may_have_added_decimals_to_the_ids(orders, tmp_path):
+    (control := tmp_path / "control.csv").write_text(
+        "user\n" + "".join(f"{user}.0\n" for user in range(400))
+    )
+    assert rows_of(split(orders, control=control)) == rows_of(split(orders))
+
+
 def test_an_effect_in_proportion_moves_the_estimate_by_just_that_much(orders):
     def planted(ratio):
         factor = pl.when(AFTER & (pl.col("user") >= 400)).then(ratio).otherwise(1)
@@ -171,8 +217,8 @@ def test_ids_match_whatever_their_type(orders):
     result = split(frame, control=users(*map(str, range(400))).to_arrow()).to_frame()
     assert pl.DataFrame(result).equals(expected)
     assert type(result) is type(frame)
-    with pytest.raises(tw.DataError, match=r"No user of --control, such as '0\.0'"):
-        split(orders, control=users(*(f"{k}.0" for k in range(400))))
+    with pytest.raises(tw.DataError, match=r"No user of --control, such as 'c0'"):
+        split(orders, control=users(*(f"c{k}" for k in range(400))))
 
 
 def test_events_that_are_read_already_find_their_columns_again(orders, tmp_path):

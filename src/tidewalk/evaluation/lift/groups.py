@@ -83,7 +83,11 @@ def _read(events: Events, flag: str, source: Source) -> tuple[pl.DataFrame, str]
 
 def _spelt(column: Coded, known: Ids) -> pl.Series:
     code = codes_in(known, Coded(np.arange(len(column.ids)), column.ids))
-    text = Coded(code, Ids(known.text)).decoded().fill_null(column.ids.text)
+    # A spreadsheet adds .0 to whole numbers, or drops it.
+    whole = column.ids.text.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    for spelling in whole, whole + ".0":
+        code = np.where(code < 0, known.codes(spelling), code)
+    text = Coded(code, Ids(known.text)).decoded().fill_null(whole)
     return Coded(column.codes, Ids(text)).decoded()
 
 

@@ -14,7 +14,7 @@ from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read_events
 from tidewalk.data.read.sources import Source
 from tidewalk.data.read.times import parse_instant
-from tidewalk.durations import format_instant
+from tidewalk.durations import DAY, format_instant
 from tidewalk.errors import DataError, SettingError, TidewalkWarning, counted, quoted
 from tidewalk.evaluation.lift.balance import unlike_before, unlike_lists
 from tidewalk.evaluation.lift.estimate import estimate
@@ -22,6 +22,7 @@ from tidewalk.evaluation.lift.groups import read_groups
 from tidewalk.evaluation.lift.outcomes import Ledger, measures
 from tidewalk.evaluation.lift.planning import Plan
 from tidewalk.evaluation.lift.results import Lift
+from tidewalk.models.fitted import Fitted
 
 Instant = str | int | date
 
@@ -41,7 +42,8 @@ def lift(
     """Compare what users did after they got lists with what a control group did.
 
     Args:
-        events: The log, from as long before ``start`` as there is: `Events`, or what `read` takes.
+        events: The log, from as long before ``start`` as there is: `Events`, a `Fitted`'s,
+            or what `read` takes.
         lists: What `Fitted.recommend` gave.
         control: What `Fitted.control_group` gave or, to measure ``listed`` too, `Fitted.control_lists`.
         start: When the first lists went out.
@@ -51,6 +53,7 @@ def lift(
         control_table: Likewise, for ``control``.
         **options: As for `read`.
     """
+    events = events.events if isinstance(events, Fitted) else events
     lists = _located("--lists", lists, lists_table, events)
     control = _located("--control", control, control_table, events)
     log = _read(events, options, value)
@@ -75,7 +78,7 @@ def lift(
         plan=plan,
         unlike_before=unlike_before(before, first, until - first),
         unlike_lists=unlike_lists(before),
-        remarks=tuple(_remarks(before, after, first)),
+        remarks=(*_cut_short(log, end, until), *_remarks(before, after, first)),
     )
     for doubt in result.doubts:
         warnings.warn(doubt, TidewalkWarning, stacklevel=2)
@@ -122,6 +125,15 @@ def _period(log: Events, start: Instant, end: Instant | None) -> tuple[int, int]
     if last <= (earliest := int(log.rows.time[0])):
         raise DataError(f"The log starts at {format_instant(earliest)}, after --end {quoted(end)}.")
     return max(first, earliest), min(last, latest + 1)
+
+
+def _cut_short(log: Events, end: Instant | None, until: int) -> Iterator[str]:
+    """A night with no events is no gap."""
+    if end is not None and (wanted := parse_instant(end, "--end", log.read_with)) - until > DAY:
+        yield (
+            f"The log ends at {format_instant(until - 1)}, before --end, {format_instant(wanted)}, so "
+            "the figures are of the time until then. Measure again once the log covers the whole test."
+        )
 
 
 def _remarks(before: Ledger, after: Ledger, start: int) -> Iterator[str]:

@@ -12,6 +12,7 @@ from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
 from tidewalk.data.visits import owners
 from tidewalk.evaluation.lift.groups import Groups
+from tidewalk.evaluation.lift.returns import worth_of_returns
 from tidewalk.runtime.jit import Array
 
 _HALF_LIVES = (0.5, 2, np.inf)  # in lengths of the test
@@ -80,6 +81,7 @@ class Ledger:
         if "amount" not in record.columns:
             return self.goals
         worth = record.columns["amount"].decoded().fill_null(0).to_numpy()
+        owner = owners(record, self.events.session_gap)
         if record.role is not None:
             goals = record.goals()
             is_sale = np.ones(len(record), bool) if goals is None else goals
@@ -87,8 +89,9 @@ class Ledger:
             is_return = record.role == Role.RETURN
             if record.quantity is not None:
                 is_return &= record.quantity != 0  # such a line is a sale and its refund at once
-            worth = np.select([is_sale, is_return], [worth, -np.abs(worth)], 0.0)
-        user = self._positions[owners(record, self.events.session_gap)]
+            returned = worth_of_returns(record, owner, worth, is_sale, is_return)
+            worth = np.select([is_sale, is_return], [worth, returned], 0.0)
+        user = self._positions[owner]
         return Deeds(
             user[user >= 0], record.time[user >= 0], worth[user >= 0], len(self.groups.users)
         )

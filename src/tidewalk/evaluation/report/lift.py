@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from tidewalk.durations import DAY
+from tidewalk.durations import UNITS
 from tidewalk.evaluation.lift import verdict
 from tidewalk.evaluation.lift.estimate import Estimate
 from tidewalk.evaluation.lift.results import Lift
@@ -20,8 +20,9 @@ def write_lift_report(path: PathLike, lift: Lift) -> None:
     check_report(path)
     (treated, control), (start, end) = lift.sizes, lift.period
     dates = period(start, end - 1)
+    length = _length(end - start)
     facts = log_facts(lift.events) | {
-        "The test": f"{dates} ({amount((end - start) / DAY, 2)} days)",
+        "The test": f"{dates} ({length})",
         "With lists": f"{treated:,} users, from {without_folders(lift.groups.names[0])}",
         "Held out": f"{control:,} users, from {without_folders(lift.groups.names[1])}",
         "Value": [lift.value] if lift.value else "The number of goal events",
@@ -41,9 +42,16 @@ def write_lift_report(path: PathLike, lift: Lift) -> None:
         facts=facts,
         shares=shares,
         weeks=weeks,
+        length=length,
         span=verdict.span,
         places=_places(lift.estimates),
     )
+
+
+def _length(micros: int) -> str:
+    """In weeks, as the verdict and the forecasts are, unless it is under one."""
+    unit = "week" if micros >= 0.995 * UNITS["w"] else "day"
+    return f"{amount(micros / UNITS[unit[0]], 2)} {unit}s"
 
 
 def _places(estimates: dict[str, Estimate]) -> dict[str, list[float]]:
