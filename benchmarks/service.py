@@ -26,8 +26,9 @@ import tidewalk as tw
 from benchmarks import data
 from benchmarks.timing import heading, row, timed
 from tests.serving import Server
+from tidewalk.data.erasure import fingerprint
 from tidewalk.runtime.context import thread_count
-from tidewalk.service.store.changes import fingerprint, key_of
+from tidewalk.service.store.changes import key_of
 from tidewalk.service.store.store import Store
 
 LISTS = """

@@ -144,6 +144,57 @@ def test_a_remembered_unit_does_not_hide_a_change(unit, start):
             fitted.update(batch.with_columns(seconds // 60 if unit == "s" else wrong))
 
 
+def zoned(table, zone):
+    """The same clock times, said to be of that zone."""
+    return table.with_columns(TIME.dt.replace_time_zone(zone, non_existent="null")).drop_nulls()
+
+
+@pytest.mark.parametrize(
+    ("zone", "words"),
+    [
+        ("Asia/Kolkata", "330min earlier"),
+        ("America/New_York", "[45]h later"),
+        ("Europe/London", "1h earlier"),
+    ],
+)
+@pytest.mark.parametrize("grain", ["1s", "1h", "1d"])
+def test_a_table_that_comes_again_in_another_zone_is_refused(zone, words, grain):
+    table = days(30, 121).with_columns(TIME.dt.truncate(grain))
+    fitted = tw.Popular().fit(table[:-60])
+    for batch in table, table[-200:]:
+        with pytest.raises(tw.DataError, match=f"{words}, as in another time zone.*--force"):
+            fitted.update(zoned(batch, zone))
+    assert len(fitted.update(zoned(table, "UTC")).events) == len(table)
+    assert len(fitted.update(zoned(table[-60:], zone)).events) == len(table)
+
+
+def test_people_who_choose_the_same_every_hour_are_no_shifted_table():
+    hours = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 1, 3), "1h", eager=True)
+    plays = DAY.head(9).drop("time").join(hours.to_frame("time"), how="cross").sort("time")
+    assert len(tw.Popular().fit(plays[:-27]).update(plays[-27:]).events) == len(plays)
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "status"),
+    [
+        (",P101,2024-03-02\n,P102,2024-03-02", [], 2),
+        ("u1,,2024-03-02\nu2,P102,", [], 2),
+        ("u1,P101,soon", ["--skip-bad-rows"], 2),
+        ("u1,P101,1970-01-01", ["--skip-bad-rows"], 2),
+        ("", [], 0),
+        ("user,item,time", [], 0),
+        (LOG.tail(3).write_csv(include_header=False) + "u1,,2024-03-02", [], 0),
+        ("u1,P101,2024-03-02\nu1,,2024-03-02", ["--where", "item != 'P101'"], 0),
+    ],
+)
+def test_a_feed_fails_if_no_row_is_usable_but_not_if_none_is_new(cli, fitted, rows, flags, status):
+    fitted.save("m")
+    Path("day.csv").write_text(f"user,item,time\n{rows}\n")
+    run = cli("update", "m", "day.csv", *flags)
+    assert run.status == status, run.err
+    assert len(tw.load("m").events) == len(LOG)
+
+
 def test_the_command_exits_2_and_changes_nothing(cli, fitted):
     fitted.save("shop.tidewalk")
     before = Path("shop.tidewalk").read_bytes()

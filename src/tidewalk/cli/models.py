@@ -82,7 +82,7 @@ def remove(
     unfollow: Annotated[str | None, Option(help="A table of follows to take out.")] = None,
     output: Elsewhere = None,
 ) -> None:
-    """Take users or events out of a saved model, leaving no trace of them."""
+    """Take users or events out of a saved model, and keep the users' old rows out of updates."""
     from tidewalk.data.read.database import pointed
     from tidewalk.data.read.id_files import read_ids
     from tidewalk.runtime.files import exclusive

@@ -14,6 +14,7 @@ from scipy.special import bdtr, bdtrc
 from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.log import Events
 from tidewalk.data.record import Record
+from tidewalk.data.shifts import shifted
 from tidewalk.data.twins import twins
 from tidewalk.durations import UNITS, format_instant
 from tidewalk.errors import counted, quoted
@@ -38,7 +39,7 @@ def differences(log: Events, newer: Events, is_repeated: Array) -> list[str]:
     columns = log.aliases.taken_back(newer.aliases, batch.columns)
     # A table that is read again also brings the old rows that a filter once left out.
     is_judged = batch.time >= (log.now if is_repeated.any() else batch.time[0])
-    found = list(_of_times(log, newer, batch))
+    found = [*_of_times(log, newer, batch), shifted(log.rows, batch, columns)]
     for role, other in (("user", "item"), ("item", "user")) * (len(log.rows) >= _FEWEST_ROWS):
         known = log.rows.columns[role]
         if not len(known.ids) or not len(columns[role].ids):

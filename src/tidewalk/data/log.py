@@ -10,6 +10,7 @@ import polars as pl
 
 from tidewalk.data.aliases import Aliases
 from tidewalk.data.catalogue import TAG_JOINER, Catalogue
+from tidewalk.data.erasure import Erasure
 from tidewalk.data.follows import Follows
 from tidewalk.data.frames import Frame, Library, to_library
 from tidewalk.data.grouping import Pairs, Ragged, dense_ranks, distinct_pairs, latest_by
@@ -46,6 +47,7 @@ class Events:
         session_gap: The longest pause within a visit, in microseconds, where no session says.
         roles: The role of each kind of event that was read, by its word in lower case.
         aliases: Other names of users and items, such as e-mails, by which later rows are matched.
+        erasures: Of the users who were removed, whose old rows an update leaves out.
         record: The rows as given, unless they are just these events.
         origin: Where the rows were read from, unless they have been changed or saved since.
     """
@@ -63,6 +65,7 @@ class Events:
     session_gap: int = SESSION_GAP
     roles: dict[str, str] = field(default_factory=dict)
     aliases: Aliases = field(default_factory=Aliases)
+    erasures: tuple[Erasure, ...] = ()
     statuses: Statuses | None = None
     quantity: Array | None = None
     role: Array | None = None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded, Ids
+from tidewalk.data.ids import Coded, Ids, recode
 from tidewalk.data.kinds import Role
 from tidewalk.errors import LimitError
 from tidewalk.runtime.jit import Array
@@ -68,6 +68,12 @@ class Record:
         if name in self.columns:
             return self.columns[name]
         return Coded(np.full(len(self), -1, np.int32), Ids(pl.Series(dtype=pl.String)))
+
+    def codes_of(self, name: str, other: Coded) -> Array:
+        """Another column's cells in this one's codes. An unknown id is -2, unlike an empty cell."""
+        codes = self.columns[name].ids.codes(other.ids.values)
+        codes[codes < 0] = -2
+        return recode(other.codes, codes)
 
     @property
     def has_person(self) -> Array:

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from time import time_ns
 from typing import cast
 
 import numpy as np
 import polars as pl
 
+from tidewalk.data.erased import erased_rows, erasures_with, less_erased_follows
 from tidewalk.data.guard import differences
-from tidewalk.data.ids import Id, as_list, id_text, recode
+from tidewalk.data.ids import Id, as_list, id_text
 from tidewalk.data.log import Events
 from tidewalk.data.overlap import overlap
 from tidewalk.data.read.database import has_database, with_tables_named
@@ -44,15 +46,18 @@ def read_newer(events: Events, source: Source) -> Events:
     newer = read_more(events, source, {})
     if not has_database(source):
         return newer
+    newer = _less_removed(events, newer)
     return newer.with_rows(newer.rows.take(~overlap(events, newer)[1]))
 
 
-def _read_more(events: Events, source: Source, options: ReadOptions) -> Events:
+def _read_more(
+    events: Events, source: Source, options: ReadOptions, needs_rows: bool = False
+) -> Events:
     """Filters that need the whole log do not apply."""
     if any(options.get(name) for name in WHOLE_LOG_FILTERS):
         logger.info("Filters that look at the whole log are not applied to added events.")
     rest = {name: value for name, value in options.items() if name not in WHOLE_LOG_FILTERS}
-    return read_events(source, cast(ReadOptions, rest), earlier=events)
+    return read_events(source, cast(ReadOptions, rest), earlier=events, needs_rows=needs_rows)
 
 
 def with_events(
@@ -74,15 +79,16 @@ def with_events(
         follows, note = read_follows(options["follows"], events, options)
         events = replace(events, follows=follows.plus(events.follows))
         logger.info(note)
-    return events
+    return less_erased_follows(events, events.erasures)
 
 
 def _with_more(events: Events, source: Source, options: ReadOptions, force: bool) -> Events:
-    newer = _read_more(events, source, options)
+    newer = _read_more(events, source, options, needs_rows=True)
     if not (events.read_with | newer.read_with).get("keep_odd_times") and not isinstance(
         source, Events
     ):
         newer = _less_absurd(events, newer, bool(options.get("skip_bad_rows")), force)
+    newer = _less_removed(events, newer)
     replaced, repeated = overlap(events, newer)
     if found := differences(events, newer, repeated):
         if not force:
@@ -108,6 +114,19 @@ def _with_more(events: Events, source: Source, options: ReadOptions, force: bool
     return replace(both, read_with=events.read_with | habits)
 
 
+def _less_removed(events: Events, newer: Events) -> Events:
+    """A table keeps the rows of users whom the model has removed."""
+    if not events.erasures or not (gone := erased_rows(newer, events.erasures)).any():
+        return newer
+    logger.info("Rows of removed users, from before their removal, are skipped: %d.", gone.sum())
+    left = _less_rows(newer, gone)
+    return replace(left, aliases=left.aliases.among(left.rows.columns))
+
+
+def _less_rows(newer: Events, unwanted: Array) -> Events:
+    return replace(newer.with_rows(newer.rows.take(~unwanted)), statuses=newer.statuses)
+
+
 def _less_absurd(events: Events, newer: Events, skip: bool, force: bool) -> Events:
     """Judged beside the log, since a batch can be absurd as a whole, even one larger than the log."""
     time = newer.rows.time
@@ -116,15 +135,15 @@ def _less_absurd(events: Events, newer: Events, skip: bool, force: bool) -> Even
         ABSURD_GAP, events.span
     ):
         absurd[:] = True
-    if absurd.any() and skip:
+    if absurd.any() and skip and not absurd.all():
         logger.info("Skipped %d events that are decades away from the model's.", absurd.sum())
-        return replace(newer.with_rows(newer.rows.take(~absurd)), statuses=newer.statuses)
-    if absurd.any() and not force:
+        return _less_rows(newer, absurd)
+    if absurd.any() and (skip or not force):
+        way_out = "" if absurd.all() else "; to leave them out, --skip-bad-rows"
         raise DataError(
             f"A new event at {format_instant(time[absurd][0])} is decades away from the model's, "
             f"which end at {format_instant(events.now)}. If its times are in another unit, give "
-            "--time-unit. Pass --skip-bad-rows to leave such events out, and --keep-odd-times or "
-            "--force to add them."
+            f"--time-unit. To add such events, pass --keep-odd-times{' or --force' * (not skip)}{way_out}."
         )
     return newer
 
@@ -143,6 +162,7 @@ def without(
     gone = np.zeros(len(record), bool)
     if users is not None:
         named = events.aliases.same_people(map(id_text, as_list(users)), events.users)
+        events = replace(events, erasures=erasures_with(events, named, time_ns() // 1000))
         gone[events.rows_by_user.take(events.users.codes(named)).values] = True
         follows = follows and follows.less(follows.involving(named))
     if source is not None:
@@ -158,18 +178,13 @@ def without(
     return replace(left, aliases=left.aliases.among(left.rows.columns), follows=follows)
 
 
-def _codes_in(record: Record, other: Record, name: str) -> Array:
-    column = other.column(name)
-    codes = record.columns[name].ids.codes(column.ids.values)
-    codes[codes < 0] = -2  # an unknown id must not match an empty cell
-    return recode(column.codes, codes)
-
-
 def _matches(record: Record, owner: Array, named: Record) -> Array:
     names = [n for n in ("item", "user", "session", "basket", "kind") if n in record.columns]
     every = pl.DataFrame({"time": record.time} | {n: record.columns[n].codes for n in names})
     every = every.with_columns(user=owner).with_row_index()
-    unwanted = pl.DataFrame({"time": named.time} | {n: _codes_in(record, named, n) for n in names})
+    unwanted = pl.DataFrame(
+        {"time": named.time} | {n: record.codes_of(n, named.column(n)) for n in names}
+    )
     gone = np.zeros(len(record), bool)
     what = ["time", "item", *["kind"] * ("kind" in names and "kind" in named.columns)]
     for who in filter(names.__contains__, ("user", "session", "basket")):

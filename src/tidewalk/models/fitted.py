@@ -253,7 +253,7 @@ class Fitted:
         events: Source | None = None,
         unfollow: Source | None = None,
     ) -> "Fitted":
-        """A model with no trace of these users, events or follows. ``auto`` learns afresh."""
+        """A model without these users, events or follows. Updates leave the users' old rows out."""
         return self.model.fit(changes.without(self.events, users, events, unfollow))
 
     def relearn(self) -> "Fitted":

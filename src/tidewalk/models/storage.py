@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.aliases import Aliases
+from tidewalk.data.erasure import Erasure
 from tidewalk.data.follows import Follows
 from tidewalk.data.ids import Coded, Ids
 from tidewalk.data.item_table import ITEM_TABLE_TYPES, attributes_of, with_attributes
@@ -67,6 +68,7 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
         "read_with": events.read_with,
         "session_gap": events.session_gap,
         "roles": events.roles,
+        "erasures": [(one.fingerprint, one.until, sorted(one.ahead)) for one in events.erasures],
     }
     rows = events.rows
     columns = {"time": rows.time} | {name: column.codes for name, column in rows.columns.items()}
@@ -149,6 +151,10 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
         read_with=manifest["read_with"] | (_FORMAT_1_READING if manifest["format"] == 1 else {}),
         session_gap=int(manifest.get("session_gap", SESSION_GAP)),
         roles=manifest.get("roles", {}),
+        erasures=tuple(
+            Erasure(key, int(until), frozenset(ahead))
+            for key, until, ahead in manifest.get("erasures", ())
+        ),
         aliases=Aliases(table("aliases")) if "aliases.parquet" in archive.namelist() else Aliases(),
     ).with_rows(record)
     if not events:

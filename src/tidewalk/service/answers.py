@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from tidewalk.data.erasure import GUEST
 from tidewalk.data.histories import Row
 from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.read.strengths import strengths_of
@@ -21,7 +22,6 @@ from tidewalk.ranking.scorer import Scorer
 from tidewalk.service.overlay import Overlay
 from tidewalk.service.parameters import Options, Visit
 from tidewalk.service.replay import with_descriptions
-from tidewalk.service.store.changes import GUEST
 
 Rows = list[dict[str, Any]]
 

@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tidewalk.data.erased import rows_of_erased
+from tidewalk.data.erasure import NEVER, Erasure, fingerprint, guest
 from tidewalk.data.ids import Coded
 from tidewalk.data.log import Events
 from tidewalk.data.newer_visits import logged_visit, texts_at
-from tidewalk.service.other_names import followed, of_names
-from tidewalk.service.replay import rows_of_erased
+from tidewalk.data.other_names import followed, of_names
 from tidewalk.service.store.backup import reinstate
-from tidewalk.service.store.changes import Erasure, Event, fingerprint, guest
+from tidewalk.service.store.changes import Event
 from tidewalk.service.store.store import Store
 from tidewalk.service.store.stream import Contents, Writer
-
-_NEVER = -(2**62)
 
 
 class Visit(NamedTuple):
@@ -30,7 +29,7 @@ class Visit(NamedTuple):
         """Where others have logged in too, their anonymous events stay."""
         key = fingerprint(guest(self.session))
         if self.is_shared:
-            return Erasure(key, _NEVER).covering(filter(of_user.covers, self.times))
+            return Erasure(key, NEVER).covering(filter(of_user.covers, self.times))
         return of_user._replace(fingerprint=key, is_dated=True)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 import polars as pl
 
+from tidewalk.data.erased import erased_rows
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.read import read
@@ -16,7 +17,6 @@ from tidewalk.models import storage
 from tidewalk.service import belonging
 from tidewalk.service.belonging import Verdict
 from tidewalk.service.nearby import SUFFIX, stores_near
-from tidewalk.service.replay import erased_rows
 from tidewalk.service.store import tables
 from tidewalk.service.store.backup import copy_of
 from tidewalk.service.store.store import Store

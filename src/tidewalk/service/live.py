@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from tidewalk.data.erasure import Erasure
 from tidewalk.data.ids import as_text
 from tidewalk.data.log import Events
 from tidewalk.models.fitted import Fitted
@@ -18,7 +19,7 @@ from tidewalk.service.relearning import Lesson, relearn
 from tidewalk.service.replay import uncovered
 from tidewalk.service.snapshot import Snapshot, Start, Teaching
 from tidewalk.service.store.backup import reinstate
-from tidewalk.service.store.changes import Change, Erasure, Event, Position
+from tidewalk.service.store.changes import Change, Event, Position
 from tidewalk.service.store.database import StoreUnavailableError
 from tidewalk.service.store.store import LostPlaceError, Store
 from tidewalk.service.store.stream import Writer, changes_between

@@ -5,19 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from tidewalk.data.erasure import Erasure, fingerprint
 from tidewalk.data.item_table import as_type_of, attributes_of
 from tidewalk.ranking.edits import Edits
 from tidewalk.service.pending import Pending
 from tidewalk.service.replay import uncovered
 from tidewalk.service.snapshot import Snapshot
-from tidewalk.service.store.changes import (
-    Change,
-    Erasure,
-    Event,
-    ItemChange,
-    detail_of,
-    fingerprint,
-)
+from tidewalk.service.store.changes import Change, Event, ItemChange, detail_of
 
 
 class Overlay:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tidewalk.data.erasure import GUEST, fingerprint, guest
 from tidewalk.data.histories import Row
 from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.log import Events
@@ -12,7 +13,7 @@ from tidewalk.data.newer_visits import logged_rows, logged_visit
 from tidewalk.ranking.people import People
 from tidewalk.runtime.jit import Array
 from tidewalk.service.replay import meaning
-from tidewalk.service.store.changes import GUEST, Event, fingerprint, guest
+from tidewalk.service.store.changes import Event
 
 _NOBODY = np.full(1, -1, np.int32)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tidewalk.data.follows import Follows
+from tidewalk.data.erasure import Erasure, fingerprint
 from tidewalk.data.ids import Coded, Ids, recode, same_type
 from tidewalk.data.item_table import (
     ITEM_TABLE_TYPES,
@@ -19,68 +19,13 @@ from tidewalk.data.item_table import (
 from tidewalk.data.kinds import usual_role
 from tidewalk.data.log import Events
 from tidewalk.data.newer import adopted
-from tidewalk.data.newer_visits import logged_in_users, with_log_ins
+from tidewalk.data.newer_visits import with_log_ins
 from tidewalk.data.read.strengths import strengths_of
 from tidewalk.data.read.tags import joined_tags, split_tags
 from tidewalk.data.record import Record
 from tidewalk.runtime.jit import Array
-from tidewalk.service.other_names import followed
 from tidewalk.service.store.blocks import as_frame
-from tidewalk.service.store.changes import (
-    Change,
-    Erasure,
-    Event,
-    ItemChange,
-    detail_of,
-    fingerprint,
-    guest,
-)
-
-
-def rows_of_erased(
-    log: Events, erasures: Iterable[Erasure]
-) -> Iterable[tuple[str, Erasure, Array]]:
-    """For each erasure whose user is in the log: that user, and their rows."""
-    by_print = {erasure.fingerprint: erasure for erasure in erasures}
-    for code, user in enumerate(log.users.text if by_print else ()):
-        if erasure := by_print.get(fingerprint(user)):
-            yield user, erasure, log.rows_by_user.row(code)
-
-
-def erased_rows(log: Events, erasures: Sequence[Erasure]) -> Array:
-    gone = np.zeros(len(log.rows), bool)
-    erasures = [*erasures, *followed(erasures, log.aliases)]
-    found = [(erasure, rows) for _, erasure, rows in rows_of_erased(log, erasures)]
-    if erasures and "session" in log.rows.columns:
-        by_print, user = {one.fingerprint: one for one in erasures}, logged_in_users(log).codes
-        for code, session in enumerate(log.rows.columns["session"].ids.text):
-            if erasure := by_print.get(fingerprint(guest(session))):
-                rows = log.rows_by_session.row(code)
-                found.append((erasure, rows[user[rows] < 0]))
-    for erasure, rows in found:
-        gone[rows] |= np.array(
-            [erasure.covers(time) for time in log.rows.time[rows].tolist()], bool
-        )
-    return gone
-
-
-def less_erased_follows(log: Events, erasures: Sequence[Erasure]) -> Events:
-    """A follow with no date may be from before any erasure, so it goes too."""
-    if log.follows is None or not erasures:
-        return log
-    by_print = {one.fingerprint: one for one in [*erasures, *followed(erasures, log.aliases)]}
-    erased = {
-        user: erasure
-        for user in log.follows.people.text
-        if (erasure := by_print.get(fingerprint(user)))
-    }
-    theirs = log.follows.involving(erased).table
-    is_covered = [
-        time is None or any(erased[user].covers(time) for user in pair if user in erased)
-        for *pair, time in theirs.iter_rows()
-    ]
-    gone = Follows(theirs.filter(pl.Series(is_covered, dtype=pl.Boolean)))
-    return replace(log, follows=log.follows.less(gone))
+from tidewalk.service.store.changes import Change, Event, ItemChange, detail_of
 
 
 def uncovered(changes: Sequence[Change]) -> list[Event]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from tidewalk.data.erased import erased_rows, less_erased_follows
 from tidewalk.data.log import Events
 from tidewalk.data.newer_visits import logged_visit
 from tidewalk.data.read.placeholders import none_words
@@ -17,7 +18,7 @@ from tidewalk.models.baselines import Popular
 from tidewalk.models.fitted import Fitted
 from tidewalk.service.belonging import grain_of
 from tidewalk.service.relearning import Lesson
-from tidewalk.service.replay import changed_log, erased_rows, gathered, less_erased_follows
+from tidewalk.service.replay import changed_log, gathered
 from tidewalk.service.store.changes import Change
 from tidewalk.service.store.stream import Contents
 from tidewalk.service.warming import try_lists

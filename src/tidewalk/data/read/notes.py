@@ -17,6 +17,14 @@ def causes(rows: Rows) -> str:
     return ", ".join(f"{count:,} ({cause})" for cause, count in counts.items() if count)
 
 
+def are_all_faulty(rows: Rows) -> bool:
+    """Whether rows were skipped, and none of them as a sound row that a filter or a role leaves out."""
+    skipped = rows.dropped.keys() - {"repeated header"}
+    if not skipped:
+        return any(table.malformed_rows for table in rows.tables)
+    return skipped <= rows.faults
+
+
 def source_name(rows: Rows) -> str:
     others = len(rows.tables) - 1
     return rows.tables[0].name + (f" and {others} more" if others else "")

@@ -21,7 +21,7 @@ from tidewalk.data.read.identities import read_identities
 from tidewalk.data.read.item_table import attribute_note, count_matches, item_table, open_item_table
 from tidewalk.data.read.kinds import Kinds, read_kinds
 from tidewalk.data.read.names import Roles, find_column
-from tidewalk.data.read.notes import causes, layout, reading_notes, source_name
+from tidewalk.data.read.notes import are_all_faulty, causes, layout, reading_notes, source_name
 from tidewalk.data.read.numbers import is_blank
 from tidewalk.data.read.options import ReadOptions, each
 from tidewalk.data.read.ratings import filter_ratings
@@ -74,11 +74,13 @@ def read_events(
     baskets: bool = False,
     earlier: Events | None = None,
     amount: str | None = None,
+    needs_rows: bool = False,
 ) -> Events:
     """With ``baskets``, a column of orders stands for that of users, so none of those is needed.
 
     With ``earlier``, the source continues that log: it is read the same way, and may be empty.
     With ``amount``, an SQL expression, the rows get a column of that name.
+    With ``needs_rows``, a source whose rows are all faulty is refused, though an empty one is not.
     """
     refuse_unknown(options, ReadOptions.__annotations__)
     options = cast(
@@ -117,6 +119,8 @@ def read_events(
         record.time, record.columns, session_gap=gap, roles=kinds.roles, aliases=aliases
     )
     events = events.with_rows(record)
+    if needs_rows and not record and are_all_faulty(rows):
+        raise DataError(f"No row of {source_name(rows)} can be used. Skipped: {causes(rows)}.")
     if not events and earlier is None:
         raise DataError(_why_empty(rows, kinds))
     notes = reading_notes(rows, events, roles, kinds)
@@ -168,10 +172,10 @@ def _usable_rows(
     if (unnamed := nobody & (item.codes < 0)).any():
         unnamed[unnamed] = is_blank(time_cells.filter(unnamed)).to_numpy()
         rows.kept &= ~unnamed  # empty rows are no loss, so they are not counted
-    rows.drop(nobody, f"no {roles.word_for_user(rows.columns[0])}")
+    rows.drop_faulty(nobody, f"no {roles.word_for_user(rows.columns[0])}")
     if rows.has("basket"):
         rows.aside = nobody & (columns["basket"].codes >= 0)
-    rows.drop(item.codes < 0, "no item")
+    rows.drop_faulty(item.codes < 0, "no item")
     advice = (
         "It does not fit --time-format."
         if "time_format" in options
@@ -179,7 +183,7 @@ def _usable_rows(
     )
     rows.refuse_unread("time", time_cells, times, f" {advice}")
     if times.has_nulls():
-        rows.drop(times.is_null().to_numpy(), "no time")
+        rows.drop_faulty(times.is_null().to_numpy(), "no time")
 
     if is_past is not None:
         rows.drop(~is_past, "after --at")

@@ -43,6 +43,8 @@ class Rows:
         self.aside: Array = np.zeros((), bool)
         """Marks the lines of guests' orders, which are not `kept`, and yet are no fault."""
         self.dropped: Counter[str] = Counter()
+        self.faults: set[str] = set()
+        """The causes that are something wrong with a row, and no choice."""
 
     @property
     def used(self) -> Array:
@@ -80,6 +82,10 @@ class Rows:
             self.dropped[cause] += count
             self.kept &= ~unwanted
 
+    def drop_faulty(self, bad: Array, cause: str) -> None:
+        self.faults.add(cause)
+        self.drop(bad, cause)
+
     def refuse(self, bad: Array, cause: str, complaint: Callable[[int], str]) -> None:
         """Stop at the first bad row, unless bad rows are to be skipped."""
         faulty = bad & self.kept
@@ -89,7 +95,7 @@ class Rows:
                 f"{self.place(row)}: {complaint(row)} To go on without this row"
                 f"{f' and {others:,} more like it' if others else ''}, pass --skip-bad-rows."
             )
-        self.drop(bad, cause)
+        self.drop_faulty(bad, cause)
 
     def refuse_unread(self, role: str, cells: pl.Series, parsed: pl.Series, advice: str) -> None:
         """Refuse the rows whose cell holds something that did not parse."""

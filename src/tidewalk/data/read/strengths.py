@@ -39,7 +39,7 @@ def read_strengths(rows: Rows, options: ReadOptions, role: Array | None) -> Arra
         numbers = numbers.set(pl.Series(role > Role.INTEREST), 1)
     rows.refuse_unread("strength", cells, numbers, advice)
     strength = numbers.to_numpy()
-    rows.drop(np.isnan(strength), "no strength")
+    rows.drop_faulty(np.isnan(strength), "no strength")
     rows.drop(strength <= 0, "strength of 0 or less")
     least, most = STRENGTH_RANGE
     rows.refuse(

@@ -8,14 +8,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
+from tidewalk.data.erased import erased_rows
+from tidewalk.data.erasure import Erasure
 from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.newer_visits import texts_at
 from tidewalk.runtime.jit import Array
 from tidewalk.service.answers import Answers
 from tidewalk.service.overlay import Overlay
-from tidewalk.service.replay import erased_rows, meaning, uncovered
+from tidewalk.service.replay import meaning, uncovered
 from tidewalk.service.store.blocks import as_frame
-from tidewalk.service.store.changes import Erasure
 
 Result = TypeVar("Result")
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tidewalk.data.erasure import GUEST
 from tidewalk.data.kinds import Role
 from tidewalk.data.newer_visits import logged_rows
 from tidewalk.durations import to_datetime
@@ -14,7 +15,6 @@ from tidewalk.runtime.jit import Array
 from tidewalk.service.browsing.items import titles_of
 from tidewalk.service.browsing.present import Present, by_role, gone, kept
 from tidewalk.service.refusals import NotFoundError
-from tidewalk.service.store.changes import GUEST
 
 Entry = tuple[int, str, str]
 """An event's time, item and kind."""

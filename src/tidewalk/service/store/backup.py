@@ -8,10 +8,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from tidewalk.data.erasure import Erasure, fingerprint
 from tidewalk.errors import DataError
 from tidewalk.runtime.files import atomic_path, is_url_as_path
 from tidewalk.service.store import tables
-from tidewalk.service.store.changes import Erasure, Event, detail_of, fingerprint
+from tidewalk.service.store.changes import Event, detail_of
 from tidewalk.service.store.database import insert
 from tidewalk.service.store.migration import version_of
 from tidewalk.service.store.store import Store, connect

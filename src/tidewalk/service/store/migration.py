@@ -5,9 +5,10 @@ import time
 
 import sqlalchemy as sql
 
+from tidewalk.data.erasure import Erasure
 from tidewalk.errors import DataError
 from tidewalk.service.store import tables
-from tidewalk.service.store.changes import Erasure, Event
+from tidewalk.service.store.changes import Event
 from tidewalk.service.store.database import Database
 from tidewalk.service.store.stream import Writer
 

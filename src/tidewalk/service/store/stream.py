@@ -10,16 +10,9 @@ from typing import Any, NamedTuple
 import polars as pl
 import sqlalchemy as sql
 
+from tidewalk.data.erasure import Erasure, fingerprint
 from tidewalk.service.store import blocks, tables
-from tidewalk.service.store.changes import (
-    Change,
-    Erasure,
-    Event,
-    ItemChange,
-    Position,
-    fingerprint,
-    key_of,
-)
+from tidewalk.service.store.changes import Change, Event, ItemChange, Position, key_of
 from tidewalk.service.store.database import fetch, in_parts, insert, rows_with
 
 LATEST_COMMIT = f"SELECT seq, stamp FROM {tables.commits.name} ORDER BY seq DESC LIMIT 1"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tidewalk.data.aliases import Aliases, keys_of_name
-from tidewalk.service.store.changes import GUEST, Erasure, fingerprint
+from tidewalk.data.erasure import GUEST, Erasure, fingerprint
 
 
 def _print_of(key: int, is_own: bool) -> str:

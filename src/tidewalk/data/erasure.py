@@ -1,0 +1,47 @@
+"""What is remembered of an erased user, so that their old events do not come back."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import NamedTuple
+
+from tidewalk.durations import UNITS
+
+GRAINS = tuple(UNITS[unit] for unit in ("d", "min", "s", "ms", "us"))
+"""What exports round times down to, coarsest first."""
+GUEST = "\0"
+NEVER = -(2**62)
+
+
+def guest(session: str) -> str:
+    """The name of whoever made a session's anonymous events. No user's id can start like it."""
+    return GUEST + session
+
+
+def fingerprint(text: str) -> str:
+    return sha256(text.encode()).hexdigest()
+
+
+class Erasure(NamedTuple):
+    """Covers the events of the user or `guest` with this `fingerprint` that are dated up to ``until``.
+
+    ``ahead`` holds the times of those that they already had beyond it, as a fast clock gives.
+    One from schema 1 is not ``is_dated`` until a service has seen the log's dates.
+    """
+
+    fingerprint: str
+    until: int
+    ahead: frozenset[int] = frozenset()
+    is_dated: bool = True
+
+    def covers(self, time: int) -> bool:
+        return time <= self.until or time in self.ahead
+
+    def covering(self, times: Iterable[int]) -> "Erasure":
+        """Also events at these times, however an export rounds them."""
+        rounded = {time - time % grain for time in times if time > self.until for grain in GRAINS}
+        return self.joined(self._replace(ahead=frozenset(rounded)))
+
+    def joined(self, other: "Erasure") -> "Erasure":
+        until = max(self.until, other.until)
+        ahead = frozenset(time for time in self.ahead | other.ahead if time > until)
+        return Erasure(self.fingerprint, until, ahead, self.is_dated or other.is_dated)
