@@ -33,21 +33,21 @@ def zeros(rows: int, width: int, dtype: DTypeLike) -> Array:
     return buffer[skip : skip + size].view(dtype).reshape(rows, width)
 
 
-class _VectorType(types.Type):
+class VectorType(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(f"Vector({dtype}, {width})")
 
 
 class _RowsType(types.Type):
-    def __init__(self, vector: _VectorType) -> None:
+    def __init__(self, vector: VectorType) -> None:
         self.vector = vector
         super().__init__(f"Rows({vector})")
 
 
-@register_model(_VectorType)
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _VectorType) -> None:
+    def __init__(self, manager: Any, kind: VectorType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.width))
 
@@ -58,7 +58,7 @@ class _RowsModel(models.PrimitiveModel):
         super().__init__(manager, kind, manager.lookup(kind.vector).get_value_type().as_pointer())
 
 
-def _define(
+def define(
     function: Any, receiver: type, arity: int, result: Callable[..., Any]
 ) -> Callable[..., Any]:
     """Teach Numba ``function`` for a first argument of type ``receiver``.
@@ -127,14 +127,14 @@ def _lane_by_lane(function: Any, emit: Callable[[Any, Any, Any], Any], result: A
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (kind, second_kind), (first, second) = signature.args, arguments
-        if not isinstance(second_kind, _VectorType):
+        if not isinstance(second_kind, VectorType):
             number = context.cast(builder, second, second_kind, kind.dtype)
             in_first_lane = builder.insert_element(first, number, cgutils.int32_t(0))
             everywhere = ir.VectorType(cgutils.int32_t, kind.width)(None)
             second = builder.shuffle_vector(in_first_lane, first, everywhere)
         return emit(builder, first, second)
 
-    _define(function, _VectorType, 2, lambda first, second: result or first)(generate)
+    define(function, VectorType, 2, lambda first, second: result or first)(generate)
 
 
 def _intrinsic(builder: Any, operation: str, vector: Any) -> Any:
@@ -169,7 +169,7 @@ def _lanes_above(builder: Any, vector: Any, bound: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
-def _rows_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def data_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(data, context.get_value_type(signature.return_type))
 
@@ -207,23 +207,23 @@ _lane_by_lane(
     larger_size, lambda builder, a, b: _larger(builder, _intrinsic(builder, "fabs", a), b)
 )
 _lane_by_lane(kept_where_above, _kept_where_above)
-_define(total, _VectorType, 1, lambda vector: vector.dtype)(_total)
-_define(square_root, _VectorType, 1, lambda vector: vector)(
+define(total, VectorType, 1, lambda vector: vector.dtype)(_total)
+define(square_root, VectorType, 1, lambda vector: vector)(
     lambda context, builder, signature, arguments: _intrinsic(builder, "sqrt", arguments[0])
 )
 _lane_by_lane(flushed, _flushed)
 _lane_by_lane(filled, lambda builder, like, value: value)
 _lane_by_lane(lanes_above, _lanes_above, types.uint64)
-_define(
-    rows_of, types.Array, 2, lambda array, lanes: _RowsType(_VectorType(array.dtype, lanes.count))
-)(_rows_of)
-_define(operator.getitem, _RowsType, 2, lambda rows, index: rows.vector)(_load_or_store)
-_define(operator.setitem, _RowsType, 3, lambda rows, index, vector: types.none)(_load_or_store)
-_define(prefetch, _RowsType, 2, lambda rows, index: types.none)(_prefetch)
-_define(lowest_bit, types.Integer, 1, lambda bits: types.int64)(
+define(
+    rows_of, types.Array, 2, lambda array, lanes: _RowsType(VectorType(array.dtype, lanes.count))
+)(data_pointer)
+define(operator.getitem, _RowsType, 2, lambda rows, index: rows.vector)(_load_or_store)
+define(operator.setitem, _RowsType, 3, lambda rows, index, vector: types.none)(_load_or_store)
+define(prefetch, _RowsType, 2, lambda rows, index: types.none)(_prefetch)
+define(lowest_bit, types.Integer, 1, lambda bits: types.int64)(
     lambda context, builder, signature, arguments: builder.cttz(arguments[0], cgutils.true_bit)
 )
-_define(highest_bit, types.Integer, 1, lambda bits: types.int64)(
+define(highest_bit, types.Integer, 1, lambda bits: types.int64)(
     lambda context, builder, signature, arguments: builder.xor(
         builder.ctlz(arguments[0], cgutils.true_bit), arguments[0].type(63)
     )

@@ -125,3 +125,14 @@ class Solver(Protocol):
 def width_for(queries: int, lanes: int) -> int:
     """Only two widths are compiled: one lane, and a full block."""
     return 1 if queries == 1 else lanes
+
+
+def stopping(damping: float, tolerance: float) -> tuple[float, int]:
+    """For passes of two steps each: the relative change that ends them, and the most to make.
+
+    The error left is under 0.5 α² / (1 − α²) times the last change, though a change near 1 means that
+    the walk is still reaching new nodes. After the most passes, only rounding can be left.
+    """
+    squared = damping**2 + 1e-300
+    settled = min(0.25, tolerance * (1 - squared) / (0.5 * squared))
+    return settled, 2 + int(np.log(NEGLIGIBLE) / np.log(squared))

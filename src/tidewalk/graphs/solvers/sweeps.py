@@ -5,25 +5,28 @@ lie in [0, α²]. Sweep k is stretched to cancel the error at one eigenvalue z_k
 points, which are near the best choice wherever the sweeps stop.
 """
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from tidewalk.graphs.solvers.layered import gathered, inject, layered_matrices, through_people
 from tidewalk.graphs.solvers.queries import (
-    NEGLIGIBLE,
     SMALLEST_SCORE,
     TINY,
     UNIT,
     Goal,
     Seeds,
+    stopping,
     width_for,
 )
-from tidewalk.graphs.solvers.workspace import Workspace, wide_lanes
+from tidewalk.graphs.solvers.tiles import TILE, Tiles, through_tiles
+from tidewalk.graphs.solvers.workspace import WIDEST, Workspace, wide_lanes
 from tidewalk.graphs.transitions import Matrix, Transitions
 from tidewalk.runtime.jit import Array, kernel
 from tidewalk.runtime.threads import checkpoint
 from tidewalk.runtime.vectors import Lanes, filled, flushed, larger_size, rows_of
+
+_ROUNDING = 2**-8  # the most that half precision can move a score
 
 
 class Sweeps:
@@ -42,24 +45,35 @@ class Sweeps:
         self._size, self._items = graph.shared_size, len(graph.item_of_node)
         self._outputs = self._size if reverse else self._items
         self._people, self._tagging = layered_matrices(transitions, dtype, reverse)
-        # The error left is under 0.5 α² / (1 − α²) times the last change. A change near 1 means
-        # that the walk is still reaching new nodes.
-        self._settled = min(0.25, tolerance * (1 - damping**2) / (0.5 * damping**2 + 1e-300))
-        # Plain sweeps would have met any tolerance by now, so only rounding can be left.
-        self._most_sweeps = 2 + int(np.log(NEGLIGIBLE) / np.log(damping**2 + 1e-300))
+        self._settled, self._most_sweeps = stopping(damping, tolerance)
         self._workspace = Workspace(dtype, self._size, self._size, self._size - self._items, 2)
         self.lanes, self.workspace_bytes = wide_lanes(dtype, 2 * self._size)
+        self._may_round = dtype is np.float32 and tolerance >= _ROUNDING and self.lanes == WIDEST
+        self._tile_space = (
+            Workspace(np.float32, *[self._size] * 2),
+            Workspace(np.uint32, self._size, TILE),
+        )
 
     def solve(self, seeds: Seeds, goal: Goal) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
         arrays = values, update, tag_values, (least, change) = self._workspace.borrow(len(lanes))
         values.fill(0)
+        tiles = self._tiles if len(lanes) == WIDEST else None
+        if tiles:
+            kept, halves = (
+                self._tile_space[0].borrow(WIDEST),
+                self._tile_space[1].borrow(WIDEST // 2),
+            )
+            for array in kept:
+                array.fill(0)
         least.fill(SMALLEST_SCORE * UNIT)
         squared, roots = self._damping**2, _leja_points()
         for sweep in range(self._most_sweeps):
             checkpoint()
             inject(seeds, (1 - self._damping) * UNIT, self._people.leaving, update)
-            if sweep:
+            if sweep and tiles:
+                through_tiles(self._people, tiles, values, update, (*kept,), (*halves,), lanes)
+            elif sweep:
                 through_people(self._people, 0, self._people.size, values, update, TINY, lanes)
             if len(tag_values):
                 _through_tags(self._tagging, values, update, tag_values, lanes)
@@ -70,7 +84,14 @@ class Sweeps:
                 if change.max() * stretch <= self._settled:
                     break
         self._workspace.give_back(arrays)
+        if tiles:
+            self._tile_space[0].give_back(kept)
+            self._tile_space[1].give_back(halves)
         return values[: self._outputs]
+
+    @cached_property
+    def _tiles(self) -> Tiles | None:
+        return Tiles.of(self._people, self._size) if self._may_round else None
 
 
 @cache
