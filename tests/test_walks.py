@@ -9,6 +9,7 @@ from naive import Event
 from support import DAY, frame, graph_models, lists_of, log, logs, read
 
 import tidewalk as tw
+from benchmarks import generated
 
 # Among the users that `logs` may have. Some are mutual, repeated, of oneself or of nobody known.
 FOLLOWS = [("u1", f"u{k}") for k in (1, 2, 2, 3, 6)] + [
@@ -146,3 +147,29 @@ def test_damping_close_to_one(shop, spec):
     )
     table = fitted.recommend(fitted.events.users.values[0], n=99, repeats=True)
     assert_scores(table, dict(by_item.select("id", "score").rows()), model)
+
+
+@pytest.mark.parametrize("spec", ["stg", "tcstg:half_life=3d", "bip:damping=0.9"])
+def test_half_precision_keeps_scores_within_the_tolerance(spec, monkeypatch):
+    events = generated.load(30_000, users=600, items=300)
+    pairs = tw.Popular().fit(events).recommend(events.users.values[:64], 20, repeats=True)
+    exact = tw.model(spec).replace(tolerance=1e-8).fit(events).score(pairs)["score"]
+    plain = tw.model(spec).fit(events).score(pairs)["score"]
+    monkeypatch.setattr("tidewalk.graphs.solvers.tiles._FEWEST_LINKS", 0)
+    monkeypatch.setattr("tidewalk.graphs.solvers.tiles._FEWEST_LINKS_A_ROW", 0)
+    halved = tw.model(spec).fit(events).score(pairs)["score"]
+    assert not halved.equals(plain)
+    np.testing.assert_allclose(halved, exact, rtol=5e-3, atol=1e-15)
+
+
+@settings(max_examples=150)
+@given(logs(40), graph_models(), st.sampled_from([0.5, 0.9]), st.sampled_from([None, 1e-6]))
+def test_walks_that_chains_finish_are_as_exact(events, like, damping, tolerance):
+    model = tw.LSG(damping=damping, tolerance=tolerance, half_life=like.half_life)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tidewalk.graphs.solvers.push._FEWEST_ARCS", 0)
+        walk, fitted = both(model, events)
+    table = fitted.recommend(n=99, repeats=True)
+    for user in walk.restarts:
+        rel = 1e-4 if tolerance else 0.02
+        assert_scores(table.filter(user=user), walk.scores(user), model, rel)

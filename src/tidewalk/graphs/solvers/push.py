@@ -2,14 +2,19 @@
 
 Nodes that the walk barely reaches cost nothing. A push serves every lane, so users who were last
 active at about the same time share most of the work. Each lane's threshold for a push falls, round
-by round, until the scores that matter stop moving.
+by round, until the scores that matter stop moving. Walks that spread over much of a graph of chains
+are handed on to `Chains`.
 """
 
+from collections.abc import Callable
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from tidewalk.graphs.solvers.bits import ONE, bit_sets, clear_marked, plant, set_bit
+from tidewalk.graphs.solvers.chains import Chains
 from tidewalk.graphs.solvers.queries import (
     SMALLEST_SCORE,
     TINY,
@@ -17,11 +22,12 @@ from tidewalk.graphs.solvers.queries import (
     Goal,
     Readout,
     Seeds,
+    stopping,
     width_for,
 )
 from tidewalk.graphs.solvers.workspace import Workspace, narrow_lanes
 from tidewalk.graphs.transitions import Matrix
-from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.jit import Array, Number, kernel
 from tidewalk.runtime.threads import checkpoint
 from tidewalk.runtime.vectors import (
     Lanes,
@@ -41,6 +47,7 @@ _SCATTERED = FALL**3  # dozens of seeds put many items one step away, so lists s
 # round's gain, and goes to much the same items. Counting it cuts the error by a factor of four.
 REMAINDER = 0.7
 _ARCS_PER_CALL = 5_000_000  # so that Ctrl-C is heard
+_FEWEST_ARCS = 500_000  # that are pushed before `Chains` take over
 
 
 class _State(NamedTuple):
@@ -62,11 +69,16 @@ class Push:
         tolerance: float,
         dtype: type,
         scattered: bool = False,
+        chains: Callable[[], Chains] | None = None,
     ) -> None:
         self._matrix, self._readout = matrix, readout
         self.dtype, self._damping, self._tolerance = dtype, damping, tolerance
         self._first_threshold = _FIRST_THRESHOLD * (_SCATTERED if scattered else 1)
         self._size = len(matrix.starts) - 1
+        self._chains = chains and cache(chains)
+        # The further walks go, the less likely it is that pushing on would soon end them.
+        arcs_a_node = max(1, 80 * (1 - damping) ** 4)
+        self._most_arcs = max(_FEWEST_ARCS, arcs_a_node * self._size) if chains else np.inf
         self._workspace = Workspace(dtype, self._size, readout.size, readout.size, 4)
         self.lanes, self.workspace_bytes = narrow_lanes(dtype, self._size + 2 * readout.size)
 
@@ -81,10 +93,18 @@ class Push:
         least.fill(SMALLEST_SCORE * UNIT)
         weight.fill(1)
         weight[seeds.size :] = 0
+        spare = self._most_arcs
         while True:
             _find_due(state, lanes)
-            while _push(self._matrix, self._readout.of_node, state, lanes):
+            is_due = True
+            while is_due and spare > 0:
                 checkpoint()
+                most = int(min(spare, _ARCS_PER_CALL))
+                is_due, arcs = _push(self._matrix, self._readout.of_node, state, most, lanes)
+                spare -= arcs
+            if is_due:
+                self._finish_by_chains(arrays, goal, lanes)
+                break
             _collect(gain, weight, scores, least, change, lanes)
             if not _plan_round(
                 goal.least(scores), change, self._tolerance, least, threshold, weight
@@ -93,6 +113,19 @@ class Push:
         clear_marked(left, state.touched, lanes)
         self._workspace.give_back(arrays)
         return scores
+
+    def _finish_by_chains(self, arrays: list[Array], goal: Goal, lanes: Lanes) -> None:
+        assert self._chains
+        left, gain, scores, (_, least, weight, change) = arrays
+        np.minimum(weight, 1, out=weight)
+        settled, most = stopping(self._damping, self._tolerance)
+        for _ in islice(self._chains().passes(left, gain), most):
+            _collect(gain, weight, scores, least, change, lanes)
+            np.maximum(goal.least(scores), SMALLEST_SCORE * UNIT, out=least)
+            if change.max() <= settled:
+                break
+        left.fill(0)
+        gain.fill(0)
 
 
 @kernel
@@ -123,14 +156,16 @@ def _find_due(state: _State, lanes: Lanes) -> None:
 
 
 @kernel
-def _push(matrix: Matrix, output_of: Array, state: _State, lanes: Lanes) -> bool:
-    """Go down and up through the nodes that are due. True if some may still be."""
+def _push(
+    matrix: Matrix, output_of: Array, state: _State, most: int, lanes: Lanes
+) -> tuple[bool, Number]:
+    """Go down and up through the nodes that are due. Whether some may still be, and the arcs pushed."""
     starts, column, share = matrix
     due, touched = state.due, state.touched
     left, gain = rows_of(state.left, lanes), rows_of(state.gain, lanes)
     threshold = rows_of(state.threshold, lanes)[0]
     work, upward = np.int64(0), False
-    while work < _ARCS_PER_CALL or upward:
+    while work < most or upward:
         before = work
         for position in range(len(due)):
             word = position if upward else len(due) - 1 - position
@@ -151,9 +186,9 @@ def _push(matrix: Matrix, output_of: Array, state: _State, lanes: Lanes) -> bool
                         gain[output_of[target]] += arriving
                 work += np.int64(starts[node + 1] - starts[node]) + 1
         if work == before:
-            return False
+            return False, work
         upward = not upward
-    return True
+    return True, work
 
 
 @kernel
@@ -165,7 +200,7 @@ def _collect(
     factor, floor = rows_of(weight, lanes)[0], rows_of(least, lanes)[0]
     largest = zero = filled(floor, 0)
     for row in range(len(scores)):
-        if lanes_above(new[row], zero):
+        if lanes_above(larger_size(new[row], zero), zero):
             step = new[row] * factor
             new[row] = zero
             total[row] += step

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tidewalk.graphs.graph import Graph
+from tidewalk.graphs.solvers.chains import Chains, is_chained
 from tidewalk.graphs.solvers.ipf import STEPS, LayeredIPF, SpreadingIPF
 from tidewalk.graphs.solvers.push import Push
 from tidewalk.graphs.solvers.queries import NEGLIGIBLE, SMALLEST_SCORE, Readout, Solver
@@ -36,7 +37,14 @@ class PageRank:
         if graph.is_layered:
             return Sweeps(self.transitions(graph), self.damping, tolerance, dtype, reverse)
         matrix, readout = _general(self.transitions(graph), dtype, reverse)
-        return Push(matrix, readout, self.damping, tolerance, dtype, self.scattered and not reverse)
+        if reverse:
+            return Push(matrix, readout, self.damping, tolerance, dtype)
+
+        def make_chains() -> Chains:
+            return Chains(self.transitions(graph), self.damping, dtype)
+
+        chains = make_chains if is_chained(graph) else None
+        return Push(matrix, readout, self.damping, tolerance, dtype, self.scattered, chains)
 
 
 @dataclass(frozen=True)
