@@ -49,8 +49,8 @@ def through_tiles(
     tiles: Tiles,
     values: Array,
     update: Array,
-    kept: tuple[Array, Array],
-    halves: tuple[Array, Array],
+    kept: tuple[Array, ...],
+    halves: tuple[Array, ...],
     lanes: Lanes,
 ) -> None:
     """As `through_people`. ``kept`` has the values sent so far, and what came of them."""
