@@ -8,6 +8,7 @@ from support import DAY, ROOT, START, lists_of
 
 import tidewalk as tw
 from tidewalk.data.split import split
+from tidewalk.models.changes import read_newer
 from tidewalk.ranking.people import People
 
 GRAPHS = ["bip", "bip:walk=ipf", "bip:solver=approximate", "stg", "stg:session=visit", "lsg"]
@@ -71,7 +72,7 @@ def test_roles_follow_the_reference_in_a_log_a_cut_and_newer_events(rows, day):
                 set() if repeats else had
             )
     if len(early) < len(rows):
-        people = People.of_users(past, ["a", "b", "c"], tw.Popular().fit(past)._newer(newer))
+        people = People.of_users(past, ["a", "b", "c"], read_newer(past, newer))
         assert len(people.histories(past).time) == len(kept)
 
 

@@ -29,6 +29,8 @@ def log(**columns):
 )
 def test_a_date_in_parts(columns, options, hour):
     events = tw.read(log(**columns), where="time >= '2024-02-03'", **options)
+    with pytest.raises(tw.DataError, match="No events are left"):
+        tw.read(log(**columns), where="time >= '2024-02-04'", **options)
     assert events.start == MOMENT.replace(hour=hour)
 
 

@@ -153,7 +153,8 @@ def test_rows_from_elsewhere_continue_a_logged_visit():
 @settings(max_examples=30)
 @given(logs(), graph_models().filter(lambda model: "session" in model.settings), st.data())
 def test_visit_graphs_are_exact(events, model, data):
-    model, session = model.replace(session="visit"), st.sampled_from(["1", "2", None])
+    model = model.replace(session="visit", **{"trust_by": "similarity"} if model.trust else {})
+    session = st.sampled_from(["1", "2", None])
     events = [e._replace(time=e.time + k, session=data.draw(session)) for k, e in enumerate(events)]
     last = max(events)
     newer = [

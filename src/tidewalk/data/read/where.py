@@ -13,7 +13,7 @@ from tidewalk.data.read.expressions import (
     parsed,
 )
 from tidewalk.data.read.rows import Rows
-from tidewalk.data.read.time_columns import date_parts
+from tidewalk.data.read.time_columns import date_parts, time_parts
 from tidewalk.errors import SettingError, nearest, quoted
 from tidewalk.runtime.jit import Array
 
@@ -38,6 +38,12 @@ def _readings(
     role = name.lower() if cells is None else role_of.get(cells.name, "")
     if cells is not None and cells.name in date_parts(rows.tables[0]).values():
         role = ""
+    if (
+        name.lower() == "time"
+        and name in time_parts(rows.tables[0])
+        and USES_TIMES.search(condition)
+    ):
+        role = "time"  # a column of times of day cannot be meant
     if role == "time":
         # Polars would compare an instant with a bare number as microseconds, and say nothing.
         if USES_TIMES.search(condition):
