@@ -29,7 +29,6 @@ from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
 from tidewalk.ranking.selection import Lists
-from tidewalk.runtime.jit import Array
 
 _HALF_LIVES = 4  # in the log's span, by default
 
@@ -71,8 +70,6 @@ class Baskets:
     """A log's baskets, ready to answer. What was later sent back was still bought together."""
 
     def __init__(self, events: Events, half_life: Duration | None = None) -> None:
-        from scipy.sparse import csr_array
-
         self.log = log = _baskets_as_users(events)
         self._known, self._scorer = events.items, Scorer(log, None)
         length = (
@@ -84,12 +81,10 @@ class Baskets:
         weight = fade(log.now - log.user_last_time, length) / np.sqrt(log.seen.lengths)
         self._total = np.bincount(log.pairs.right, weight[log.pairs.left])
         self._discount = bestseller_discount(self._total, weight[log.pairs.left].mean())
-        starts, item = log.seen
-        self._weighted = csr_array(
-            (weight[log.pairs.left], item, starts), (log.people, len(log.items))
-        )
-        self._held = self._weighted.sign()
-        self._baskets_of = self._held.T.tocsr()
+        self._weighted = Scored(*log.seen, weight[log.pairs.left])
+        self._held = Scored(*log.seen, np.ones(len(log.pairs.left)))
+        baskets_of = Ragged.from_keys(log.pairs.right, log.pairs.left, len(log.items))
+        self._baskets_of = Scored(*baskets_of, self._held.score)
 
     def together(
         self,
@@ -99,25 +94,30 @@ class Baskets:
         rules: Mapping[str, Any],
         edits: Edits = NO_EDITS,
     ) -> pl.DataFrame:
-        from scipy.sparse import csr_array
-
         ids, own = self.log.items, self._queries(of, as_basket)
         share = 1 / (self._total[own.values] * own.lengths[own.keys])
-        given = csr_array((share, own.values, own.starts), (own.size, len(ids)))
-        holding = given @ self._baskets_of
+        holding = Scored(*own, share).through(self._baskets_of, self.log.people)
         query = Query(People.nobody(own.size), n, edits=edits)
         query = replace(query, rules=checked_rules({**rules, "new_items": None}, "items"))
-        scoring = _product(holding, self._weighted).scaled(self._discount)
+        scoring = self._product(holding, self._weighted).scaled(self._discount)
         found = ranked(self._scorer, scoring, query, own)
         lists = Lists(np.where(found.lists.score > 0, found.lists.item, -1), found.lists.score)
         wanted, _ = listed_slots(lists)
-        counts = _product(holding.sign(), self._held).scores(wanted).round().astype(np.int64)
+        once = holding._replace(score=np.ones(len(holding.item)))
+        counts = self._product(once, self._held).scores(wanted).astype(np.int64)
         key = None if as_basket else pick(ids.values, own.values).alias("item")
         table = replace(found, lists=lists).to_frame(key, "together").drop("source")
         at = table.get_column_index("score") + 1
-        holders = np.diff(holding.indptr).astype(np.int64)[wanted.keys]
+        holders = np.diff(holding.starts)[wanted.keys]
         table.insert_column(at, pl.Series("baskets", counts))
         return table.insert_column(at + 1, pl.Series("item_baskets", holders))
+
+    def _product(self, holding: Scored, items_of: Scored) -> SparseScoring:
+        """From sparse matrices of queries by baskets, and of baskets by items."""
+        size, items = len(holding.starts) - 1, len(self.log.items)
+        return SparseScoring(
+            size, items, lambda some: holding.take(some).through(items_of, items), block_size=64
+        )
 
     def _queries(self, of: Iterable[Id] | None, as_basket: bool) -> Ragged:
         """The items of each list."""
@@ -143,13 +143,3 @@ def _baskets_as_users(events: Events) -> Events:
     columns = {name: c for name, c in rows.columns.items() if name not in ("session", "basket")}
     columns["user"] = Coded(basket, Ids(pl.int_range(basket.max() + 1, eager=True)))
     return events.with_rows(Record(rows.time, columns).take(basket >= 0))
-
-
-def _product(holding: Any, items_of: Any) -> SparseScoring:
-    """From sparse matrices of queries by baskets, and of baskets by items."""
-
-    def rows(queries: Array) -> Scored:
-        shared = (holding if len(queries) == holding.shape[0] == 1 else holding[queries]) @ items_of
-        return Scored.of_sparse(shared)
-
-    return SparseScoring(holding.shape[0], items_of.shape[1], rows, block_size=64)

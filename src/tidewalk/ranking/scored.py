@@ -39,6 +39,10 @@ class Scored(NamedTuple):
         """Each query's scores from both."""
         return Scored(*_joined(self, other))
 
+    def through(self, rows: "Scored", items: int) -> "Scored":
+        """The product of two sparse matrices: each query's sum of ``rows``, weighted by its scores."""
+        return Scored(*_product(self, rows, items))
+
     def times(self, factor: Array) -> "Scored":
         return Scored(self.starts, self.item, self.score * factor[self.item])
 
@@ -70,3 +74,30 @@ def _joined(first: Scored, second: Scored) -> tuple[Array, Array, Array]:
         for entry in range(second.starts[query], second.starts[query + 1]):
             item[count], score[count], count = second.item[entry], second.score[entry], count + 1
     return starts, item, score
+
+
+@kernel
+def _product(left: Scored, right: Scored, items: int) -> tuple[Array, Array, Array]:
+    (left_starts, row_of, weight), (row_starts, column, value) = left, right
+    starts, most = np.zeros(len(left_starts), np.int64), 0
+    for query in range(len(starts) - 1):
+        arcs = 0
+        for row in row_of[left_starts[query] : left_starts[query + 1]]:
+            arcs += row_starts[row + 1] - row_starts[row]
+        most += min(items, arcs)
+    item, score = np.empty(most + 1, np.int32), np.empty(most)
+    total, is_reached, count = np.zeros(items), np.zeros(items, np.uint8), np.uint64(0)
+    for query in range(len(starts) - 1):
+        for entry in range(left_starts[query], left_starts[query + 1]):
+            row, amount = row_of[entry], weight[entry]
+            for arc in range(np.uint64(row_starts[row]), np.uint64(row_starts[row + 1])):
+                target = np.uint32(column[arc])
+                total[target] += amount * value[arc]
+                item[count] = target
+                count += np.uint64(is_reached[target] ^ 1)
+                is_reached[target] = 1
+        starts[query + 1] = count
+        for entry in range(np.uint64(starts[query]), count):
+            target = np.uint32(item[entry])
+            score[entry], total[target], is_reached[target] = total[target], 0, 0
+    return starts, item[:count], score[:count]
