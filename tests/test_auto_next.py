@@ -128,3 +128,13 @@ def test_similar_items_are_those_of_the_same_visits():
     time = START + 86_400 * 10 * user + np.array([0, 7200, 7260, 60])[item]
     fitted = tw.Auto().fit(pl.DataFrame({"user": user, "item": item, "time": time}))
     assert fitted.similar(n=1)["similar"].to_list() == [3, 2, 1, 0]
+
+
+def test_a_rare_items_neighbours_and_audience_reach_past_its_own_buyers():
+    chain = [(f"u{k}", f"i{k + step}") for k in range(3) for step in (0, 1)]
+    crowd = [(f"fan{k}", "hit") for k in range(9)]
+    rows = pl.DataFrame(chain + crowd, ["user", "item"], orient="row")
+    fitted = tw.Auto().fit(rows.with_columns(time=1_700_000_000 + 86_400 * pl.int_range(15)))
+    similar = fitted.similar("i0", 3).select("similar", "source").rows()
+    assert similar == [("i1", "model"), ("i2", "model"), ("hit", "popular")]
+    assert fitted.audience("i0", 2)["user"].to_list() == ["u1", "u2"]

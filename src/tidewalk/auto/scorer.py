@@ -1,6 +1,5 @@
 """Scores from a learnt blend of walks and trends."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,12 +9,9 @@ from tidewalk.auto import reasons
 from tidewalk.auto.blend import Blend, Job, saved_form
 from tidewalk.auto.jobs import Jobs, Pipeline
 from tidewalk.auto.queries import Queries
+from tidewalk.auto.related import Audiences, Similar
 from tidewalk.data.grouping import Ragged
 from tidewalk.durations import rounded_duration
-from tidewalk.graphs.builder import GraphBuilder
-from tidewalk.graphs.graph import Layer
-from tidewalk.graphs.scorer import WalkScorer
-from tidewalk.graphs.solvers.walk import PageRank
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer, Shares, Stop
@@ -86,10 +82,10 @@ class BlendScorer(Scorer):
         return scoring.joined(of_new, len(inventory.ids))
 
     def from_items(self, items: Array) -> Scoring:
-        return self._by_visits.from_items(items)
+        return self._similar.scoring(items)
 
     def affinity(self, item: int) -> Array:
-        return self._by_periods.affinity(item)
+        return self._audiences.affinity(item)
 
     def shares(self, who: People, wanted: Ragged, scores: Array, only_largest: bool) -> Shares:
         is_bestseller = self.inventory.standing.is_bestseller
@@ -114,22 +110,9 @@ class BlendScorer(Scorer):
         return scorer
 
     @cached_property
-    def _by_visits(self) -> WalkScorer:
-        return self._walk(lambda graph: graph.visits("visit"))
+    def _similar(self) -> Similar:
+        return Similar(self.events, self.horizon)
 
     @cached_property
-    def _by_periods(self) -> WalkScorer:
-        period = rounded_duration(self._jobs.horizon / 8)
-        return self._walk(lambda graph: graph.over_time(graph.users, "session", period))
-
-    def _walk(self, sessions: Callable[[GraphBuilder], Layer]) -> WalkScorer:
-        """For similar items and audiences, where the odds learnt within one user's list do not apply."""
-        half_life = rounded_duration(4 * self._jobs.horizon)
-
-        def draw(graph: GraphBuilder) -> None:
-            for people in graph.users, sessions(graph):
-                graph.link(people, graph.items, backward=0.5)
-                graph.restart(people, 0.5)
-            graph.decay(half_life)
-
-        return WalkScorer(self.events, draw, PageRank(0.5))
+    def _audiences(self) -> Audiences:
+        return Audiences(self.events, self.horizon)
