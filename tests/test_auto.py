@@ -15,7 +15,7 @@ from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.ordering import place_largest
 from tidewalk.auto.ranker import UNITS, Ranker
 from tidewalk.auto.signal import SIGNALS, Links
-from tidewalk.auto.signals.regression import regression
+from tidewalk.auto.signals.regression import Fit, regression
 from tidewalk.auto.training import Examples, loss_and_gradient
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.log import Events
@@ -107,14 +107,17 @@ def test_a_silence_counts_as_half_a_horizon():
     assert Choices(events, 4 * DAY * 10**6).trails.age == pytest.approx([1.25, 1, 0.5, 0])
 
 
-def test_the_regression_is_ease():
+@pytest.mark.parametrize("fit", [Fit(), Fit(penalty=0.02, length_power=0.4)])
+def test_the_regression_is_ease(fit):
     chosen = np.random.default_rng(0).random((40, 10)) < 0.3
     user, item = np.nonzero(chosen)
     events = tw.read(pl.DataFrame({"user": user, "item": item, "time": START}))
-    targets, weight = regression(Cutoff(Choices(events, 1), 0, False))
+    targets, weight = regression(Cutoff(Choices(events, 1), 0, False), fit=fit)
     found = np.zeros((10, 10))
     found[targets.keys, targets.values] = weight
-    inverse = np.linalg.inv(chosen.T @ (chosen * 1.0) + 2 * np.sqrt(chosen.sum()) * np.eye(10))
+    weighted = chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1) ** fit.length_power
+    penalty = fit.penalty * max(10, np.sqrt(weighted.sum()))
+    inverse = np.linalg.inv(chosen.T @ weighted + penalty * np.eye(10))
     assert found == pytest.approx(np.eye(10) - inverse / inverse.diagonal(), abs=1e-4)
 
 

@@ -7,6 +7,10 @@ from support import START
 
 import tidewalk as tw
 from tidewalk.auto import jobs
+from tidewalk.auto.choices import Choices
+from tidewalk.auto.cutoff import Cutoff
+from tidewalk.auto.index import Index
+from tidewalk.durations import DAY, YEAR
 
 ITEMS = 300
 
@@ -55,6 +59,39 @@ def test_newer_events_get_the_next_job_and_others_the_horizon(fitted):
         == "because people often go on to it after 120, which you chose just now"
     )
     assert table["item"][1] == fitted.recommend(3, 1)["item"][0]
+
+
+def test_a_new_items_tags_count_until_a_known_item_follows():
+    table = clicks().with_columns(shelf=(pl.col("item") // 30).cast(pl.String))
+    fitted = tw.Auto().fit(tw.read(table, tags_col="shelf"))
+
+    def after(*items):
+        rows = {"item": items, "shelf": [str(item % ITEMS // 30) for item in items]}
+        newer = pl.DataFrame(rows).with_columns(
+            user=999, time=START + 10**7 + 40 * (pl.int_range(pl.len()) - pl.len())
+        )
+        return fitted.recommend(999, 5, newer=tw.read(newer, tags_col="shelf"))
+
+    new = ITEMS + 200
+    assert after(new, 10).equals(after(10))
+    assert after(new)["item"].is_between(180, 215).all()
+
+
+@pytest.mark.parametrize(("horizon", "half_life"), [(DAY, 12), (YEAR // 4, 4), (2 * YEAR, 1.5)])
+def test_ties_fade_over_a_year_and_only_for_what_comes_next(horizon, half_life):
+    """a went with b two horizons before it went with c, and others fill the silence."""
+    ages = [2, 2, 0, 0, 1.5, 1, 0.5]
+    table = pl.DataFrame(
+        {
+            "user": [0, 0, 1, 1, 2, 3, 4],
+            "item": list("abacddd"),
+            "time": [START - int(age * horizon / 10**6) for age in ages],
+        }
+    )
+    log = Cutoff(Choices(tw.read(table), horizon), 0, False)
+    for is_next, expected in (True, half_life), (False, 1.5):
+        old, recent = Index(log, is_next, ["neighbours"]).walks["neighbours"].weight[:2]
+        assert min(old, recent) / max(old, recent) == pytest.approx(0.5 ** (2 / expected), abs=0.01)
 
 
 def test_a_basket_is_completed_from_all_of_its_items():

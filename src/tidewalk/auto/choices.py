@@ -9,6 +9,7 @@ from tidewalk.auto.trails import FIRST, GOAL, KIND, OPENS_VISIT, Rows, trails_of
 from tidewalk.data.grouping import Ragged, largest_by
 from tidewalk.data.log import Events
 from tidewalk.data.timeline import fade
+from tidewalk.durations import YEAR
 from tidewalk.runtime.jit import Array, Number, helper, kernel
 
 _LONGEST_SILENCE = 0.5
@@ -102,6 +103,11 @@ class Choices:
     def visit(self) -> Array:
         """A number for each choice's visit, rising along the trails."""
         return self.opens_visit.cumsum(dtype=np.int32) - 1
+
+    @property
+    def ties_half_life(self) -> float:
+        """In horizons. What goes with what changes over years, even in a log whose trends last days."""
+        return float(np.clip(YEAR / self.horizon, 1.5, 12))
 
     @cached_property
     def usual_pause(self) -> float:

@@ -32,6 +32,7 @@ LATELY, SHARE, BORN, CENTRE = range(4)
 FADING = fading(*COUNTS.values(), 1 / 8)
 _COUNTS = len(COUNTS)
 _PER_STEP, _PER_STEP_IN_VISIT = 0.6, 0.9
+_LEAST_STEP = 0.02  # below which the step before counts for nothing
 
 
 class Setting(NamedTuple):
@@ -117,7 +118,7 @@ def read_history(
             if is_other or not setting.steps_are_visits:
                 pause = pause or age - later
                 visit_weight = max(visit_weight * _PER_STEP_IN_VISIT, 0.01 * (visit_weight > 0))
-                step_weight = step_weight * _PER_STEP * (step_weight > 0.002)
+                step_weight = step_weight * _PER_STEP * (step_weight > _LEAST_STEP)
             later_mark = np.int64(0)
         later, later_mark = age, later_mark | mark
         if not slot_of[item]:
@@ -159,23 +160,35 @@ def read_history(
                 own[at, COUNT + _COUNTS * (kind + 1) + column] += amount * table[row, column]
 
     idle, lasting, recent, mainstream, early = latest - setting.cut, 1e-12, 0.0, 0.0, 0.0
-    last, last_share, last_centre = 1e-12, 0.0, 0.0
+    last, last_share, last_centre, seen = 1e-12, 0.0, 0.0, 0.0
     for at in range(count):
         item, weight, born = items[at], own[at, LASTING], profile[items[at], BORN]
-        lasting, recent, last = lasting + weight, recent + own[at, RECENT], last + own[at, LAST]
+        lasting, recent, last = (
+            lasting + weight,
+            recent + own[at, RECENT] * own[at, SEEN],
+            last + own[at, LAST],
+        )
         mainstream += weight * profile[item, SHARE]
         early += weight * min(max((born - idle - own[at, IDLE]) / (born + 1 / 32), 0), 1)
         last_share += own[at, LAST] * profile[item, SHARE]
         last_centre += own[at, LAST] * profile[item, CENTRE]
+        seen += own[at, SEEN]
+    # The ranker never learns from stand-ins, so they must not take the counts out of their range.
+    seen, choices, in_visit, in_step = (
+        max(seen, 1.0),
+        max(choices, 1),
+        max(in_visit, 1),
+        max(in_step, 1),
+    )
     traits[0], traits[1], traits[2] = (
-        np.log1p(count),
+        np.log1p(seen),
         np.log1p(recent),
         min(np.log(max(idle, 0) + 1 / 32), 5),
     )
     traits[3], traits[4], traits[5] = (
         mainstream / lasting,
         early / lasting,
-        np.log((choices + 1) / (count + 1)),
+        np.log((choices + 1) / (seen + 1)),
     )
     traits[6], traits[7] = np.log1p(in_visit), np.log1p(in_step)
     traits[8], traits[9] = (

@@ -69,7 +69,7 @@ class Index:
             for name in sorted(wanted)
             if SIGNALS[name].in_visits or not is_next
         }
-        made = _made(log, [name for name in views_of if views_of[name]])
+        made = _made(log, [name for name in views_of if views_of[name]], is_next)
         links = {name: one for name, one in made.items() if isinstance(one, Links)}
         groups = {name: one for name, one in made.items() if isinstance(one, Groups)}
         plain = {name: one for name, one in groups.items() if not one.are_neighbours}
@@ -131,10 +131,12 @@ class Index:
         return masks
 
 
-def _made(log: Cutoff, names: list[str]) -> dict[str, Any]:
+def _made(log: Cutoff, names: list[str], is_next: bool) -> dict[str, Any]:
     threads = None if len(log.events) > 50_000 else 1
     made = in_parallel(
-        lambda name: checked(name, log.signal(SIGNALS[name].make), log.items), names, threads
+        lambda name: checked(name, log.signal(SIGNALS[name].maker(is_next)), log.items),
+        names,
+        threads,
     )
     return dict(zip(names, made, strict=True))
 

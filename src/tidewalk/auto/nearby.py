@@ -14,7 +14,6 @@ from tidewalk.runtime.jit import Array, kernel
 _LOOKS = 4096  # each way, for one item
 _LINKS = 64
 _DISCOUNT = 0.3  # of popular targets, which would otherwise fill every row
-_FADING = fading(1.5)[:, 0].copy()
 
 
 class Nearness(NamedTuple):
@@ -27,13 +26,17 @@ class Nearness(NamedTuple):
 
 
 def nearby(
-    log: Cutoff, places: Places, nearness: Nearness, is_source: Array | None = None
+    log: Cutoff,
+    places: Places,
+    nearness: Nearness,
+    half_life: float,
+    is_source: Array | None = None,
 ) -> Links:
     """Its cost for an item is bounded, and a rare item is linked through all its users."""
     discount = ((log.users + 1) ** -_DISCOUNT).astype(np.float32)
     users = _LOOKS // nearness.reach * (log.users > 0 if is_source is None else is_source)
     starts, targets, weight = _strongest(
-        places, nearness, log.age, _FADING, discount, users, _LINKS
+        places, nearness, log.age, fading(half_life).ravel(), discount, users, _LINKS
     )
     return Links(Ragged(starts, targets), weight)
 

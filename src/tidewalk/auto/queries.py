@@ -32,9 +32,10 @@ class Queries(NamedTuple):
         if choices not in who.memo:
             starts, code = choices.trails.starts, who.logged
             own = cls.of_log(starts[np.maximum(code, 0)], starts[code + 1])
-            who.memo[choices] = (
-                own if who.newer is None else own._replace(newer=_trails(choices, who.newer))
-            )
+            if who.newer is not None:
+                newer = _without_passed_unknowns(who.newer) if who.in_visit else who.newer
+                own = own._replace(newer=_trails(choices, newer))
+            who.memo[choices] = own
         return who.memo[choices]
 
     def take(self, queries: Array) -> "Queries":
@@ -44,6 +45,16 @@ class Queries(NamedTuple):
         first, end = queries[0], queries[-1] + 1
         newer = self.newer._replace(starts=self.newer.starts[first : end + 1])
         return Queries(self.first[first:end], self.end[first:end], self.hidden[first:end], newer)
+
+
+def _without_passed_unknowns(newer: Histories) -> Histories:
+    """A new item's tags stand for dozens of items, which would crowd out the known ones since."""
+    is_known = newer.item >= 0
+    if not newer.tags.lengths[~is_known].any():
+        return newer
+    latest = np.full(newer.size, newer.time.min())
+    np.maximum.at(latest, newer.query[is_known], newer.time[is_known])
+    return newer.take(np.flatnonzero(is_known | (newer.time >= latest[newer.query])))
 
 
 def _trails(choices: Choices, given: Histories) -> Trails:
@@ -63,6 +74,7 @@ def _trails(choices: Choices, given: Histories) -> Trails:
     )
     if newer.for_tag is not None:
         mark[newer.for_tag >= 0] |= STAND_IN
+        strength[newer.for_tag >= 0] **= 2  # undoes the root, so that a tag counts as one item
     rows = np.lexsort((newer.item, -age, newer.query))
     starts = newer.query[rows].searchsorted(np.arange(newer.size + 1))
     return Trails(

@@ -47,7 +47,10 @@ class Signal:
     reason: str
     prior: Mapping[str, float]
     views: Sequence[str] | None
-    in_visits: bool
+    in_visits: bool | Make
+
+    def maker(self, is_next: bool) -> Make:
+        return self.in_visits if is_next and callable(self.in_visits) else self.make
 
 
 SIGNALS: dict[str, Signal] = {}
@@ -58,7 +61,7 @@ def signal(
     reason: str = "",
     prior: Mapping[str, float] | None = None,
     views: Sequence[str] | None = None,
-    in_visits: bool = True,
+    in_visits: bool | Make = True,
 ) -> Callable[[Function], Function]:
     """Add a signal under its function's name.
 
@@ -70,7 +73,7 @@ def signal(
             the name of a fact, or of a view of the history in `history.VIEWS`.
         views: For links and groups, the only views that they start from. A job with none of them
             does without the signal.
-        in_visits: Whether lists for what comes next use it.
+        in_visits: Whether lists for what comes next use it, or a function that makes it for them.
     """
 
     def add(make: Function) -> Function:

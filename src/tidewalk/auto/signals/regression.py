@@ -1,5 +1,7 @@
 """EASE (Steck 2019): each popular item predicted from the others, in closed form."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tidewalk.auto.choices import fading, step
@@ -12,15 +14,24 @@ from tidewalk.runtime.blas import invert
 from tidewalk.runtime.jit import Array, kernel
 
 _ITEMS_BY_PAIRS = {40_000: 1000, 80_000: 2048, 300_000: 2048, 450_000: 3072}
-_LINKS = 128
-_PENALTY = 2
-_FADING = fading(3)
+
+
+class Fit(NamedTuple):
+    """A stretch of n items counts ``n ** -length_power`` times, and each item keeps ``links`` weights."""
+
+    penalty: float = 2
+    half_life: float = 3
+    length_power: float = 0.0
+    links: int = 128
+
+
+_ON_PEOPLE = Fit()
 
 
 @signal(
     "what people with the same items chose", prior={"lasting": 0.2, "recent": 0.1}, in_visits=False
 )
-def regression(log: Cutoff, starts: Array | None = None, penalty: float = _PENALTY) -> Links:
+def regression(log: Cutoff, starts: Array | None = None, fit: Fit = _ON_PEOPLE) -> Links:
     """``starts`` cuts the trails into other stretches than people's."""
     trails = log.choices.trails if starts is None else log.choices.trails._replace(starts=starts)
     # The rarest items would cost the most, and there is little to learn of them.
@@ -32,34 +43,37 @@ def regression(log: Cutoff, starts: Array | None = None, penalty: float = _PENAL
     place = np.full(log.items, -1, np.int32)
     place[items] = np.arange(len(items))
     gram = np.full((len(items), len(items)), 1e-12, np.float32)  # 0 would fade into slow denormals
-    total = _add_products(trails, log.age, place, _FADING, gram)
-    gram[np.diag_indices(len(gram))] += penalty * max(
-        10.0, np.sqrt(total), gram.diagonal().max() / 1000
-    )
+    total = _add_products(trails, log.age, place, fading(fit.half_life), fit.length_power, gram)
+    rounding = gram.diagonal().max() / 500  # of the sums, which a smaller penalty might not cover
+    gram[np.diag_indices(len(gram))] += max(fit.penalty * max(10.0, np.sqrt(total)), rounding)
     invert(gram)
-    starts, targets, weight = _strongest(gram, items, place, _LINKS)
+    starts, targets, weight = _strongest(gram, items, place, fit.links)
     return Links(Ragged(starts, targets), weight)
 
 
 @kernel
-def _add_products(trails: Trails, cut: float, place: Array, table: Array, gram: Array) -> float:
+def _add_products(
+    trails: Trails, cut: float, place: Array, table: Array, length_power: float, gram: Array
+) -> float:
     """Fill the lower triangle with the products of faded choices, and give the sum of all their squares."""
     starts, items, ages, _, _ = trails
     latest, met_by = np.zeros(len(gram), np.float32), np.full(len(place), -1, np.int32)
     own, weights, total = np.empty(len(gram), np.uint32), np.empty(len(gram), np.float32), 0.0
     for user in range(len(starts) - 1):
-        count = 0
+        count, length, squares = 0, 0, 0.0
         for at in range(starts[user + 1] - 1, starts[user] - 1, -1):
             item = items[at]
             if ages[at] >= cut and met_by[item] != user:
                 met_by[item], weight = user, table[step(ages[at] - cut), 0]
-                total += weight * weight
+                length, squares = length + 1, squares + weight * weight
                 if place[item] >= 0:
                     own[count], latest[place[item]], count = place[item], weight, count + 1
+        share = np.float32(max(length, 1) ** -length_power)
+        total += float(share) * squares
         sort_few(own, 0, count)
         for first in range(count):
             row = own[first]
-            weights[first] = weight = latest[row]
+            weights[first], weight = latest[row], latest[row] * share
             for second in range(first + 1):
                 gram[row, own[second]] += weight * weights[second]
     return total

@@ -33,4 +33,6 @@ def _rules(log: Cutoff, before: Array, after: Array) -> Links | Facts:
     steps = np.cumsum(
         np.where(opens, _BETWEEN_VISITS, np.diff(age, prepend=0) != 0), dtype=np.float64
     )
-    return nearby(log, log.choices.places, Nearness(steps, before, after, _REACH))
+    return nearby(
+        log, log.choices.places, Nearness(steps, before, after, _REACH), log.choices.ties_half_life
+    )

@@ -6,11 +6,11 @@ from tidewalk.auto.choices import STEP_AGES
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.nearby import Nearness, nearby
 from tidewalk.auto.signal import Facts, Links, signal
-from tidewalk.auto.signals.regression import regression
+from tidewalk.auto.signals.regression import Fit, regression
 
 _SAME_VISIT = (STEP_AGES < 0.5).astype(np.float32)
 _REACH = 16
-_PENALTY = 0.5
+_ON_VISITS = Fit(penalty=0.02, half_life=20, length_power=0.4)
 
 
 @signal(
@@ -37,9 +37,14 @@ def close_ids(log: Cutoff) -> Links | Facts:
 )
 def visit_regression(log: Cutoff) -> Links:
     opens = log.choices.opens_visit
-    return regression(log, np.append(np.flatnonzero(opens), len(opens)), _PENALTY)
+    return regression(log, np.append(np.flatnonzero(opens), len(opens)), _ON_VISITS)
 
 
 def _within_visits(log: Cutoff, reach: int) -> Links:
     visit = log.choices.visit.astype(np.float64)
-    return nearby(log, log.choices.places, Nearness(visit, _SAME_VISIT, _SAME_VISIT, reach))
+    return nearby(
+        log,
+        log.choices.places,
+        Nearness(visit, _SAME_VISIT, _SAME_VISIT, reach),
+        log.choices.ties_half_life,
+    )
