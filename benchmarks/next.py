@@ -72,15 +72,19 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
     parser.add_argument("--model", default="auto")
     arguments = parser.parse_args()
-    model, ratios, logged_in = tw.model(arguments.model), [], []
+    model, ratios, logged_in, left_out = tw.model(arguments.model), [], [], []
     names = [*PEERS, "SASRec"]
     heading("Set", "Metric", "Cases", *names, str(model), "Ratio to the best", "p")
     for name in arguments.sets:
         backtest, job = next_sets.backtest(name, arguments.split), SETS[name]
-        peers = {
-            peer: next_results.peer_results(name, backtest, peer)
-            for peer in next_results.tuned(name)
-        }
+        peers = {}
+        for peer in next_results.tuned(name):
+            try:
+                peers[peer] = next_results.peer_results(name, backtest, peer)
+            except ModuleNotFoundError as error:
+                left_out.append(
+                    f"{peer} is left out of the ratio on {name}: it needs {error.name}."
+                )
         if not peers:
             raise SystemExit(f"No peer is tuned on {name}: run python -m benchmarks.next_tune.")
         user, best = backtest.split(WINDOW).user, max(peers.values(), key=np.mean)
@@ -94,7 +98,7 @@ def main():
             logged_in.append(
                 (name, str(has.sum()), *both, p_value(user[has], (ours - anonymous)[has]))
             )
-    print(f"\nGeometric mean: {geometric_mean(ratios):.3f}\n")
+    print(f"\nGeometric mean: {geometric_mean(ratios):.3f}", *left_out, "", sep="\n")
     heading("Set", "Known users' cases", "With their history", "The visit alone", "p")
     for cells in logged_in:
         row(*cells)
