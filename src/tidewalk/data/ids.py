@@ -104,10 +104,10 @@ class Ids:
 
 
 def pick(values: pl.Series, rows: Array) -> pl.Series:
-    """``values.gather(rows)``. For one list's worth, a call into Polars' engine costs more than a loop."""
-    if len(rows) <= 32 and (values.dtype == pl.String or values.dtype.is_integer()):
+    """``values.gather(rows)``. For one list's worth, a call into Polars' engine costs more than the work."""
+    if len(rows) <= 16 and (values.dtype == pl.String or values.dtype.is_integer()):
         return pl.Series(values.name, [values[row] for row in rows.tolist()], values.dtype)
-    return values.gather(rows)
+    return values[rows]
 
 
 def same_type(values: pl.Series, model: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import Frame, to_library
-from tidewalk.data.ids import Id, as_list
+from tidewalk.data.ids import Id, as_list, pick
 from tidewalk.data.log import Events
 from tidewalk.data.read.options import ReadOptions
 from tidewalk.data.read.pairs import read_pairs
@@ -194,7 +194,7 @@ class Fitted:
             top: Keep only this many shares of each item.
         """
         table = explanation(self.scorer, People.of_users(self.events, [user]), item, n, top)
-        ids = self.events.users.like([user]).gather(np.zeros(len(table), np.uint32))
+        ids = pick(self.events.users.like([user]), np.zeros(len(table), np.uint32))
         return self._frame(table.insert_column(0, ids.alias("user")))
 
     def control_group(

@@ -180,7 +180,7 @@ def slot_columns(
         pl.Series("score", score),
         pl.Series("source", [_SOURCES[one > 0] for one in score.tolist()], pl.String)
         if len(score) <= 32
-        else pl.Series("source", _SOURCES).gather((score > 0).astype(np.uint32)),
+        else pick(pl.Series("source", _SOURCES), (score > 0).astype(np.uint32)),
     ]
     return columns if key is None else [pick(key, row), *columns]
 

@@ -33,7 +33,7 @@ def explanation(
     listed = wanted.values[slot]
     heading = [pick(items.values, listed).alias("item"), pl.Series("score", scores[slot])]
     if titles is not None:
-        heading.insert(1, titles.gather(listed).alias("title"))
+        heading.insert(1, pick(titles, listed).alias("title"))
     return pl.DataFrame(heading + rows.get_columns())
 
 
@@ -60,14 +60,14 @@ def _share_rows(
     kind = np.where(shares.thing < 0, 2, shares.thing >= len(scorer.events.items))
     table = pl.DataFrame(
         [
-            pl.Series("kind", ["item", "tag", scorer.impersonal_kind]).gather(kind),
-            scorer.inventory.things[0].gather(shares.thing).alias("via"),
+            pick(pl.Series("kind", ["item", "tag", scorer.impersonal_kind]), kind),
+            pick(scorer.inventory.things[0], shares.thing).alias("via"),
             pl.Series("share", shares.share),
             as_datetimes(shares.time).alias("time"),
             pl.Series("reason", words, pl.String),
         ]
     )
-    bare = np.setdiff1d(np.arange(len(main)), shares.slot)
+    bare = np.flatnonzero(np.bincount(shares.slot, minlength=len(main)) == 0)
     if not len(bare):
         return shares.slot, table
     others = pl.DataFrame({"kind": "popular", "reason": [main[slot] for slot in bare]})

@@ -17,7 +17,7 @@ from tidewalk.ranking.scorer import Scorer, Shares
 from tidewalk.ranking.standing import CROWD, PERIODS
 from tidewalk.ranking.ties import TIES
 from tidewalk.ranking.wording import Reason, Wording
-from tidewalk.runtime.jit import Array
+from tidewalk.runtime.jit import Array, kernel
 
 # A rhythm needs this many gaps, with at most this deviation over their mean, and ends after this many more.
 _FEWEST_GAPS, _MOST_UNEVEN, _MOST_OVERDUE = 2, 0.6, 3
@@ -43,13 +43,16 @@ class Reasons:
 
     def main(self, shares: Shares) -> list[Reason]:
         """One for each slot, going by its largest share."""
-        shares, slots = shares.take(shares.rank == 0), np.arange(len(self._item))
+        slots = np.arange(len(self._item))
         found = {} if self._scorer.shows_popularity else self._own(slots)
-        shares = shares.take(~np.isin(shares.slot, list(found)))
+        is_open = np.ones(len(slots), bool)
+        is_open[list(found)] = False
+        shares = shares.take((shares.rank == 0) & is_open[shares.slot])
         told = zip(shares.slot.tolist(), self.of_shares(shares, True), strict=True)
         found |= {slot: reason for slot, reason in told if reason}
-        rest = slots[~np.isin(slots, list(found))]
-        found |= zip(rest.tolist(), self.impersonal(rest), strict=True)
+        is_open[list(found)] = False
+        if len(rest := slots[is_open]):
+            found |= zip(rest.tolist(), self.impersonal(rest), strict=True)
         return [found[slot] for slot in slots.tolist()]
 
     def of_shares(self, shares: Shares, with_ties: bool) -> list[Reason | None]:
@@ -63,8 +66,8 @@ class Reasons:
         if with_ties and len(rows := np.flatnonzero(is_item & (via != item))):
             tie, tag, asker = tie.copy(), tag.copy(), self._who.code[query[rows]]
             tie[rows] = self._inventory.ties.between(via[rows], item[rows], asker)
-            rows = rows[tie[rows] < 0]
-            tag[rows] = self._shared_tags(item[rows], self._inventory.item_tags, via[rows])
+            if len(rows := rows[tie[rows] < 0]):
+                tag[rows] = self._shared_tags(item[rows], self._inventory.item_tags, via[rows])
         known, say = self._inventory.as_lists[0], self._say
         others = iter(self._scorer.impersonal_reasons(shares.take(shares.thing < 0)))
         found: list[Reason | None] = []
@@ -221,10 +224,18 @@ def _goal_deed(events: Events) -> str:
     return deed("purchase" if is_shop else "goal", True)
 
 
+@kernel
 def _find(left: Array, right: Array, wanted_left: Array, wanted_right: Array) -> Array:
     """Where each wanted pair is among some sorted pairs, or -1."""
-    keys, wanted = (
-        (a.astype(np.int64) << 32) + b + 1 for a, b in ((left, right), (wanted_left, wanted_right))
-    )
-    at = keys.searchsorted(wanted)
-    return np.where(np.append(keys, -1)[at] == wanted, at, -1)
+    found = np.full(len(wanted_left), -1)
+    for row in range(len(found)):
+        pair, low, high = (np.int64(wanted_left[row]), np.int64(wanted_right[row])), 0, len(left)
+        while low < high:
+            middle = (low + high) // 2
+            if (np.int64(left[middle]), np.int64(right[middle])) < pair:
+                low = middle + 1
+            else:
+                high = middle
+        if low < len(left) and (np.int64(left[low]), np.int64(right[low])) == pair:
+            found[row] = low
+    return found

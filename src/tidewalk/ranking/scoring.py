@@ -125,7 +125,8 @@ class SparseScoring(Scoring):
             scored = self.rows(queries)
         else:
             is_wanted = np.bincount(wanted.values, minlength=self.items) > 0
-            scored = self.best(queries, Selection.of_all(len(queries), is_wanted), self.items)
+            depth = int(np.count_nonzero(is_wanted))
+            scored = self.best(queries, Selection.of_all(len(queries), is_wanted), depth)
         return scored.at(wanted, self.items)
 
     def scaled(self, factor: Array) -> "SparseScoring":

@@ -1,6 +1,6 @@
 """Reasons in English. Each is worded from its kind and facts alone, as a shop would word its own."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from tidewalk.durations import DAY, UNITS, format_instant
@@ -39,37 +39,33 @@ class Wording:
 
     def __init__(self, goal: str, now: int, in_visit: bool) -> None:
         self._now, self._in_visit = now, in_visit
-        verb = goal.format("").strip()
-        self._shared = {
-            "goal": verb,
-            "done": "chosen" if verb == "chose" else verb,
-            "best": "a bestseller" if verb == "bought" else "among the most popular",
-        }
+        self._goal = goal
+        self._times: dict[int, tuple[str, dict[str, str]]] = {}
 
     def __call__(self, kind: str, time: int | None = None, deed: str = "", **facts: Any) -> Reason:
         """``time`` and ``deed`` are of the person's own event, where the reason rests on one."""
-        words, form = self._shared | facts, _WORDS[kind]
+        form, did = _form(kind, self._goal, deed, kind == "had" and facts["times"] > 1)
+        words = facts.copy()
         if time is not None:
-            words["ago"], facts["time"] = self.ago(time), _instant(time)
-            words["latest"] = f", most recently {words['ago']}" * (words["ago"] != "recently")
-        if deed:
-            words["did_it"], words["did_it_"] = " ".join(deed.format("").split()), deed.format("it")
-            words["did_title"] = deed.format(facts.get("title"))
-            facts["did"] = words["did_it"]
+            facts["time"], when = self._times.get(time) or self._when(time)
+            words |= when
+        if did:
+            facts["did"] = did
         if "days" in facts:
             words["period"] = PERIODS.get(facts["days"], "")
         if kind == "chosen":
             words["in_period"] = f" {words['period']}" if "days" in facts else ""
         elif kind == "rhythm":
             words["every"] = _every(facts["gap_days"])
-        elif kind == "had" and facts["times"] > 1:
-            form = _WORDS["had_often"]
+        elif kind == "had":
             words["how_often"] = "twice" if facts["times"] == 2 else f"{facts['times']} times"
-        elif kind == "item" and deed == "chose {}":
-            form = "because of {title}, {ago}"
-        elif kind == "also" and words["did_it"] != words["goal"]:
-            form = "because it is {done} by people who {goal} " + _YOURS
         return Reason(kind, facts, form.format_map(words))
+
+    def _when(self, time: int) -> tuple[str, dict[str, str]]:
+        ago = self.ago(time)
+        words = {"ago": ago, "latest": f", most recently {ago}" * (ago != "recently")}
+        self._times[time] = format_instant(time).replace(" ", "T") + "Z", words
+        return self._times[time]
 
     def ago(self, time: int) -> str:
         """A list for the horizon is read later, when minutes and hours would be wrong."""
@@ -85,9 +81,26 @@ def _ago(age: int) -> str:
     return "just now"
 
 
-@lru_cache(4096)
-def _instant(time: int) -> str:
-    return format_instant(time).replace(" ", "T") + "Z"
+@cache
+def _form(kind: str, goal: str, deed: str, is_often: bool) -> tuple[str, str]:
+    """The words with only the facts left to fill in, and what the person did."""
+    verb, did = goal.format("").strip(), " ".join(deed.format("").split())
+    form = _WORDS["had_often" if is_often else kind]
+    if kind == "item" and deed == "chose {}":
+        form = "because of {title}, {ago}"
+    elif kind == "also" and did != verb:
+        form = "because it is {done} by people who {goal} " + _YOURS
+    verbs = {
+        "goal": verb,
+        "done": "chosen" if verb == "chose" else verb,
+        "best": "a bestseller" if verb == "bought" else "among the most popular",
+        "did_it": did,
+        "did_it_": deed.format("it"),
+        "did_title": deed.format("{title}"),
+    }
+    for name, words in verbs.items():
+        form = form.replace(f"{{{name}}}", words)
+    return form, did
 
 
 def _every(days: float) -> str:

@@ -1,10 +1,11 @@
 """The strongest single path from a node to an item, for telling a reason in words."""
 
+from heapq import heapify, heappop
+
 import numpy as np
 
-from tidewalk.data.grouping import Ragged
-from tidewalk.graphs.transitions import Transitions
-from tidewalk.runtime.jit import Array
+from tidewalk.graphs.transitions import Matrix, Transitions
+from tidewalk.runtime.jit import Array, Number, kernel
 
 _BEAM = 256
 _ARCS_PER_STEP = 4_000
@@ -19,46 +20,65 @@ class PathFinder:
         entering = transitions.matrix(
             np.float64, incoming=True, keep=lambda side: True, like=leaving
         )
-        starts = leaving.starts.view(np.int64)
-        self._head = Ragged(starts, leaving.column.view(np.int32))
-        self._out, self._in = Ragged(starts, leaving.value), Ragged(starts, entering.value)
+        self._leaving, self._entering = leaving, entering.value
 
     def strongest(self, sources: list[tuple[int, int | None]], targets: Array) -> list[list[int]]:
         """For each (node, most steps), the nodes after it and before a target; [] if none is found."""
-        finish = np.zeros(self._head.size + 1)
-        last_arcs = self._in.take(targets).values
-        np.maximum.at(finish, self._head.take(targets).values, last_arcs)
-        finish[-1] = last_arcs.max(initial=0)  # kept past the nodes, to bound the search
+        finish, best_finish = _last_arcs(self._leaving, self._entering, targets)
         return [
-            [] if node in targets else self._search(node, steps or _MOST_STEPS, finish)
+            []
+            if node in targets
+            else _search(self._leaving, node, steps or _MOST_STEPS, finish, best_finish).tolist()
             for node, steps in sources
         ]
 
-    def _search(self, source: int, most_steps: int, finish: Array) -> list[int]:
-        node, strength, trails = np.array([source]), np.ones(1), np.empty((1, 0), np.int64)
-        best: list[int] = []
-        best_strength, best_finish = finish[source], finish[-1]
-        for _ in range(most_steps - 1):
-            heads = self._head.take(node)
-            parent = heads.keys
-            node, strength = heads.values, strength[parent] * self._out.take(node).values
-            if not len(node):
+
+@kernel
+def _last_arcs(leaving: Matrix, entering: Array, targets: Array) -> tuple[Array, float]:
+    """Each node's strongest arc to a target, and the strongest of all, which bounds the search."""
+    (starts, column, _), best = leaving, 0.0
+    finish = np.zeros(len(starts) - 1)
+    for target in targets:
+        for arc in range(starts[target], starts[target + 1]):
+            finish[column[arc]] = max(finish[column[arc]], entering[arc])
+            best = max(best, entering[arc])
+    return finish, best
+
+
+@kernel
+def _search(
+    leaving: Matrix, source: int, most_steps: int, finish: Array, best_finish: float
+) -> Array:
+    """Each entry of ``trails`` is a node that was kept, and the entry that led to it."""
+    starts, column, share = leaving
+    trails, strengths, first = [(source, -1)], [1.0], 0
+    best, best_end = finish[source], (-1, -1)
+    for _ in range(most_steps - 1):
+        heap, last = [(0.0, 0, 0)], len(trails)
+        for entry in range(first, last):
+            node = trails[entry][0]
+            for arc in range(starts[node], starts[node + 1]):
+                head: Number = np.int64(column[arc])
+                strength = strengths[entry] * share[arc]
+                if strength * finish[head] > best:
+                    best, best_end = strength * finish[head], (head, entry)
+                if strength * best_finish > best:
+                    heap.append((-strength, head, entry))
+        heapify(heap)
+        first, arcs = last, 0
+        for _ in range(min(_BEAM, len(heap) - 1)):
+            weakness, head, entry = heappop(heap)
+            if -weakness * best_finish <= best or arcs >= _ARCS_PER_STEP:
                 break
-            ends = strength * finish[node]
-            if ends[winner := ends.argmax()] > best_strength:
-                best_strength, best = (
-                    ends[winner],
-                    [*trails[parent[winner]].tolist(), int(node[winner])],
-                )
-            alive = np.flatnonzero(strength * best_finish > best_strength)
-            if len(alive) > _BEAM:
-                alive = alive[np.argpartition(-strength[alive], _BEAM)[:_BEAM]]
-            alive = alive[np.argsort(-strength[alive], kind="stable")]
-            alive = alive[np.sort(np.unique(node[alive], return_index=True)[1])]
-            degree = self._head.starts[node[alive] + 1] - self._head.starts[node[alive]]
-            alive = alive[degree.cumsum() - degree < _ARCS_PER_STEP]
-            if not len(alive):
-                break
-            node, strength = node[alive], strength[alive]
-            trails = np.column_stack([trails[parent[alive]], node])
-        return best
+            is_new = True
+            for other in range(first, len(trails)):
+                is_new &= trails[other][0] != head
+            if is_new:
+                trails.append((head, entry))
+                strengths.append(-weakness)
+                arcs += len(column[starts[head] : starts[head + 1]])
+    path = [0][:0]
+    while best_end[1] >= 0:
+        path.append(best_end[0])
+        best_end = trails[best_end[1]]
+    return np.array(path[::-1], np.int64)
