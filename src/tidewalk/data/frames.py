@@ -137,3 +137,9 @@ def _to_pandas(column: pl.Series) -> Any:
         return values.astype("datetime64[ms]")
     zone = getattr(column.dtype, "time_zone", None)
     return values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values
+
+
+def on_all_cores(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression of ``pl.first()``. A Series' own methods keep to one core."""
+    engine: Any = "streaming" if len(cells) > 100_000 else "in-memory"
+    return cells.to_frame().lazy().select(expression).collect(engine=engine).to_series()

@@ -5,6 +5,7 @@ import time
 
 import polars as pl
 
+from tidewalk.data.frames import on_all_cores
 from tidewalk.data.read.habits import Habits
 from tidewalk.durations import YEAR
 from tidewalk.errors import DataError, SettingError, quoted
@@ -53,7 +54,8 @@ def parse_with_format(cells: pl.Series, pattern: str) -> pl.Series:
             "Names of zones are ambiguous, so %Z cannot be read. Use offsets, with %z."
         )
     try:
-        parsed = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        parse = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        parsed = on_all_cores(cells, parse)
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
         raise SettingError(f"--time-format {quoted(pattern)} cannot be used: {reason}") from error

@@ -245,9 +245,11 @@ def _why_empty(rows: Rows, kinds: Kinds) -> str:
 
 
 def _refuse_absurd(rows: Rows, time: Array, cells: pl.Series) -> None:
-    absurd = np.zeros(len(time), bool)
     kept = slice(None) if rows.kept.all() else rows.used
-    absurd[kept] = absurd_times(time[kept])
+    if not (among_kept := absurd_times(time[kept])).any():
+        return
+    absurd = np.zeros(len(time), bool)
+    absurd[kept] = among_kept
 
     def complaint(row: int) -> str:
         usual = time[rows.kept & ~absurd]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from tidewalk.data.frames import on_all_cores
 from tidewalk.data.ids import Coded, stack_ids
 from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.layout import laid_out
@@ -56,10 +57,10 @@ class Rows:
     def cells(self, role: str) -> pl.Series:
         names = [columns.get(role) for columns in self.columns]
         cells = self._stack(names, {"time": time_cells, "tags": _tag_cells}.get(role))
-        if cells.dtype == pl.String and (too_long := cells.str.len_bytes() > MAX_CELL).any():
-            raise LimitError(
-                f"{self.place(too_long.arg_true()[0])}: a cell is longer than {MAX_CELL:,} bytes."
-            )
+        too_long = pl.first().str.len_bytes() > MAX_CELL
+        if cells.dtype == pl.String and on_all_cores(cells, too_long.any()).item():
+            row = on_all_cores(cells, too_long).arg_true()[0]
+            raise LimitError(f"{self.place(row)}: a cell is longer than {MAX_CELL:,} bytes.")
         return cells
 
     def named(self, name: str) -> pl.Series | None:
@@ -76,6 +77,8 @@ class Rows:
         return table.place(int(row - self.ends[index] + len(table.frame)))
 
     def drop(self, unwanted: Array, cause: str) -> None:
+        if not unwanted.any():
+            return
         if self.aside.ndim:
             self.aside &= ~unwanted
         if count := int(np.count_nonzero(unwanted & self.kept)):

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from tidewalk.data.frames import on_all_cores
 from tidewalk.data.read.date_text import parse_dates, parse_with_format
 from tidewalk.data.read.habits import Habits
 from tidewalk.data.read.numbers import parse_numbers
@@ -108,7 +109,7 @@ def _is_number(cells: pl.Series) -> pl.Series:
 
 
 def _to_numbers(cells: pl.Series, options: ReadOptions) -> pl.Series:
-    whole = cells.cast(pl.Int64, strict=False)
+    whole = on_all_cores(cells, pl.first().cast(pl.Int64, strict=False))
     if whole.null_count() == cells.null_count():
         return whole
     if len(rounded := cells.filter(cells.str.contains(r"^\s*\d([.,]\d{1,5})?E\+\d+\s*$"))):
@@ -157,9 +158,7 @@ def _from_numbers(numbers: pl.Series, options: ReadOptions, habits: Habits) -> p
     if numbers.dtype.is_float():
         return (numbers * UNITS[unit]).round().cast(pl.Int64, strict=False)
     bound = 2 * _LATEST // UNITS[unit]  # out of range, but no overflow
-    return (numbers if _is_within(numbers, -bound, bound) else numbers.clip(-bound, bound)) * UNITS[
-        unit
-    ]
+    return on_all_cores(numbers, pl.first().clip(-bound, bound) * UNITS[unit])
 
 
 def _as_packed_dates(numbers: pl.Series, sample: pl.Series, typical: float) -> pl.Series | None:
