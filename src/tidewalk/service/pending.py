@@ -38,14 +38,16 @@ class Pending:
 
     def add(self, events: Iterable[Event]) -> None:
         for user, item, moment, detail, session, arrived in events:
-            row = Row(item, moment, *meaning(self.log, detail), session)
-            if row.kind and role_of(row.kind, self.log.roles) is Role.IGNORE:
+            kind, strength, tags = meaning(self.log, detail)
+            row = Row(item, moment, kind, strength, tags, session)
+            if kind and role_of(kind, self.log.roles) is Role.IGNORE:
                 continue
             person = user or ""
             if session is not None:
                 person = self._enter(session, user, row)
             self.rows_of.setdefault(person, []).append(row)
-            self.arrivals[person] = max(arrived, self.arrivals.get(person, 0))
+            if arrived >= self.arrivals.get(person, 0):
+                self.arrivals[person] = arrived
 
     def is_erased(self, person: str) -> bool:
         if not self.erased:

@@ -53,7 +53,7 @@ class Commits:
 
 
 def add_writes(router: APIRouter, live: Live) -> None:
-    queue = Queue(1, 128)
+    queue, checks = Queue(1, 128), Queue(1, 128)  # a batch is checked while another is written
     commits = Commits(live, queue)
 
     async def add_events(body: schemas.EventsBody) -> Response:
@@ -62,7 +62,7 @@ def add_writes(router: APIRouter, live: Live) -> None:
             if len(body.events) <= _FEW_EVENTS:
                 rows = event_rows(body.events, live.start)
             else:
-                rows = await queue.in_thread(event_rows, body.events, live.start)
+                rows = await checks.in_thread(event_rows, body.events, live.start)
             new = await commits.record(rows) if rows else 0
         return as_response({"accepted": len(rows), "new": new})
 

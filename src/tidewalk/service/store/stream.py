@@ -4,7 +4,7 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -79,18 +79,21 @@ class Writer:
 
     def add_each(self, events: Sequence[Event], are_vetted: bool = False) -> list[bool]:
         """For each event, whether it was stored."""
-        prints = {who: fingerprint(who) for who in {event.who for event in events}}
+        whose = [event.user or event.who for event in events]
+        prints = {who: fingerprint(who) for who in set(whose)}
         erased = {} if are_vetted else self.erasures_of(prints.values())
+        owners = {who: (key_of(own), erased.get(own)) for who, own in prints.items()}
         rows, before = [], self.seq
-        for seq, event in enumerate(events, before + 1):
-            user, item, time, detail, session, arrived = event
-            owner = prints[event.who]
-            if (erasure := erased.get(owner)) and erasure.covers(time):
+        for seq, event, who in zip(count(before + 1), events, whose):
+            (user, item, time, detail, session, arrived), (key, erasure) = event, owners[who]
+            if erasure and erasure.covers(time):
                 self.turned_away.append((event, erasure))
                 continue
-            ids = user and user.encode(), item.encode()
-            more = session and session.encode(), arrived, _variant(detail, session)
-            rows.append((seq, key_of(owner), *ids, time, detail, *more))
+            variant = _variant(detail, session) if detail or session else 0
+            user_id, session_id = user and user.encode(), session and session.encode()
+            rows.append(
+                (seq, key, user_id, item.encode(), time, detail, session_id, arrived, variant)
+            )
         new = insert(self.connection, tables.events, rows)
         if new in (0, len(events)):
             are_new = [bool(new)] * len(events)
@@ -182,7 +185,7 @@ class Writer:
 
 
 def _variant(detail: str | None, session: str | None) -> int:
-    return key_of(fingerprint(f"{detail or ''}\0{session or ''}")) if detail or session else 0
+    return key_of(fingerprint(f"{detail or ''}\0{session or ''}"))
 
 
 def _erasure(fingerprint: str, seq: int, until: int, ahead: str, is_dated: int) -> Erasure:
