@@ -22,16 +22,23 @@ def seconds(workers, fitted, folder):
         Client(cluster) as client,
         tw.using(cluster=client),
     ):
-        tw.STG().fit(generated.load(100_000)).recommend()  # loads the kernels
-        return timed(lambda: fitted.write_parts(Path(folder) / "lists"), 2)[0]
+        fitted.model.fit(generated.load(100_000)).recommend()  # loads the kernels
+        return timed(lambda: fitted.write_parts(Path(folder) / "lists"), 3)[0]
+
+
+def on_threads(threads, fitted):
+    with tw.using(threads=threads):
+        return timed(fitted.recommend, 2)[0]
 
 
 def main():
-    fitted = tw.STG().fit(generated.load(700_000))
-    heading("One worker, s", "Two workers, s", "Ratio")
-    with tempfile.TemporaryDirectory() as folder:
-        one, two = (seconds(workers, fitted, folder) for workers in (1, 2))
-    row(one, two, f"{one / two:.2f}x")
+    heading("Model", "One worker, s", "Two workers, s", "Ratio", "Two threads over one")
+    for spec, events in ("stg", 700_000), ("auto", 5_000_000):
+        fitted = tw.model(spec).fit(generated.load(events))
+        with tempfile.TemporaryDirectory() as folder:
+            one, two = (seconds(workers, fitted, folder) for workers in (1, 2))
+        threads = on_threads(1, fitted) / on_threads(2, fitted)
+        row(spec, one, two, f"{one / two:.2f}x", f"{threads:.2f}x")
 
 
 if __name__ == "__main__":
