@@ -94,12 +94,13 @@ def floors_of(log, model, fitted, evaluation):
             "ALS's one list": best(lambda: als.recommend(0, matrix[0])),
             "ALS's similar items": best(lambda: als.similar_items(np.arange(matrix.shape[1]))),
         }
-    figures = evaluation.figures
+    figures, ones = evaluation.figures, np.ones(matrix.shape[1])
     ours = {
         "Polars' bare read": lambda: pl.read_csv("log.csv", try_parse_dates=True),
         "a fit": lambda: model.fit(fresh(events)),
         "plain lists": fitted.recommend,
         "one list": lambda: fitted.recommend(user),
+        "one list, and a pass over the pairs": lambda: (fitted.recommend(user), matrix @ ones),
         "writing the log as Parquet": lambda: log.write_parquet("log.parquet"),
         "reading the log": lambda: tw.read("log.csv"),
         "reading, and SciPy's product": basket_product,
@@ -154,7 +155,8 @@ def features_of(spec, fitted, evaluation):
                                f"{of_item}/together"),
         "together, all": Feature("reading, and SciPy's product", lambda: tw.together("log.csv"), None,
                                  "together log.csv"),
-        "audience": asked("one list", lambda f: f.audience(item), f"audience model {item}", f"{of_item}/audience"),
+        "audience": asked("one list, and a pass over the pairs", lambda f: f.audience(item),
+                          f"audience model {item}", f"{of_item}/audience"),
         "save": Feature("writing the log as Parquet", lambda: fitted.save("b")),
         "load": Feature("reading the log", lambda: tw.load("model")),
         "evaluate": Feature("its fits and lists", lambda: tw.evaluate(model, fresh(events), last=2).ranking, None,

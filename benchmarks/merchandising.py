@@ -115,7 +115,7 @@ def launch(size=100):
             buyers = cut.past_user[cut.relevant.keys[cut.relevant.values == item]]
             told = fitted.audience(cut.items.values[int(item)], size)["user"]
             found["audience"] += np.isin(cut.past.users.codes(told), buyers).sum()
-            found["the most active"] += np.isin(np.argsort(-fitted.activity)[:size], buyers).sum()
+            found["the most active"] += np.isin(fitted.activity.order.items[:size], buyers).sum()
     for name, count in found.items():
         row(name, count)
 

@@ -16,6 +16,7 @@ from tidewalk.data.read.pairs import read_pairs
 from tidewalk.data.read.sources import Source
 from tidewalk.errors import whole_number
 from tidewalk.models import batches, changes, neighbours, storage
+from tidewalk.models.audience import Activity, audience
 from tidewalk.models.holdout import held_out
 from tidewalk.models.pairs import scores_of_pairs
 from tidewalk.models.together import Baskets
@@ -302,11 +303,11 @@ class Fitted:
         return Baskets(self.events)
 
     @cached_property
-    def activity(self) -> Array:
-        return neighbours.activity(self.events)
+    def activity(self) -> Activity:
+        return Activity.of(self.events)
 
     def _audience(self, item: Id, n: int, repeats: bool, allowed: Array) -> pl.DataFrame:
-        lists = neighbours.audience(self.scorer, item, self.activity, allowed, repeats, n)
+        lists = audience(self.scorer, item, self.activity, allowed, repeats, n)
         key = self.events.items.like([item]).alias("item")
         return pl.DataFrame(slot_columns(lists, key, self.events.users.values.alias("user")))
 

@@ -1,13 +1,11 @@
-"""Similar items, and the users to tell about an item."""
+"""Similar items."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import Id, as_text, id_text
-from tidewalk.data.log import Events
-from tidewalk.data.timeline import fade
+from tidewalk.data.ids import Id
 from tidewalk.errors import UnknownItemError, quoted
 from tidewalk.ranking.answer import Answer, inventory_for, ranked
 from tidewalk.ranking.inventory import Inventory
@@ -16,12 +14,9 @@ from tidewalk.ranking.query import Query
 from tidewalk.ranking.scored import Scored
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
-from tidewalk.ranking.selection import Lists, Order, Selection
 from tidewalk.runtime.jit import Array
 
 _BESTSELLER_DISCOUNT = 0.8
-_ACTIVITY_WEIGHT = 0.75
-_ACTIVITY_HALF_LIVES = 3  # in the log's span
 
 
 def bestseller_discount(popularity: Array, one: float = 1) -> Array:
@@ -46,7 +41,7 @@ def similar(
     old, new = np.flatnonzero(code >= 0), np.flatnonzero(code < 0)
     if not len(new):
         return similar_to_known(scorer, code, query)
-    described, rows = _described(scorer, [items[k] for k in new], described)
+    described, rows = described_in(scorer, [items[k] for k in new], described)
     listed = inventory_for(scorer, query.rules)
     known = listed.ids.codes(described.ids.values.gather(rows))
     among = described.content[described.ids.codes(listed.ids.values)].T.tocsr()
@@ -70,7 +65,9 @@ def similar_to_known(scorer: Scorer, items: Array, query: Query) -> Answer:
     return ranked(scorer, scoring, query, Ragged(np.arange(len(items) + 1), items))
 
 
-def _described(scorer: Scorer, items: list[Id], given: Inventory | None) -> tuple[Inventory, Array]:
+def described_in(
+    scorer: Scorer, items: list[Id], given: Inventory | None
+) -> tuple[Inventory, Array]:
     """An inventory that has these items, which have no events, and their codes in it."""
     has_table = scorer.events.item_table is not None
     inventory = given or (scorer.inventory.with_new_items if has_table else scorer.inventory)
@@ -81,51 +78,3 @@ def _described(scorer: Scorer, items: list[Id], given: Inventory | None) -> tupl
             + (", and is not in the item table." if has_table else ".")
         )
     return inventory, codes
-
-
-def _liking(events: Events, likeness: Array) -> Array:
-    """Each person's score for an item that has this likeness to the log's: the more the latest are like it."""
-    pairs = events.pairs
-    weight = fade(events.now - events.time[pairs.last_row], events.span / _ACTIVITY_HALF_LIVES)
-    total = np.bincount(pairs.left, weight, events.people)
-    return np.bincount(pairs.left, weight * likeness[pairs.right] ** 2, events.people) / (total + 1)
-
-
-def activity(events: Events) -> Array:
-    """How many distinct items each user has chosen lately."""
-    age = events.now - events.time[events.pairs.last_row]
-    weight = fade(age, events.span / _ACTIVITY_HALF_LIVES)
-    return np.bincount(events.pairs.left, weight, events.people)[: len(events.users)]
-
-
-def audience(
-    scorer: Scorer,
-    item: Id,
-    active: Array,
-    allowed: Array,
-    repeats: bool,
-    n: int,
-    described: Inventory | None = None,
-) -> Lists:
-    """Users by their score for the item, times a power of how active they are.
-
-    A user's scores share out a fixed total, so alone they would favour people who chose one thing
-    and left. The power is under 1, so that heavy buyers do not top every audience.
-    """
-    events, barred = scorer.events, np.zeros(scorer.events.people, bool)
-    if (code := int(events.items.codes([item])[0])) >= 0:
-        liking = scorer.affinity(code)
-    else:
-        described, row = _described(scorer, [item], described)
-        liking = _liking(events, described.content @ described.content[row].toarray()[0])
-    score = liking[: len(active)] * active**_ACTIVITY_WEIGHT
-    if not repeats:
-        barred[events.seen.keys[events.seen.values == code]] = True
-    if (against := events.against) is not None:
-        is_it = (
-            as_text(against.name).to_numpy() == id_text(item) if code < 0 else against.item == code
-        )
-        barred[against.of_user.keys[is_it[against.of_user.values]]] = True
-    allowed = allowed & ~barred[: len(active)]
-    selection = Selection(Order.by(active.round(11)), allowed, Ragged.empty(1))
-    return SparseScoring.of(Scored.of_dense(score[None]), len(score)).lists(selection, n)

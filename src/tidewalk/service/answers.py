@@ -11,6 +11,7 @@ from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.read.strengths import strengths_of
 from tidewalk.errors import SettingError, counted
 from tidewalk.models import neighbours
+from tidewalk.models.audience import audience
 from tidewalk.ranking.answer import Answer, answer, slot_columns
 from tidewalk.ranking.eligibility import chosen_users
 from tidewalk.ranking.explanation import explanation
@@ -114,7 +115,7 @@ class Answers:
         barred = {user for user, rows in pending.rows_of.copy().items() if any(map(bars, rows))}
         fitted, length = self._fitted, n + len(barred) + len(pending.erased)
         chosen = chosen_users(log, People.of_users(log), options.rules)
-        lists = neighbours.audience(
+        lists = audience(
             fitted.scorer, item, fitted.activity, chosen, repeats, length, self._having(item)
         )
         table = pl.DataFrame(slot_columns(lists, None, log.users.values.alias("user")))
