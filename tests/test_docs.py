@@ -44,7 +44,7 @@ def test_examples_run(page, tmp_path):
 
 
 def test_the_new_graph_is_served(tmp_path):
-    page = ROOT / "docs" / "new-graph.md"
+    page = ROOT / "docs" / "extending.md"
     (tmp_path / "seasons.py").write_text(blocks(page, "python")[0] + blocks(page, "py")[0])
     with Server(
         shutil.copy(SHOP, tmp_path), "-m", "seasons", program=[tmp_path / "seasons.py"]
@@ -56,8 +56,8 @@ def test_the_new_graph_is_served(tmp_path):
 
 def test_the_new_rule_is_a_flag_a_config_key_and_an_http_parameter(tmp_path):
     program = tmp_path / "titles.py"
-    ending = blocks(ROOT / "docs" / "new-graph.md", "py")[0]
-    program.write_text(blocks(ROOT / "docs" / "extending.md", "python")[3] + ending)
+    ending = blocks(ROOT / "docs" / "extending.md", "py")[0]
+    program.write_text(blocks(ROOT / "docs" / "extending.md", "python")[5] + ending)
     (tmp_path / "shop.toml").write_text('title-has = "beans"')
     command = [sys.executable, program, "recommend", SHOP, "-m", "popular", "--for", "nobody"]
     for option in ["--title-has", "beans"], ["--config", tmp_path / "shop.toml"]:
