@@ -4,7 +4,7 @@ import naive
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 from naive import Event
 from support import DAY, frame, graph_models, lists_of, log, logs, read
 
@@ -162,7 +162,15 @@ def test_half_precision_keeps_scores_within_the_tolerance(spec, monkeypatch):
     np.testing.assert_allclose(halved, exact, rtol=5e-3, atol=1e-15)
 
 
+# Chains' first pass gives u1 next to nothing here, and the second reaches i2.
+QUIET_START = [
+    Event(time, user, item, ("a",), 1.0, None)
+    for time, user, item in [(0, "u2", "i1"), (0, "u2", "i2"), (1, "u1", "i1")]
+]
+
+
 @settings(max_examples=150)
+@example(QUIET_START, tw.LSG(half_life="1s"), 0.5, 1e-6)
 @given(logs(40), graph_models(), st.sampled_from([0.5, 0.9]), st.sampled_from([None, 1e-6]))
 def test_walks_that_chains_finish_are_as_exact(events, like, damping, tolerance):
     model = tw.LSG(damping=damping, tolerance=tolerance, half_life=like.half_life)

@@ -119,10 +119,11 @@ class Push:
         left, gain, scores, (_, least, weight, change) = arrays
         np.minimum(weight, 1, out=weight)
         settled, most = stopping(self._damping, self._tolerance)
-        for _ in islice(self._chains().passes(left, gain), most):
+        for earlier, _ in enumerate(islice(self._chains().passes(left, gain), most)):
             _collect(gain, weight, scores, least, change, lanes)
             np.maximum(goal.least(scores), SMALLEST_SCORE * UNIT, out=least)
-            if change.max() <= settled:
+            # What was left on items reaches other items only in the second pass.
+            if earlier and change.max() <= settled:
                 break
         left.fill(0)
         gain.fill(0)
