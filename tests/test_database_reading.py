@@ -205,6 +205,13 @@ def test_a_database_file_stands_for_its_url_and_is_never_overwritten(cli, sqlite
     assert cli("describe", SHOP, "--query", "SELECT 1").refuses("needs a database")
 
 
+@pytest.mark.parametrize("number", [64, 999])
+def test_a_duckdb_file_is_known_by_its_start_in_each_format(number, tmp_path):
+    path = tmp_path / "shop.db"
+    path.write_bytes(b"checksumDUCK" + number.to_bytes(8, "little"))
+    assert tw.Database.at(path).backend == "duckdb"
+
+
 def test_updates_newer_events_and_removals_come_from_tables(cli, sqlite):
     execute(sqlite, *ORDERS)
     assert cli("fit", sqlite, "--table", "orders", "-m", "popular", "-o", "m").status == 0

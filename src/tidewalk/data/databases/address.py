@@ -36,7 +36,8 @@ def backend_in(start: bytes) -> str | None:
     """The database whose files begin with these 16 bytes."""
     if start == b"SQLite format 3\0":
         return "sqlite"
-    return "duckdb" if start[8:12] == b"DUCK" and start.endswith(b"\0\0\0") else None
+    # The format's number follows the word. It is 64 or so until DuckDB 2, which writes 999.
+    return "duckdb" if start[8:12] == b"DUCK" and start.endswith(b"\0\0") else None
 
 
 @dataclass(frozen=True, repr=False)

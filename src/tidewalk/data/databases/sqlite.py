@@ -35,7 +35,9 @@ class SQLite(Connection):
         assert database.file is not None
         # Not mode=ro, which cannot recover from a writer that was killed. rw makes no file either.
         uri = f"{database.file.resolve().as_uri()}?mode={'rwc' if writing else 'rw'}"
-        connect = partial(sqlite3.connect, uri, WAIT_SECONDS, uri=True, isolation_level=None)
+        connect = partial(
+            sqlite3.connect, uri, timeout=WAIT_SECONDS, uri=True, isolation_level=None
+        )
         return sql.create_engine("sqlite://", creator=connect, poolclass=sql.NullPool)
 
     def begin(self, writing: bool) -> None:
