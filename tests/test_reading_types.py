@@ -58,7 +58,7 @@ SOURCES = {
     "arrow file": as_file(ipc(pa.ipc.new_file)),
     "arrow stream": as_file(ipc(pa.ipc.new_stream)),
     "arrow table": lambda _: TABLE,
-    "pandas": lambda _: TABLE.to_pandas(),
+    "pandas": lambda _: TABLE.to_pandas().assign(user=[ANN, BOB, BOB, None]),
     "pandas on arrow": lambda _: TABLE.to_pandas(types_mapper=pd.ArrowDtype),
 }
 

@@ -7,7 +7,7 @@ jobs:
     runs-on: ubuntu-latest
     strategy:
       matrix:
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.14"]
     container: python:${{ matrix.python }}-bookworm
     timeout-minutes: 30
     steps:
