@@ -17,10 +17,7 @@ from tidewalk.evaluation.metrics import values
 
 PARTS = {
     "horizon": ["trend", "regression", "neighbours", "tags", "niche"],
-    "next": [
-        "trend", "neighbours", "tags", "follows precedes", "similar_visits",
-        "closest", "close_ids", "visit_regression",
-    ],
+    "next": ["trend", "neighbours", "tags", "follows precedes", "closest", "close_ids", "visit_regression"],
 }  # fmt: skip
 
 

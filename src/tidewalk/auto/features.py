@@ -29,15 +29,15 @@ def describe(
 ) -> None:
     """Each walk's scores are taken relative to those of the first ``candidates`` items."""
     totals, group_totals = rows_of(reach.totals, lanes), rows_of(reach.group_totals, lanes)
-    (starts, group_of), leaving, plain_ends = tables.groups, tables.leaving, tables.plain_ends
+    (starts, group_of), leaving = tables.groups, tables.leaving
     walked = np.zeros((len(item), len(lanes)), np.float32)
     scores, is_whole = rows_of(walked, lanes), rows_of(tables.is_whole_lane, lanes)[0]
     zero = squares = filled(is_whole, 0)
     for place, one in enumerate(item):
         if one >= 0:
-            # A plain group's total reached only its likeliest members, so it is worked out again.
+            # A group's total reached only its likeliest members, so it is worked out again.
             score = totals[one] * is_whole
-            for entry in range(starts[one], plain_ends[one]):
+            for entry in range(starts[one], starts[one + 1]):
                 score += group_totals[group_of[entry]] * leaving[entry]
             scores[place] = score
             squares += score * score * (place < candidates)

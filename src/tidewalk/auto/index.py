@@ -25,7 +25,6 @@ class Tables(NamedTuple):
     """What kernels read. A *lane* is one walk from one view. Rows of links are walk by walk.
 
     Attributes:
-        plain_ends, plain_walks: Where each item's groups, and the walks, turn to `Groups.are_neighbours`.
         members: Each group's likeliest items, which are the ones that it proposes.
         lanes_of_walk, lanes_of_view, is_whole_lane: Masks over the lanes.
         facts: A row an item.
@@ -40,8 +39,6 @@ class Tables(NamedTuple):
     entering: Array
     leaving: Array
     walk_of_group: Array
-    plain_ends: Array
-    plain_walks: int
     members: Ragged
     member_weight: Array
     lanes_of_walk: Array
@@ -72,8 +69,6 @@ class Index:
         made = _made(log, [name for name in views_of if views_of[name]], is_next)
         links = {name: one for name, one in made.items() if isinstance(one, Links)}
         groups = {name: one for name, one in made.items() if isinstance(one, Groups)}
-        plain = {name: one for name, one in groups.items() if not one.are_neighbours}
-        groups = plain | groups
         self.walks: dict[str, Links | Groups] = {**links, **groups}
         self.lanes = [(name, view) for name in self.walks for view in views_of[name]]
         facts = {
@@ -92,7 +87,6 @@ class Index:
         profile = _by_item([log.lately, log.log_share("all"), log.born, log.centre], log.items)
         self.setting = Setting(choices.trails, log.age, choices.gap, is_baskets, profile, FADING)
         of_item, entering, leaving, walk_of_group = _joined(list(groups.values()), log.items)
-        is_plain = walk_of_group[of_item.values] < len(plain)
         lanes_of_walk = self._lane_masks(self.walks, 0)
         self.tables = Tables(
             Ragged.from_lengths(
@@ -104,16 +98,12 @@ class Index:
             entering,
             leaving,
             walk_of_group + len(links),
-            sum((one.of_item.lengths for one in plain.values()), of_item.starts[:-1]),
-            len(links) + len(plain),
             *_likeliest_members(
-                of_item,
-                leaving * np.where(is_plain, np.sqrt(log.lately)[of_item.keys], 1),
-                len(walk_of_group),
+                of_item, leaving * np.sqrt(log.lately)[of_item.keys], len(walk_of_group)
             ),
             lanes_of_walk,
             self._lane_masks(VIEWS, 1),
-            lanes_of_walk[[name not in plain for name in self.walks]].sum(axis=0),
+            lanes_of_walk[[name in links for name in self.walks]].sum(axis=0),
             _by_item(list(facts.values()), log.items),
             np.argsort(-profile[:, LATELY], kind="stable")[: np.count_nonzero(log.users)].astype(
                 np.int32

@@ -26,14 +26,12 @@ class Groups(NamedTuple):
     """Row i of ``of_item`` has item i's groups, such as its tags.
 
     Having an item adds ``entering`` to each of its groups, and an item gets its groups' totals times
-    ``leaving``. Groups may be of any size. With ``are_neighbours`` they are small, and their totals are
-    cubed, so that those most like the history outvote the rest.
+    ``leaving``. Groups may be of any size.
     """
 
     of_item: Ragged
     entering: Array
     leaving: Array
-    are_neighbours: bool = False
 
 
 Make = Callable[[Cutoff], Facts | Links | Groups]

@@ -79,9 +79,7 @@ def walk(
         tables.entering,
         tables.walk_of_group,
     )
-    count, groups, neighbour_lanes = np.uint64(0), 0, filled(of_view[0], 0)
-    for way in range(tables.plain_walks, len(tables.lanes_of_walk)):
-        neighbour_lanes += of_walk[way]
+    count, groups = np.uint64(0), 0
     for mine in range(min(items, _MOST_WALKED)):
         if mine >= tables.most_of_past and own[mine, LATEST] == 0:
             break
@@ -102,18 +100,13 @@ def walk(
                     found,
                     count,
                 )
-        is_lately = total(amount * neighbour_lanes) > 0
-        for entry in range(
-            group_starts[item], group_starts[item + 1] if is_lately else tables.plain_ends[item]
-        ):
+        for entry in range(group_starts[item], group_starts[item + 1]):
             met[groups] = group = group_of[entry]
             given = amount * of_walk[walk_of_group[group]] * abs(entering[entry])
             groups += total(group_totals[group]) == 0 and total(given) > 0
             group_totals[group] += given
     (starts, targets), weight = tables.members, tables.member_weight
     for group in met[:groups]:
-        if walk_of_group[group] >= tables.plain_walks:
-            group_totals[group] = group_totals[group] * group_totals[group] * group_totals[group]
         count = _spread(
             targets,
             weight,
