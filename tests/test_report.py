@@ -168,7 +168,7 @@ def test_the_tuning_report_says_what_to_run_and_what_matters(cli, log, show):
 
 
 def test_a_lead_that_could_be_chance_is_no_reason_to_run_the_tuned_model():
-    tuning = tw.tune("tcstg", tw.read(SHOP, tags_col="category"), trials=5)
+    tuning = tw.tune("tcstg", tw.read(SHOP, tags_col="category"), search="random", trials=5)
     what, why = tuning.advice
     assert tuning.best == tuning.winner and "could be chance" in why
     assert what.startswith("Tuning made no clear difference")
