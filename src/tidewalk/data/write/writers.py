@@ -3,11 +3,11 @@
 import io
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from tempfile import gettempdir
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -78,7 +78,21 @@ def _write_xlsx(batches: Batches, file: IO[bytes], scratch: Path) -> None:
     # In memory, since a zip whose write has failed complains again when it is collected.
     packed = io.BytesIO()
     book = xlsxwriter.Workbook(packed, _EXCEL_OPTIONS | {"tmpdir": str(scratch)})
-    sheet, line = book.add_worksheet(), 0
+    sheet = book.add_worksheet()
+    try:
+        _fill_sheet(sheet, batches)
+        with _as_os_error(xlsxwriter.exceptions.XlsxFileError):
+            book.close()
+    finally:
+        # Left open after a failed write, these would print its error again when collected.
+        for spool in sheet.row_data_fh, sheet.fh:
+            with suppress(OSError):
+                spool.close()
+    file.write(packed.getbuffer())
+
+
+def _fill_sheet(sheet: Any, batches: Batches) -> None:
+    line = 0
     for table in map(_without_bytes, batches):
         if line + len(table) > _EXCEL_ROWS:
             raise LimitError(f"A sheet holds {_EXCEL_ROWS:,} rows at most. Write .parquet or .csv.")
@@ -91,9 +105,6 @@ def _write_xlsx(batches: Batches, file: IO[bytes], scratch: Path) -> None:
                 else:
                     sheet.write(line, position, cell)
             line += 1
-    with _as_os_error(xlsxwriter.exceptions.XlsxFileError):
-        book.close()
-    file.write(packed.getbuffer())
 
 
 @contextmanager
