@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from tidewalk.data.record import joined_column
 from tidewalk.runtime.jit import Array
 
 _ITEMS_PER_TAG = 20
-_OPTIONAL = ("strength", "rows", "for_tag", "kind", "is_goal", "opens_visit", "visit")
+_OPTIONAL = ("strength", "rows", "for_tag", "kind", "word", "is_goal", "opens_visit", "visit")
 
 
 class Row(NamedTuple):
@@ -38,6 +38,7 @@ class Histories:
         rows: Set when every row is an event of the log, and says which.
         for_tag: For a row that stands in for a tag, that tag, and -1 for others.
         kind: Codes into the log's kinds, if it has any.
+        word: For newer rows, their kind as it was given, which the log may lack; or None.
         is_goal: None when all rows are goals.
         opens_visit: For newer rows with sessions, where a new visit starts. None goes by gaps.
         visit: A number for each row's visit, where that was asked for.
@@ -53,6 +54,7 @@ class Histories:
     rows: Array | None = None
     for_tag: Array | None = None
     kind: Array | None = None
+    word: Array | None = None
     is_goal: Array | None = None
     opens_visit: Array | None = None
     visit: Array | None = None
@@ -169,7 +171,8 @@ class Histories:
             np.concatenate([h.tags.lengths for h in both]),
             np.concatenate([h.tags.values for h in both]),
         )
-        usual = {"strength": usual_strength, "for_tag": -1, "kind": 0, "is_goal": True, "visit": 0}
+        usual: dict[str, Any] = {"strength": usual_strength, "for_tag": -1, "kind": 0, "word": None}
+        usual |= {"is_goal": True, "visit": 0}
         optional = {
             name: joined_column([getattr(h, name) for h in both], sizes, value)
             for name, value in usual.items()

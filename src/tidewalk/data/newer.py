@@ -69,7 +69,8 @@ def of_rows(events: Events, code: Array, query: Array, rows: Record, newer: Even
         added = replace(added, opens_visit=opens)
     names = as_given.items.text.gather(as_given.item[added.item < 0]).to_list()
     kind = None
-    if events.kinds and as_given.kind is not None:
+    if as_given.kind is not None:
+        added = replace(added, word=np.array(as_given.kinds, object)[as_given.kind])
         kind = _kind_codes(events, as_given.kinds)[as_given.kind]
     return _continued(events, code, added, names, kind, rows.role, rows.quantity)
 
@@ -82,6 +83,8 @@ def of_person(events: Events, code: Array, rows: Sequence[Row], is_sequence: boo
         rows, role = list(compress(rows, role != Role.IGNORE)), role[role != Role.IGNORE]
         kind = _kind_codes(events, [row.kind for row in rows])
     added = Histories.of_person(events, rows, is_sequence)
+    if kind is not None:
+        added = replace(added, word=np.array([row.kind for row in rows], object))
     if any(row.session for row in rows):
         added = replace(added, opens_visit=opens_of_person(events, int(code[0]), rows))
     names = [

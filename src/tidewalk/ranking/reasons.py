@@ -174,13 +174,18 @@ class Reasons:
         row = np.append(latest, -1)[_find(left, right, query, item)]
         if not len(own.time):
             return row, [""] * len(row)
-        events = self._events
+        events, is_goal = self._events, True if own.is_goal is None else own.is_goal[row]
         if own.kind is None:
-            forms, form = [_goal_deed(events)], np.zeros(len(row), int)
+            forms, form = [deed("interest", False), _goal_deed(events)], is_goal
         else:
-            forms = [deed(word, is_goal) for word in events.kinds for is_goal in (False, True)]
-            form = 2 * own.kind[row] + (1 if own.is_goal is None else own.is_goal[row])
-        return own.time[row], np.array([*forms, ""], object)[np.where(row < 0, -1, form)].tolist()
+            forms = [deed(word, goal) for word in events.kinds for goal in (False, True)]
+            form = 2 * own.kind[row] + is_goal
+        deeds = np.array([*forms, ""], object)[np.where(row < 0, -1, form)].tolist()
+        if own.word is not None:
+            for at, one in enumerate(row.tolist()):
+                if one >= 0 and (word := own.word[one]):
+                    deeds[at] = deed(word, own.is_goal is None or bool(own.is_goal[one]))
+        return own.time[row], deeds
 
     @cached_property
     def _history(self) -> tuple[Histories, Array, Array, Array]:
