@@ -116,3 +116,18 @@ def test_notes_count_one_in_the_singular(export):
         "log.csv", "ann,s1,tea,2024-01-01", ",s2,tea,2024-01-02", header="user,session,item,time"
     )
     assert "1 visit has no user" in " ".join(tw.read(log).notes)
+
+
+@pytest.mark.parametrize("column", ["order_id", "note"])
+def test_a_line_whose_quantity_was_edited_replaces_the_old_one(export, column):
+    header, bob = (
+        f"{column},user,item,time,quantity",
+        ["2,bob,tea,2024-01-02,1", "2,bob,jam,2024-01-02,1"],
+    )
+    fitted = tw.BIP().fit(export("old.csv", "1,ann,tea,2024-01-01,1", *bob, header=header))
+    later = export(
+        "new.csv", "1,ann,tea,2024-01-01,2", *bob, "3,ann,tea,2024-01-05,-2", header=header
+    )
+    updated = fitted.update(later).update(later)
+    assert len(updated.events.rows) == 4
+    assert updated.events.to_frame()["user"].to_list() == ["bob", "bob"]

@@ -1,4 +1,4 @@
-"""Where a newer export repeats a log's rows, or gives its order lines another status."""
+"""Where a newer export repeats a log's rows, or gives its order lines another status or quantity."""
 
 from dataclasses import replace
 
@@ -36,6 +36,11 @@ def overlap(log: Events, newer: Events) -> tuple[Array, Array]:
         same += ["strength"] * all(side.strength is not None for side in sides)
     pairs = _paired(old, new, same)
     repeated[pairs["later"].to_numpy() - len(replaced)] = True
+    # With no orders, only a table that is read again shows that a row is the same line.
+    if has_units and ("basket" in names or repeated.any()):
+        old, new = _unpaired(old, new, pairs)
+        pairs = _paired(old, new, ["time", "role", *names])
+        replaced[pairs["row"].to_numpy()] = True
     if statuses is None:
         return replaced, repeated
 
@@ -49,8 +54,7 @@ def overlap(log: Events, newer: Events) -> tuple[Array, Array]:
     if "basket" in names:  # an export may date a line by its latest change
         steps.append((line, is_line & (pl.col("basket") >= 0)))
     for keys, wanted in steps:
-        old = old.join(pairs, "row", how="anti", maintain_order="left")
-        new = new.filter(~pl.col("row").is_in(pairs["later"].implode()))
+        old, new = _unpaired(old, new, pairs)
         pairs = _paired(old.filter(wanted), new.filter(wanted), keys)
         if "time" not in keys:  # with its status unchanged, it is a further line of the order
             status = rows.select(pl.struct("role", *{"kind"} & {*names})).to_series()
@@ -90,3 +94,12 @@ def _paired(old: pl.DataFrame, new: pl.DataFrame, keys: list[str]) -> pl.DataFra
     turn = pl.int_range(pl.len()).over(keys).alias("turn")
     old = old.join(new, keys, how="semi", maintain_order="left").select("row", *keys, turn)
     return old.join(new.select(*keys, turn, later="row"), [*keys, "turn"]).select("row", "later")
+
+
+def _unpaired(
+    old: pl.DataFrame, new: pl.DataFrame, pairs: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return (
+        old.filter(~pl.col("row").is_in(pairs["row"].implode())),
+        new.filter(~pl.col("row").is_in(pairs["later"].implode())),
+    )
