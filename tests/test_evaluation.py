@@ -85,6 +85,8 @@ def test_windows_hold_their_start_and_the_last_holds_its_end():
         (WORKED, {"windows": None, "window": "1s"}, "limit"),
         (WORKED, {"metric": "ndgc"}, "mean ndcg"),
         (log("0 a x", "9 b y"), {}, "no cases"),
+        (log("0 a x", "0 a y", "9 b x", "9 b y"), {"task": "next"}, "whole days"),
+        (log("0 a x", "1 a y", "8 b x", "9 b y"), {"task": "basket"}, "--basket-col"),
     ],
 )
 def test_what_cannot_be_evaluated(events, options, words):

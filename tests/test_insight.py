@@ -117,3 +117,13 @@ def test_reasons_name_the_strongest_path():
         "because of the tag Sci-Fi, 3 days ago",
         "because of Alien, 3 days ago, through the tag Sci-Fi",
     ]
+
+
+def test_together_says_when_a_log_has_hardly_any_baskets(caplog):
+    clicks = [(k // 3, "abc"[k % 3], 1_700_000_000 + max(k, 1)) for k in range(90)]
+    clicks = pl.DataFrame(clicks, ["session", "item", "time"], orient="row")
+    with caplog.at_level("INFO", "tidewalk"):
+        assert len(tw.together(clicks, "c", basket_col="session")) == 2
+        assert "few hold two items" not in caplog.text
+        assert tw.together(clicks, "c").is_empty()
+    assert "few hold two items" in caplog.text

@@ -90,7 +90,10 @@ def role_of(word: str, roles: Mapping[str, str]) -> Role:
     role = usual_role(word) if own is None else Role[own.upper()]
     if role is None:
         known = ", ".join(list(roles)[:20] or map(str, Role))
-        raise SettingError(f"The kind {quoted(word)} has no role in this model. It knows {known}.")
+        raise SettingError(
+            f"The kind {quoted(word)} has no role in this model. It knows {known}, and usual words "
+            "such as view, purchase, refund and dislike."
+        )
     return role
 
 

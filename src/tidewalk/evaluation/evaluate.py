@@ -82,6 +82,5 @@ def require_cases(backtest: Backtest, outcomes: list[Outcome]) -> None:
         raise DataError(
             f"There are no cases in {backtest.named([one.window for one in outcomes])}: nobody "
             f"{backtest.task.who} chose a known item that was new to them. Try longer windows, --cold to "
-            "count new users and items, --repeats to count items chosen again or, "
-            "for a log of single visits, --task next."
+            f"count new users and items, or --repeats to count items chosen again. {backtest.task.advice}"
         )

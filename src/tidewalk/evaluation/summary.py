@@ -10,6 +10,7 @@ from tidewalk.evaluation.wording import in_100, words_for
 if TYPE_CHECKING:
     from tidewalk.evaluation.results import Evaluation
 
+_FEWEST_CASES = 10  # with fewer, resampling gives intervals that are far too narrow
 _BESTSELLERS = ("popular", RecentPopular.name)
 _BASELINES = {
     "popular": "the bestsellers of all time",
@@ -56,6 +57,8 @@ class Summary:
     @property
     def sureness(self) -> str:
         cases = counted(self.evaluation.cases, "case")
+        if self.evaluation.cases < _FEWEST_CASES:
+            return f"With only {cases}, that says little."
         if self.rival is None:
             row = self.evaluation.overall.filter(
                 model=self.model, n=self.evaluation.n, metric="hit_ratio"

@@ -20,6 +20,7 @@ class Task:
         usual_cases: How many of a window's cases are sampled, unless told.
         baselines: The simple models for this task, beyond those for any.
         who: Ends "nobody ...", when there are no cases.
+        advice: Follows that.
         case: Ends "12 cases in window 2 ...".
         method: Ends "Each model was fitted on the past only, ...".
         headline: Of 100 cases, how many had a hit, in the words of `wording.Words`.
@@ -31,6 +32,7 @@ class Task:
     usual_cases: int | None
     baselines: tuple[Model, ...]
     who: str
+    advice: str
     case: str
     method: str
     headline: str
@@ -44,6 +46,7 @@ TASKS = {
         usual_cases=None,
         baselines=(),
         who="with earlier events",
+        advice="For a log of single visits, try --task next.",
         case="",
         method="gave each user {n} items, and was scored on what they chose next.",
         headline="Of 100 {person}s, {hits} {did} something from their list",
@@ -55,6 +58,8 @@ TASKS = {
         usual_cases=5000,
         baselines=(ChosenNext(),),
         who="with earlier events",
+        advice="Events of one instant do not follow each other, so if the log's times are whole days, "
+        "give it finer ones, or try --task basket.",
         case=", each an event to predict from that person's earlier ones",
         method="was shown a person's events up to some moment, and listed {n} items. "
         "It was scored on the item that they chose next, which was hidden.",
@@ -67,6 +72,8 @@ TASKS = {
         usual_cases=5000,
         baselines=(ChosenWith(),),
         who="with something else in the same basket",
+        advice="A basket is one order, or else one instant: --basket-col names a column that "
+        "groups events, such as the session.",
         case=", each an item to predict from the rest of its basket",
         method="was shown a person's earlier events and a basket with one item hidden, "
         "and listed {n} items. It was scored on the hidden item.",

@@ -1,5 +1,6 @@
 """What is bought together."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -30,6 +31,9 @@ from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import SparseScoring
 from tidewalk.ranking.selection import Lists
 
+logger = logging.getLogger("tidewalk")
+
+_LEAST_MEAN_SIZE = 1.02
 _HALF_LIVES = 4  # in the log's span, by default
 
 
@@ -71,6 +75,11 @@ class Baskets:
 
     def __init__(self, events: Events, half_life: Duration | None = None) -> None:
         self.log = log = _baskets_as_users(events)
+        if "basket" not in events.columns and len(log.pairs.left) < _LEAST_MEAN_SIZE * log.people:
+            logger.info(
+                "With no column of orders, a basket is one instant, and few hold two items. To count "
+                "visits, name their column with --basket-col, or use `similar`."
+            )
         self._known, self._scorer = events.items, Scorer(log, None)
         length = (
             log.span / _HALF_LIVES

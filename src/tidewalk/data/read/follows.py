@@ -74,7 +74,8 @@ def read_follows(
     skipped = int(np.count_nonzero(~rows.kept)) - headers + malformed
     return follows, (
         f"Read {name} ({rows.tables[0].format}): {columns}. It has "
-        f"{counted(len(follows.table), 'follow')}, and {known:,} of the log's users."
+        f"{counted(len(follows.table), 'follow')}, and {known:,} of the log's users. "
+        "Only a graph with a trust above 0 uses them."
         + " Its first line names nobody, so it was taken for a header." * bool(headers)
         + (f" Skipped {counted(skipped, 'incomplete row')}." if skipped else "")
     )
