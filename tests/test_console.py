@@ -286,6 +286,16 @@ def test_an_audience_can_be_of_active_customers(console, server):
     expect(console.card("Whom to tell").get_by_role("link")).to_have_text(users[:10])
 
 
+def test_a_holdout_gives_its_control_group(console, server):
+    console.open("products", "P104")
+    console.page.get_by_label("Hold out").fill("30%")
+    with console.page.expect_download() as started:
+        console.page.get_by_role("button", name="Download control group").click()
+    held = server.get("/v1/items/P104/audience", n=500, holdout="30%", control=True)["users"]
+    users = [row["user"] for row in csv.DictReader(started.value.path().open(encoding="utf-8"))]
+    assert users == [row["user"] for row in held] != []
+
+
 def test_a_product_has_its_neighbours_a_chart_and_a_download(console, server):
     page = console.page
     console.open("products", "P104")
@@ -375,7 +385,7 @@ def test_the_form_has_every_rule_that_the_service_describes(console, server):
         for label in console.card("Rules").locator("label").all_inner_texts()
     }
     assert {one["name"] for one in parameters} - labels == {"user", "n", "offset", "because"}
-    expect(console.card("With these rules")).to_contain_text("sold_within must be")
+    expect(console.card("With these rules")).to_contain_text("Sold within must be")
     assert console.listed("With no rules") == server.items("ada")
 
 

@@ -68,6 +68,9 @@ def test_reads_equal_the_library(server, shop):
     rules = {"repeats": True, "active_within": "20d", "holdout": "30%"}
     told = server.get("/v1/items/P101/audience", **rules)["users"]
     assert [slot["user"] for slot in told] == fitted.audience("P101", **rules)["user"].to_list()
+    held = server.get("/v1/items/P101/audience", n=9, holdout="40%", control=True)["users"]
+    control = fitted.control_audience("P101", 9, holdout="40%")["user"].to_list()
+    assert [slot["user"] for slot in held] == control != []
     assert sum(
         row["share"] for row in server.get("/v1/users/ben/explanations", item="P101")["shares"]
     ) == pytest.approx(1)

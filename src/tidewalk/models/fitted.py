@@ -17,7 +17,7 @@ from tidewalk.data.read.sources import Source
 from tidewalk.errors import whole_number
 from tidewalk.models import batches, changes, neighbours, storage
 from tidewalk.models.audience import Activity, audience
-from tidewalk.models.holdout import held_out
+from tidewalk.models.holdout import held_out, would_be_told
 from tidewalk.models.pairs import scores_of_pairs
 from tidewalk.models.together import Baskets
 from tidewalk.models.visitor import Visitor
@@ -236,7 +236,7 @@ class Fitted:
         allowed = left_out | self._chosen(people, rules)
         table = self._audience(item, n + int(left_out.sum()), repeats, allowed)
         is_control = left_out[self.events.users.codes(table["user"])]
-        return self._frame(table.filter(is_control & (np.cumsum(~is_control) < n)))
+        return self._frame(table.filter(would_be_told(is_control, n)))
 
     def update(
         self, events: Source | None = None, *, force: bool = False, **options: Unpack[ReadOptions]

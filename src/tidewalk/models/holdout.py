@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from tidewalk.data.log import Events
 from tidewalk.ranking.eligibility import chosen_users
 from tidewalk.ranking.people import People
@@ -13,3 +15,8 @@ def held_out(events: Events, people: People, rules: Mapping[str, Any]) -> Array:
     """Marks those who would get a list but for the rule ``holdout``."""
     others = {name: value for name, value in rules.items() if name != "holdout"}
     return chosen_users(events, people, others) & ~chosen_users(events, people, rules)
+
+
+def would_be_told(is_held_out: Array, n: int) -> Array:
+    """Of users in an audience's order, marks the held-out ones who come before the n-th of the others."""
+    return is_held_out & (np.cumsum(~is_held_out) < n)

@@ -12,6 +12,7 @@ from tidewalk.data.read.strengths import strengths_of
 from tidewalk.errors import SettingError, counted
 from tidewalk.models import neighbours
 from tidewalk.models.audience import audience
+from tidewalk.models.holdout import held_out, would_be_told
 from tidewalk.ranking.answer import Answer, answer, slot_columns
 from tidewalk.ranking.eligibility import chosen_users
 from tidewalk.ranking.explanation import explanation
@@ -103,7 +104,7 @@ class Answers:
         tables = [explanation(scorer, person, one, n, top) for one in items]
         return self._titled([row for table in tables for row in table.to_dicts()])
 
-    def audience(self, item: str, options: Options) -> Rows:
+    def audience(self, item: str, options: Options, control: bool = False) -> Rows:
         log, pending, n = self._log, self.pending, options.n
         repeats = bool(options.rules.get("repeats"))
 
@@ -114,7 +115,10 @@ class Answers:
 
         barred = {user for user, rows in pending.rows_of.copy().items() if any(map(bars, rows))}
         fitted, length = self._fitted, n + len(barred) + len(pending.erased)
-        chosen = chosen_users(log, People.of_users(log), options.rules)
+        chosen = chosen_users(log, everyone := People.of_users(log), options.rules)
+        if control:
+            left_out = held_out(log, everyone, options.rules)
+            chosen, length = chosen | left_out, length + int(left_out.sum())
         lists = audience(
             fitted.scorer, item, fitted.activity, chosen, repeats, length, self._having(item)
         )
@@ -123,7 +127,10 @@ class Answers:
             user not in barred and not pending.is_erased(user)
             for user in table["user"].cast(pl.String)
         ]
-        table = table.filter(pl.Series(is_kept, dtype=pl.Boolean)).head(n)
+        table = table.filter(pl.Series(is_kept, dtype=pl.Boolean))
+        if control:
+            table = table.filter(would_be_told(left_out[log.users.codes(table["user"])], n))
+        table = table if control else table.head(n)
         return table.with_columns(rank=pl.int_range(1, pl.len() + 1)).to_dicts()
 
     def some_users(self, prefix: str, n: int) -> list[Any]:

@@ -87,6 +87,9 @@ class Audience(Strict):
     n: Annotated[int, Field(ge=1, le=MAX_SLOTS)] = 500
     format: Literal["json", "csv"] = "json"
     repeats: bool = Field(False, description="Also users who have the item.")
+    control: bool = Field(
+        False, description="Give instead those whom `holdout` takes out of this audience."
+    )
 
 
 class Options(NamedTuple):

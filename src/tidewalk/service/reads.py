@@ -127,7 +127,9 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
     @route("GET", "/items/{item}/audience", direct=False)
     async def audience(item: InPath, query: Annotated[audience_query, Query()]) -> Response:
         """The users to tell about an item: `{"users": [{"user", "rank", "score", "source"}]}`."""
-        work = partial(Answers.audience, item=item, options=options_of(query))
+        work = partial(
+            Answers.audience, item=item, options=options_of(query), control=query.control
+        )
         if query.format == "csv":
             return await reader.read(Answers, lambda answers: _as_csv(work(answers)), heavy)
         return await read("users", work, heavy)

@@ -90,7 +90,8 @@ def search_items(
     if hidden is not None:
         found = found.filter(pl.col("hidden") == hidden)
     for word in set(pl.select(_folded(pl.lit(text))).item().split()):
-        found = found.filter(pl.col("text").str.contains(word, literal=True))
+        stem = word.removesuffix("s") if len(word) > 3 else word  # "mugs" finds a mug
+        found = found.filter(pl.col("text").str.contains(stem, literal=True))
     order = [pl.col("item") != text, -pl.col("chosen"), pl.col("item")]
     page = found.lazy().sort(order).slice(offset, n).collect()
     return {"items": as_rows(present, page), "total": len(found)}

@@ -26,6 +26,9 @@ function exactly(name, value, context) {
   return isText && typeof value === "number" ? context?.source ?? String(value) : value;
 }
 
+/** A parameter's name as forms show it. */
+export const asLabel = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
 async function complaint(response) {
   const { detail } = await response.json().catch(() => ({}));
   if (Array.isArray(detail)) {
@@ -41,7 +44,7 @@ export async function send(path, { query, body, method = body ? "POST" : "GET", 
     throw signal?.aborted ? error : new Refusal("The service cannot be reached.", 0);
   });
   if (response.status === 401) dispatchEvent(new Event("locked"));
-  if (!response.ok) throw new Refusal(await complaint(response), response.status);
+  if (!response.ok) throw new Refusal((await complaint(response)).replace(/^[a-z]+(_[a-z]+)+/, asLabel), response.status);
   return response;
 }
 

@@ -9,7 +9,7 @@ const SHOWN = 10, USUAL = 500, MOST = 100_000;
 async function download(item, query) {
   const response = await send(itemPath(item, "/audience"), { query: { ...query, format: "csv" } });
   const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: `audience-${item.replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 60)}.csv` }).click();
+  h("a", { href, download: `${query.control ? "control" : "audience"}-${item.replace(/[^\p{L}\p{N}-]+/gu, "_").slice(0, 60)}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
@@ -27,10 +27,12 @@ export function audienceCard(item, signal) {
 
   async function onsubmit(event) {
     event.preventDefault();
-    if (submit.ariaDisabled) return;
-    submit.ariaDisabled = "true";
-    await download(item, { n: size.valueAsNumber, ...rules() }).catch((error) => announce(`Nothing was downloaded. ${error.message}`, { failed: true }));
-    submit.ariaDisabled = null;
+    const pressed = event.submitter ?? submit;
+    if (pressed.ariaDisabled) return;
+    pressed.ariaDisabled = "true";
+    const query = { n: size.valueAsNumber, ...rules(), ...(pressed === control && { control: true }) };
+    await download(item, query).catch((error) => announce(`Nothing was downloaded. ${error.message}`, { failed: true }));
+    pressed.ariaDisabled = null;
   }
 
   // Enter tries a rule on the list above, and downloads nothing.
@@ -39,7 +41,9 @@ export function audienceCard(item, signal) {
   const [active, holdout] = [ruleBox("such as 90 days"), ruleBox("such as 10%")];
   const size = h("input", { type: "number", min: 1, max: MOST, value: USUAL, required: true });
   const submit = h("button.primary", "Download CSV");
-  const form = h("form.download", { onsubmit, hidden: true }, field("Active within", active), field("Hold out", holdout), field("How many", size), submit);
+  const control = h("button", { hidden: true }, "Download control group");
+  holdout.addEventListener("input", () => (control.hidden = !holdout.value.trim()));
+  const form = h("form.download", { onsubmit, hidden: true }, field("Active within", active), field("Hold out", holdout), field("How many", size), submit, control);
   load();
   return card("Whom to tell", { about: "Who is likeliest to want it, of those who have not had it." }, region.element, form);
 }

@@ -1,4 +1,5 @@
 // A control for each parameter that the service describes, so a new rule needs no change here.
+import { asLabel } from "./api.js";
 import { combobox } from "./combobox.js";
 import { choice, field, fill, h, theirs } from "./dom.js";
 import { nameOrMissing, productOf } from "./missing.js";
@@ -18,7 +19,7 @@ export function rulesOf(description, route) {
     ...schema.anyOf?.find(({ type }) => type !== "null"),
     name,
     help,
-    label: LABELS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " "),
+    label: LABELS[name] ?? asLabel(name),
   }));
 }
 
