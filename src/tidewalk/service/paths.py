@@ -22,7 +22,6 @@ class KeepSegments:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and b"%" in scope["raw_path"]:
-            path = scope["raw_path"].partition(b"?")[0]  # older Starlettes leave the query on
-            segments = map(unquote, path.split(b"/"))
+            segments = map(unquote, scope["raw_path"].split(b"/"))
             scope["path"] = "/".join(s.replace("%", "%25").replace("/", "%2F") for s in segments)
         await self._app(scope, receive, send)
