@@ -118,7 +118,7 @@ def test_items_are_found_by_words_with_their_sales(served):
     assert [row["chosen"] for row in everything] == sorted(
         (r["chosen"] for r in everything), reverse=True
     )
-    assert set(found(q="TEA  green")) == {"i1", "i2"}
+    assert set(found(q="TEA  green")) == set(found(q="green teas")) == {"i1", "i2"}
     assert (found(q="cafe"), found(q="(gr"), found(q="cosy"), found(q=".*")) == (
         ["i0"],
         ["i2"],
