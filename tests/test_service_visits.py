@@ -282,3 +282,20 @@ def test_lists_that_are_made_together_equal_those_made_alone(tmp_path, monkeypat
             alone = [service.get(path, **query) for path in paths]
             assert asyncio.run(together(query)) == alone
         assert sizes == [len(users)] * 3
+
+
+@pytest.mark.parametrize("in_file", [0, 1, 2])
+@pytest.mark.parametrize("returns", [False, True])
+def test_erasing_a_sessions_last_user_does_not_show_the_one_before(tmp_path, in_file, returns):
+    log_ins = ["5 k al tea purchase", "6 k bo pot purchase"]
+    others = ["1 a cy tea purchase", "1 a cy pot purchase", "1 a cy jam purchase"]
+    source = export(tmp_path / "log.csv", *others, *log_ins[:in_file])
+
+    def send(service):
+        post(service, *log_ins[in_file:])
+        service.erase("bo")
+        post(service, *["9 k al jam purchase"] * returns)
+
+    for service in at_every_stage(source, tmp_path / "store.db", send):
+        assert visit_list(service, "k") == ({"pot"} if returns else {"tea", "pot", "jam"})
+        assert "tea" in service.history("al")

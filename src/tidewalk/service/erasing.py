@@ -19,7 +19,10 @@ from tidewalk.service.store.stream import Contents, Writer
 
 
 class Visit(NamedTuple):
-    """``times`` are those of the session's anonymous events that are the user's."""
+    """``times`` are those of the session's anonymous events that are the user's.
+
+    If they were the last of several to log in, that time is one too: see `Pending.viewer_of`.
+    """
 
     session: str
     times: list[int]
@@ -147,4 +150,6 @@ def visits_of(
                 owner = who
             elif owner == user:
                 times.append(time)
-        yield Visit(session, times, bool(set(users) - {user}))
+        if (is_shared := bool(set(users) - {user})) and users[-1] == user:
+            times.append(max(time for time, who in events if who == user))
+        yield Visit(session, times, is_shared)

@@ -54,7 +54,7 @@ class Live:
         self.blends_kept = 0
         self._read_error: str | None = None
         self._write_error: str | None = None
-        self._erasures: dict[str, Erasure] = {}
+        self.erasures: dict[str, Erasure] = {}
         # One guards the state; the others let one thread at a time read the store, or build.
         self._lock, self._reading, self._building = (threading.Lock() for _ in range(3))
         self._loads = self._checked = 0
@@ -232,12 +232,12 @@ class Live:
                 return False
             self.overlay.add(changes)
             self.hidden = hidden_after(self.hidden, changes)
-            self._erasures |= {c.fingerprint: c for c in changes if isinstance(c, Erasure)}
+            self.erasures |= {c.fingerprint: c for c in changes if isinstance(c, Erasure)}
             self._position = end
         return True
 
     def _load(self) -> None:
-        contents = erasing.settled_contents(self.store, self.start.log, [*self._erasures.values()])
+        contents = erasing.settled_contents(self.store, self.start.log, [*self.erasures.values()])
         try:
             overlay = Overlay(self.start.snapshot(contents, self.teaching))
             overlay.recall_arrivals(contents.events)
@@ -251,5 +251,5 @@ class Live:
         with self._lock:
             self.overlay, self._position = overlay, contents.position
             self.hidden = hidden_after(frozenset(), contents.items)
-            self._erasures = {erasure.fingerprint: erasure for erasure in contents.erasures}
+            self.erasures = {erasure.fingerprint: erasure for erasure in contents.erasures}
             self._loads += 1

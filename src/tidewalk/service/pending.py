@@ -1,11 +1,11 @@
 """Whose the events are that a snapshot lacks."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from tidewalk.data.erasure import GUEST, fingerprint, guest
+from tidewalk.data.erasure import GUEST, NEVER, Erasure, fingerprint, guest
 from tidewalk.data.histories import Row
 from tidewalk.data.kinds import Role, role_of
 from tidewalk.data.log import Events
@@ -33,6 +33,7 @@ class Pending:
         self.log, self.erased, self.arrivals = log, erased, arrivals
         self.rows_of: dict[str, list[Row]] = {}
         self._owners: dict[str, str] = {}
+        self._log_ins: dict[str, int] = {}
         self._since_log_in: dict[str, list[Row]] = {}
         self._people: dict[str, tuple[list[Row], int, People]] = {}
 
@@ -61,6 +62,17 @@ class Pending:
             return owner
         user = logged_visit(self.log, session).user
         return user if user and not self.is_erased(user) else self._stand_in(session)
+
+    def viewer_of(self, session: str, erasures: Mapping[str, Erasure]) -> str:
+        """Whose list a session shows. Erasing its last user must not bring back an earlier one's."""
+        owner = self.owner_of(session)
+        erasure = erasures.get(fingerprint(guest(session))) if erasures else None
+        if erasure is None or erasure.until != NEVER or not erasure.ahead:
+            return owner
+        record, rows = self.log.rows, logged_visit(self.log, session).rows
+        logged = record.time[rows[record.columns["user"].codes[rows] >= 0]]
+        log_in = max(logged.max(initial=NEVER), self._log_ins.get(session, NEVER))
+        return owner if log_in > max(erasure.ahead) else guest(session)
 
     def code_of(self, person: str) -> Array:
         return _NOBODY if self.is_erased(person) else self.log.users.codes([person])
@@ -98,6 +110,7 @@ class Pending:
                 self.rows_of[owner] = self.newer(owner)
             self._since_log_in.setdefault(session, []).append(row)
             return owner
+        self._log_ins[session] = max(row.time, self._log_ins.get(session, NEVER))
         moved = self._since_log_in.pop(session, [])
         if user != owner:
             gone = set(map(id, moved))

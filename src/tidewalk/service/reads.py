@@ -84,7 +84,9 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
     @route("GET", "/sessions/{session}/recommendations", Listed)
     async def session_list(session: InPath, query: Annotated[list_query, Query()]) -> Response:
         """A visit's list. Once someone has logged in to the visit, it is that user's."""
-        return await shared(query, lambda answers: answers.pending.owner_of(session))
+        return await shared(
+            query, lambda answers: answers.pending.viewer_of(session, reader.live.erasures)
+        )
 
     @route("POST", "/visitors/recommendations", Listed)
     async def visitor_list(body: visitor_body) -> Response:
