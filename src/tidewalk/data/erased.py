@@ -14,16 +14,20 @@ from tidewalk.data.other_names import followed, of_names
 from tidewalk.runtime.jit import Array
 
 
+def own_erasure(log: Events, user: str, moment: int, times: list[int]) -> Erasure:
+    """Up to ``moment``, and beyond it at these ``times`` and those of the user's follows."""
+    if log.follows:
+        times = times + log.follows.involving([user]).table["time"].drop_nulls().to_list()
+    return Erasure(fingerprint(user), moment).covering(times)
+
+
 def erasures_with(log: Events, users: Iterable[str], moment: int) -> tuple[Erasure, ...]:
     """The log's erasures, and those of these users: under each of their names, and of their visits."""
     found, record = list(log.erasures), log.rows
     for user in users:
         code = log.users.codes([user])
         rows = log.rows_by_user.take(code).values
-        times = record.time[rows].tolist()
-        if log.follows:
-            times += log.follows.involving([user]).table["time"].drop_nulls().to_list()
-        own = Erasure(fingerprint(user), moment).covering(times)
+        own = own_erasure(log, user, moment, record.time[rows].tolist())
         found += [own, *(of_names(user, own, log.aliases, code[0] >= 0) if log.aliases else ())]
         # Others may share a session, so only the very rows are covered.
         anonymous = rows[record.columns["user"].codes[rows] < 0]

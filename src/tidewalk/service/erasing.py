@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tidewalk.data.erased import rows_of_erased
+from tidewalk.data.erased import own_erasure, rows_of_erased
 from tidewalk.data.erasure import NEVER, Erasure, fingerprint, guest
 from tidewalk.data.ids import Coded
 from tidewalk.data.log import Events
@@ -60,9 +60,7 @@ def erasures_for(
     sessions |= {user} if log.sessions_are_users else set()
     visits = list(visits_of(user, filter(None, sessions), log, newer))
     times = log.rows.time[rows].tolist() + [time for visit in visits for time in visit.times]
-    if log.follows:
-        times += log.follows.involving([user]).table["time"].drop_nulls().to_list()
-    erasure = Erasure(fingerprint(user), moment).covering(times)
+    erasure = own_erasure(log, user, moment, times)
     return erasure, [visit.erasure(erasure) for visit in visits]
 
 
