@@ -6,6 +6,7 @@ import numpy as np
 
 from tidewalk.auto.choices import Choices
 from tidewalk.auto.trails import GOAL, OPENS_AFTER_GAP, OPENS_VISIT, STAND_IN, Trails
+from tidewalk.data.grouping import latest_by
 from tidewalk.data.histories import Histories
 from tidewalk.ranking.people import People
 from tidewalk.runtime.jit import Array
@@ -52,8 +53,7 @@ def _without_passed_unknowns(newer: Histories) -> Histories:
     is_known = newer.item >= 0
     if not newer.tags.lengths[~is_known].any():
         return newer
-    latest = np.full(newer.size, newer.time.min())
-    np.maximum.at(latest, newer.query[is_known], newer.time[is_known])
+    latest = latest_by(newer.query, np.where(is_known, newer.time, newer.time.min()), newer.size)
     return newer.take(np.flatnonzero(is_known | (newer.time >= latest[newer.query])))
 
 

@@ -49,11 +49,11 @@ def event_rows(batch: list[schemas.Event], start: Start) -> list[Event]:
                 f"Event {position} needs an item. In this log, {quoted(event['item'])} means none. "
                 "Nothing was stored."
             )
-        detail = _detail(event, log) if len(event) > 3 else None
+        detail = _detail(event, log) if len(event) > 3 else None  # beyond who, what and when
         rows.append(Event(user, event["item"], instant, detail, session, arrived))
     if len(log.users) and not log.sessions_are_users:  # else nothing shows what users' ids are like
-        require_type("user", list({row.user: 0 for row in rows if row.user}), log.users)
-    require_type("item", list({row.item: 0 for row in rows}), log.items)
+        require_type("user", list(dict.fromkeys(row.user for row in rows if row.user)), log.users)
+    require_type("item", list(dict.fromkeys(row.item for row in rows)), log.items)
     return rows
 
 

@@ -14,15 +14,15 @@ from tidewalk.runtime.blas import invert
 from tidewalk.runtime.jit import Array, kernel
 
 _ITEMS_BY_PAIRS = {40_000: 1000, 80_000: 2048, 300_000: 2048, 450_000: 3072}
+_LINKS = 128
 
 
 class Fit(NamedTuple):
-    """A stretch of n items counts ``n ** -length_power`` times, and each item keeps ``links`` weights."""
+    """A stretch of n items counts ``n ** -length_power`` times."""
 
     penalty: float = 2
     half_life: float = 3
     length_power: float = 0.0
-    links: int = 128
 
 
 _ON_PEOPLE = Fit()
@@ -47,7 +47,7 @@ def regression(log: Cutoff, starts: Array | None = None, fit: Fit = _ON_PEOPLE) 
     rounding = gram.diagonal().max() / 500  # of the sums, which a smaller penalty might not cover
     gram[np.diag_indices(len(gram))] += max(fit.penalty * max(10.0, np.sqrt(total)), rounding)
     invert(gram)
-    starts, targets, weight = _strongest(gram, items, place, fit.links)
+    starts, targets, weight = _strongest(gram, items, place, _LINKS)
     return Links(Ragged(starts, targets), weight)
 
 

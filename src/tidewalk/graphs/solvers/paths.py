@@ -77,7 +77,7 @@ def _search(
                 trails.append((head, entry))
                 strengths.append(-weakness)
                 arcs += len(column[starts[head] : starts[head + 1]])
-    path = [0][:0]
+    path = [0][:0]  # empty, with a type that Numba can tell
     while best_end[1] >= 0:
         path.append(best_end[0])
         best_end = trails[best_end[1]]
