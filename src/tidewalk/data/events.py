@@ -250,6 +250,11 @@ class Events:
         return verb_phrase(kind or ("purchase" if is_shop and is_goal else ""), is_goal)
 
     @property
+    def utc_offset(self) -> int:
+        """How far ahead of UTC the log's times were written, in microseconds. Reasons' dates follow it."""
+        return int(self.read_with.get("habits", {}).get("UTC offset") or 0)
+
+    @property
     def goal_phrase(self) -> str:
         """The `verb_phrase` of most people's goals."""
         return self.verb_phrase(self.kinds[self.usual_kinds[1]] if self.kinds else "", True)

@@ -40,7 +40,7 @@ from tidewalk.io.new_shop import blank_log, is_missing
 from tidewalk.io.options import ReadOptions, each
 from tidewalk.io.parsing.numbers import is_blank
 from tidewalk.io.parsing.tags import split_tags
-from tidewalk.io.parsing.times import absurd_times, parse_instant, parse_times
+from tidewalk.io.parsing.times import absurd_times, parse_instant, parse_times, usual_offset
 from tidewalk.io.schema.names import Roles, find_column
 from tidewalk.io.store.attaching import with_store
 from tidewalk.io.tables.follows import read_follows
@@ -241,6 +241,8 @@ def _usable_rows(
         times = parse_times(time_cells, options, rows.inferred)
         if "time_format" in roles.soft and times.is_null().all():
             times = parse_times(time_cells, {}, rows.inferred)
+        if offset := usual_offset(time_cells):
+            rows.inferred.setdefault("UTC offset", str(offset))
     elif "at" in options:
         raise SettingError("`at=` needs times, and this log has only an order.")
     else:

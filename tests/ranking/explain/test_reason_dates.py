@@ -50,6 +50,31 @@ def test_a_date_has_its_year_unless_that_is_the_lists(spec):
     assert reasons["jam"] == "bought it on 24 June"
 
 
+@pytest.mark.parametrize("form", [None, "%F %T %z", "%FT%T%.3f%:z", "%d %b %Y %I:%M %p %Z"])
+@pytest.mark.parametrize(
+    ("zone", "hours", "date"), [("America/New_York", -10, "17 May"), ("Asia/Tokyo", 4, "19 May")]
+)
+def test_a_date_is_the_one_that_the_log_shows(form, zone, hours, date, tmp_path):
+    time = pl.col("time").dt.convert_time_zone(zone)
+    rows = log(END + timedelta(hours=hours)).with_columns(time.dt.strftime(form) if form else time)
+    tw.BuyAgain().fit(rows).update(frame(("bo", "tea", END + timedelta(1), "purchase"))).save(
+        tmp_path / "model"
+    )
+    lists = tw.load(tmp_path / "model").recommend("ada", repeats=True, because=True)
+    assert told(lists)["mug"] == f"bought it on {date}"
+    in_utc = f"2024-05-18T{12 + hours:02}:00:00Z"
+    assert in_utc in lists.filter(item="mug")["reason_facts"].item()
+
+
+def test_a_usual_weekday_is_the_one_that_the_log_shows():
+    fridays = [f"2024-05-{day:02} 21:00:00 -0400" for day in (3, 10, 17, 24)]
+    rows = [("ada", "wine", time, "purchase") for time in fridays]
+    rows += [("ada", "tea", f"2024-05-{day:02} 09:00:00 -0400", "purchase") for day in (6, 14, 22)]
+    fitted = tw.BuyAgain().fit(frame(*rows))
+    lists = fitted.recommend("ada", repeats=True, because=True, when="2024-05-31T10:00-04:00")
+    assert told(lists)["wine"] == "usually buy it on Fridays"
+
+
 def test_at_changes_no_date():
     fitted = tw.BuyAgain().fit(tw.read(log(), at="2024-06-02"))
     assert told(fitted.recommend("ada", repeats=True, because=True))["mug"] == "bought it on 18 May"

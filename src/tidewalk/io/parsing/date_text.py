@@ -76,6 +76,10 @@ _SPELLINGS = [
     (r"^(\d{4}-\d\d-\d\d[ T]\d\d)$", "${1}:00"),
     *((f" {zone}$", f" {hours:+03}00") for zone, hours in _ZONES.items()),
 ]
+_OFFSET = re.compile(
+    r"(?:\d:\d\d|\d{6})(?:[.,]\d+)?(?: ?[AaPp][Mm])? ?"
+    rf"(?:(?:GMT|UTC)? ?([-+])(\d\d?):?(\d\d)?(?![-/.\d])|({'|'.join(_ZONES)})\b)"
+)
 _ORDERS = ("dmy", "mdy", "ymd")
 _MOST_SHAPES, _MOST_PATTERNS = 5000, 200  # each name of a day or a month makes another shape
 _YEAR_1000 = -970 * YEAR
@@ -113,6 +117,20 @@ def parse_dates(cells: pl.Series, inferred: InferredSchema) -> pl.Series:
         if not order_matters:
             return readings["dmy"] if order == "dmy" else _only_reading(cells, readings, inferred)
     return _only_reading(cells, readings, inferred)
+
+
+def written_offset(cell: str) -> int:
+    """The minutes by which a written time says that it is ahead of UTC.
+
+    >>> [written_offset(f"2024-05-18 20:00:00{zone}") for zone in ("", "Z", " -0400", "+05:30", " CET")]
+    [0, 0, -240, 330, 60]
+    """
+    if not (match := _OFFSET.search(cell)):
+        return 0
+    sign, hours, minutes, name = match.groups("0")
+    return (
+        60 * _ZONES[name] if name in _ZONES else int(f"{sign}1") * (60 * int(hours) + int(minutes))
+    )
 
 
 def as_instants(text: pl.Series, inferred: InferredSchema) -> pl.Series | None:

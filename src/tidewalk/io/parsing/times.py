@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
+from statistics import median_low
 from typing import Any, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from tidewalk.data.inferred_schema import InferredSchema
 from tidewalk.durations import DAY, UNITS, YEAR
 from tidewalk.errors import DataError, SettingError, quoted
 from tidewalk.io.options import ReadOptions
-from tidewalk.io.parsing.date_text import parse_dates, parse_with_format
+from tidewalk.io.parsing.date_text import parse_dates, parse_with_format, written_offset
 from tidewalk.io.parsing.numbers import parse_numbers
 from tidewalk.runtime.jit import Array
 
@@ -58,6 +59,13 @@ def parse_instant(value: object, name: str, options: Mapping[str, Any] | None = 
         except DataError:
             continue
     raise SettingError(f"{name} must be a time such as 2024-01-31T07:00, not {quoted(value)}.")
+
+
+def usual_offset(column: pl.Series) -> int:
+    """The microseconds by which most of a column's times are written ahead of UTC."""
+    cells = (column[row] for row in range(0, len(column), len(column) // 50 + 1))
+    minutes = [written_offset(str(cell)) for cell in cells if cell is not None]
+    return median_low(minutes or [0]) * UNITS["min"]
 
 
 def stray_times(time: Array, share: float, least_gap: int) -> Array:
