@@ -5,6 +5,8 @@ A *part* is a signal, or "own" for the user's own events on the listed item.
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,21 +14,66 @@ from tidewalk.auto.features.history import SEEN, VIEWS, LogState, Person, read_h
 from tidewalk.auto.features.item_facts import NOTABLE_LIFT
 from tidewalk.auto.features.queries import Queries
 from tidewalk.auto.jobs import Pipeline
-from tidewalk.auto.retrieval.candidates import CANDIDATES, Wanted
-from tidewalk.auto.retrieval.index import Index
-from tidewalk.auto.signal import SIGNALS, Groups, Links
+from tidewalk.auto.retrieval.candidates import CANDIDATES, Finder, Wanted
+from tidewalk.auto.retrieval.index import Index, Tables
+from tidewalk.auto.signal import SIGNALS
 from tidewalk.auto.training.blend import part_masks
 from tidewalk.data.events import Events
 from tidewalk.data.grouping import Ragged, distinct_pairs
-from tidewalk.ranking.explain.shares import Attribution, Part, Shares, Stop, fractions
+from tidewalk.ranking.explain.shares import Attribution, Part, Shares, Stop
 from tidewalk.ranking.explain.wording import Reason
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scoring import in_blocks
-from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.jit import Array, Number, helper, kernel, subroutine
 from tidewalk.runtime.progress import progress
 from tidewalk.runtime.threads import in_parallel
 
 _FAIR_SHARE = 0.3
+_OWN, _FACTS = -1, -2  # in place of a walk
+
+
+class _Parts(NamedTuple):
+    """One pipeline's parts, with a row for each in every field.
+
+    Attributes:
+        features: Marks the part's own features.
+        walk: Its place among `Index.walks`, or `_OWN` or `_FACTS`.
+        views: Marks the columns of `history.OWN` that it starts from.
+        is_generic: Whether it is the same for everyone, and has no reason of its own.
+        cycles: The features of which one must be notable for its reason to be true, if any.
+        told: Its `Part`: as a rule, where a generic part counted more, and where it is generic itself.
+    """
+
+    names: list[str]
+    features: Array
+    walk: Array
+    views: Array
+    is_generic: Array
+    cycles: list[list[int]]
+    told: Array
+
+    @classmethod
+    def of(cls, index: Index) -> "_Parts":
+        masks, walks = part_masks(index.names), list(index.walks)
+        walk = [walks.index(n) if n in walks else _FACTS if n in SIGNALS else _OWN for n in masks]
+        views = np.zeros((len(masks), SEEN + 1))
+        for row, name in enumerate(masks):
+            views[row, [VIEWS.index(view) for one, view in index.lanes if one == name] or SEEN] = 1
+        has_reason = np.array([name in SIGNALS and bool(SIGNALS[name].reason) for name in masks])
+        cycles = [
+            [index.names.index(one) for one in index.cycles if one.startswith(f"{name}/")] * has
+            for name, has in zip(masks, has_reason.tolist(), strict=True)
+        ]
+        told = [
+            [_part(name, False), _part(name, True), replace(_part(name, False), reason=None)]
+            for name in masks
+        ]
+        is_generic = (np.array(walk) == _FACTS) & ~has_reason
+        features = np.array(list(masks.values()))
+        return cls(list(masks), features, np.array(walk), views, is_generic, cycles, np.array(told))
+
+
+_PARTS: WeakKeyDictionary[Finder, _Parts] = WeakKeyDictionary()
 
 
 def explain(
@@ -38,25 +85,32 @@ def explain(
     only_largest: bool,
 ) -> Attribution:
     """`Scorer.explain` for one pipeline, computed in parallel blocks."""
-    slots = Ragged.from_keys(wanted.keys[scores > 0], np.flatnonzero(scores), wanted.size)
-    gains = {name: np.zeros(len(scores), np.float32) for name in part_masks(pipeline.ranker.names)}
+    if pipeline.finder not in _PARTS:
+        _PARTS[pipeline.finder] = _Parts.of(pipeline.finder.index)
+    parts = _PARTS[pipeline.finder]
+    slots = Ragged(wanted.starts, np.arange(len(scores))).where(scores > 0)
+    gains = np.zeros((len(parts.names), len(scores)), np.float32)
 
     def work(queries: Array) -> Shares:
-        own = slots.take(queries)
-        people = who if len(queries) == who.size else who.take(queries)
+        is_everyone = len(queries) == who.size
+        own, people = (slots, who) if is_everyone else (slots.take(queries), who.take(queries))
         items = Ragged(own.starts, wanted.values[own.values])
-        found, gain = _block(pipeline, people, items, is_bestseller[items.values], only_largest)
-        for column, values in zip(gains.values(), gain, strict=True):
-            column[own.values] = values
+        found, gains[:, own.values] = _block(
+            pipeline, parts, people, items, is_bestseller[items.values], only_largest
+        )
         return found._replace(slot=own.values[found.slot])
 
-    blocks, parts = in_blocks(np.flatnonzero(slots.lengths), 256), []
+    blocks, found = in_blocks(np.flatnonzero(slots.lengths), 128), []
     with progress("Explaining", len(blocks)) as advance:
-        for part in in_parallel(work, blocks):
-            parts.append(part)
+        for shares in in_parallel(work, blocks):
+            found.append(shares)
             advance(1)
-    paths = partial(_paths, pipeline.finder.index.log.events)
-    return Attribution(Shares.joined(parts), paths, gains, {name: _about(name) for name in gains})
+    return Attribution(
+        Shares.joined(found),
+        partial(_paths, pipeline.finder.index.log.events),
+        dict(zip(parts.names, gains, strict=True)),
+        {name: _about(name) for name in parts.names},
+    )
 
 
 def _about(part: str) -> str:
@@ -67,7 +121,7 @@ def _part(name: str, is_second: bool) -> Part:
     """Describe a part. It ``is_second`` where one that is the same for everyone counted more."""
     about, text = _about(name), SIGNALS[name].reason if name in SIGNALS else ""
     note = f"(approximate: what counted most{', besides the trend,' * is_second} was {about})"
-    return Part(name, reason=Reason(name, {}, text) if text else None, note=note)
+    return Part(name, reason=Reason(text, name) if text else None, note=note)
 
 
 def _paths(events: Events, shares: Shares, item: int) -> list[list[Stop]]:
@@ -89,125 +143,189 @@ def _paths(events: Events, shares: Shares, item: int) -> list[list[Stop]]:
 
 
 def _block(
-    pipeline: Pipeline, who: People, wanted: Ragged, is_bestseller: Array, only_largest: bool
+    pipeline: Pipeline,
+    parts: _Parts,
+    who: People,
+    wanted: Ragged,
+    is_bestseller: Array,
+    only_largest: bool,
 ) -> tuple[Shares, Array]:
     """Attribute each slot to the part that counted most of those that bear on it. Also gives the gains.
 
-    A generic part, which is the same for everyone and has no reason of its own, yields to any
-    personal one that raised the score, or for a bestseller to one that did a fair share of it.
+    A generic part yields to any personal one that raised the score, or for a bestseller to one
+    that did a fair share of it.
     """
     index = pipeline.finder.index
     events, queries = index.log.events, Queries.of_people(index.log.choices, who)
-    rows = who.histories(events, tags=False).with_tags_as_items(events).usable(tags=False)
-    pairs = distinct_pairs(rows.query, rows.item)
-    source, time = pairs.right, rows.time[pairs.last_row]
-    tag = np.full(len(source), -1) if rows.for_tag is None else rows.for_tag[pairs.last_row]
-    thing = np.where(tag < 0, source, len(events.items) + tag)
-    sources = Ragged.from_keys(pairs.left, np.arange(len(source)), who.size)
-    person = Person.of(index.log.items, len(index.log.choices.kinds))
-    own = _own_rows(index.log_state, queries, Ragged(sources.starts, source), person)
-
-    parts, gain, features = _gains(pipeline, queries, wanted)
-    is_generic = np.array([_is_generic(index, name, features) for name in parts])
+    gain, features = _gains(pipeline, parts, queries, wanted)
+    is_generic = parts.is_generic[:, None].repeat(len(features), axis=1)
+    for part, cycles in enumerate(parts.cycles):
+        if cycles:
+            is_generic[part] = features[:, cycles].max(axis=1) < np.log(NOTABLE_LIFT)
     merit = np.where(is_generic, np.maximum(gain, 0) * (1e-6 + _FAIR_SHARE * is_bestseller), gain)
-    is_led_by_generic = np.take_along_axis(is_generic, gain.argmax(axis=0)[None], axis=0)[0]
-    found, is_open = [], np.ones(len(wanted.values), bool)
-    for choice in np.argsort(-merit, axis=0, kind="stable"):
-        for number in np.unique(choice[is_open]):
-            slot, name = np.flatnonzero(is_open & (choice == number)), parts[number]
-            if name in SIGNALS and name not in index.walks:
-                share = Shares.of(slot, -1, 1.0, events.now)
-            else:
-                views = [VIEWS.index(view) for walk, view in index.lanes if walk == name]
-                mine = sources.take(wanted.keys[slot])
-                at, slot = mine.values, slot[mine.keys]
-                amount = own[:, views or [SEEN]].sum(axis=1)[at]
-                amount *= _strength(index.walks.get(name), source[at], wanted.values[slot])
-                at, slot, amount = (column[amount != 0] for column in (at, slot, amount))
-                sums = distinct_pairs(slot.astype(np.int32), thing[at].astype(np.int32))
-                kept, part = fractions(sums.left, np.bincount(sums.of_row, amount), only_largest)
-                at = at[sums.last_row[kept]]
-                share = Shares.of(sums.left[kept], thing[at], part, time[at], start=source[at])
-            is_second = is_led_by_generic[share.slot] & ~is_generic[number, share.slot]
-            forms = [
-                _part(name, False),
-                _part(name, True),
-                replace(_part(name, False), reason=None),
-            ]
-            form = is_second + 2 * is_generic[number, share.slot]
-            found.append(share._replace(part=np.array(forms)[form]))
-            is_open[share.slot] = False
-    return Shares.joined(found), gain
+    sources, time = _sources(events, who)
+    slot, part, row, share = _shares(
+        index.log_state,
+        index.tables,
+        queries,
+        Person.of(index.log.items, len(index.log.choices.kinds)),
+        sources,
+        wanted,
+        Preferences(np.argsort(-merit, axis=0, kind="stable"), parts.walk, parts.views),
+        only_largest,
+    )
+    form = np.where(is_generic[part, slot], 2, is_generic[gain.argmax(axis=0)[slot], slot])
+    thing, item = sources.thing[row], sources.item[row]
+    return Shares(slot, thing, share, time[row], parts.told[part, form], item), gain
 
 
-def _is_generic(index: Index, part: str, features: Array) -> Array:
-    """For each slot, whether a part is the same for everyone and has no true reason of its own."""
-    if part not in SIGNALS or part in index.walks:
-        return np.zeros(len(features), bool)
-    cycles = [index.names.index(name) for name in index.cycles if name.startswith(f"{part}/")]
-    if SIGNALS[part].reason and cycles:
-        return features[:, cycles].max(axis=1) < np.log(NOTABLE_LIFT)
-    return np.full(len(features), not SIGNALS[part].reason)
-
-
-def _gains(pipeline: Pipeline, queries: Queries, wanted: Ragged) -> tuple[list[str], Array, Array]:
-    """The parts, what each adds to each slot over an average candidate, and the slots' features."""
+def _gains(
+    pipeline: Pipeline, parts: _Parts, queries: Queries, wanted: Ragged
+) -> tuple[Array, Array]:
+    """What each part adds to each slot over an average candidate, and the slots' features."""
     item, _, features, _ = pipeline.finder.find(queries, Wanted.only(wanted))
-    count = np.maximum((item[:, :CANDIDATES] >= 0).sum(axis=1, dtype=np.float32), 1)
-    usual = (features[:, :CANDIDATES].sum(axis=1) / count[:, None])[wanted.keys]
+    is_candidate = (item[:, None, :CANDIDATES] >= 0).astype(np.float32)
+    usual = (is_candidate @ features[:, :CANDIDATES])[:, 0] / np.maximum(is_candidate.sum(2), 1)
     rows = features[:, CANDIDATES:][item[:, CANDIDATES:] >= 0]
-    masks = part_masks(pipeline.ranker.names)
-    without = pipeline.ranker(np.where(np.array(list(masks.values()))[:, None], usual, rows))
-    return list(masks), pipeline.ranker(rows) - without, rows
+    without = pipeline.ranker(np.where(parts.features[:, None], usual[wanted.keys], rows))
+    return pipeline.ranker(rows) - without, rows
 
 
-def _strength(walk: Links | Groups | None, source: Array, target: Array) -> Array:
-    """What each source gives to its target. With no walk, an item gives only to itself."""
-    if walk is None:
-        return source == target
-    if isinstance(walk, Links):
-        itself = Ragged(np.arange(len(target) + 1), target)
-        pair = np.arange(len(target), dtype=np.int32)
-        ones = np.ones(len(target), np.float32)
-        return _products(walk.targets, walk.weight, itself, ones, source, pair)
-    return _products(walk.of_item, walk.entering, walk.of_item, walk.leaving, source, target)
+class Sources(NamedTuple):
+    """Each query's distinct items, by the `Shares.thing` that each stands for. A last row has -1s."""
+
+    starts: Array
+    item: Array
+    thing: Array
+
+
+class Preferences(NamedTuple):
+    """The ``order`` in which each slot, a column, tries the parts; and two fields of `_Parts`."""
+
+    order: Array
+    walk: Array
+    views: Array
+
+
+def _sources(events: Events, who: People) -> tuple[Sources, Array]:
+    """The people's items, and when each was last chosen."""
+    rows = who.histories(events, tags=False).with_tags_as_items(events).usable(tags=False)
+    query, item, row, _ = distinct_pairs(rows.query, rows.item)
+    thing = item
+    if rows.for_tag is not None:
+        thing = np.where(rows.for_tag[row] < 0, item, len(events.items) + rows.for_tag[row])
+        order = np.lexsort((thing, query))
+        item, thing, row = item[order], thing[order], row[order]
+    starts, time = (
+        query.searchsorted(np.arange(who.size + 1)),
+        np.append(rows.time[row], events.now),
+    )
+    return Sources(starts, np.append(item, -1), np.append(thing, -1)), time
 
 
 @kernel
-def _own_rows(log_state: LogState, queries: Queries, items: Ragged, person: Person) -> Array:
-    """The first columns of `history.OWN`, for each query's row of ``items``."""
-    rows = np.zeros((len(items.values), SEEN + 1))
+def _shares(
+    log_state: LogState,
+    tables: Tables,
+    queries: Queries,
+    person: Person,
+    sources: Sources,
+    wanted: Ragged,
+    preferences: Preferences,
+    only_largest: bool,
+) -> tuple[Array, Array, Array, Array]:
+    """Split each slot among the things through which its first part that bears on it came.
+
+    Gives each share's slot, part, row of ``sources`` and size.
+    """
+    order, walks, views = preferences
+    room = 0
     for query in range(len(queries.end)):
-        count, _ = read_history(log_state, queries, query, person)
-        for entry in range(items.starts[query], items.starts[query + 1]):
-            slot = person.slot[items.values[entry]]
-            for column in range((SEEN + 1) * (slot > 0)):
-                rows[entry, column] = person.own[slot - 1, column]
-        for item in person.items[:count]:
-            person.slot[item] = 0
-    return rows
-
-
-@kernel
-def _products(
-    left: Ragged,
-    left_weight: Array,
-    right: Ragged,
-    right_weight: Array,
-    source: Array,
-    target: Array,
-) -> Array:
-    """The dot product of each source's row of ``left`` and its target's row of ``right``."""
-    products, (starts, values) = np.zeros(len(source)), left
-    for pair in range(len(source)):
-        first, size = (
-            np.uint64(starts[source[pair]]),
-            np.uint32(starts[source[pair] + 1] - starts[source[pair]]),
+        size, slots = (
+            sources.starts[query + 1] - sources.starts[query],
+            wanted.starts[query + 1] - wanted.starts[query],
         )
-        for entry in range(right.starts[target[pair]], right.starts[target[pair] + 1]):
-            column, where = right.values[entry], np.uint32(0)
-            for other in range(size):  # with no branch, so that it is done many at a time
-                where = np.uint32(where | np.uint32(other + 1) * (values[first + other] == column))
-            if where:
-                products[pair] += left_weight[np.int64(first) + where - 1] * right_weight[entry]
-    return products
+        room += size + slots if only_largest else (size + 1) * slots
+    found, share, count = np.empty((3, room), np.int64), np.empty(room), 0
+    for query in range(len(queries.end)):
+        items, _ = read_history(log_state, queries, query, person)
+        for slot in range(wanted.starts[query], wanted.starts[query + 1]):
+            for place in range(len(order)):
+                part, rows, sizes = order[place, slot], found[2, count:], share[count:]
+                rows[0], sizes[0], made = -1, 1.0, 1
+                if walks[part] != _FACTS:
+                    way = walks[part], views[part], wanted.values[slot]
+                    made = _split(tables, person, sources, query, way, only_largest, rows, sizes)
+                for at in range(count, count + made):
+                    found[0, at], found[1, at] = slot, part
+                count += made
+                if made:
+                    break
+        for mine in range(items):
+            person.slot[person.items[mine]] = 0
+    return found[0, :count], found[1, :count], found[2, :count], share[:count]
+
+
+@subroutine
+def _split(
+    tables: Tables,
+    person: Person,
+    sources: Sources,
+    query: int,
+    way: tuple[int, Array, int],
+    only_largest: bool,
+    rows: Array,
+    sizes: Array,
+) -> int:
+    """Write a row of ``sources`` and a share for each thing that gives to an item. Gives how many.
+
+    ``way`` is the walk, the views that it starts from, and the item.
+    """
+    (walk, views, target), (starts, item, thing) = way, sources
+    count, total, amount, end = 0, 0.0, 0.0, starts[query + 1]
+    for row in range(starts[query], end):
+        mine = person.slot[item[row]]
+        given = _strength(tables, len(person.slot), walk, item[row], target)
+        if mine and given:
+            rows[count] = row
+            for view in range(SEEN + 1):
+                amount += given * views[view] * person.own[mine - 1, view]
+        if row + 1 == end or thing[row + 1] != thing[row]:
+            if amount > 0:
+                sizes[count], total, count = amount, total + amount, count + 1
+            amount = 0.0
+    for at in range(count):
+        sizes[at] /= total
+        if only_largest and sizes[at] > sizes[0]:
+            rows[0], sizes[0] = rows[at], sizes[at]
+    return min(count, 1) if only_largest else count
+
+
+@helper
+def _strength(tables: Tables, items: int, walk: int, source: int, target: int) -> Number:
+    """What one item gives another by one walk. With none, an item gives only to itself."""
+    (link_starts, targets), (starts, groups), strength = tables.links, tables.groups, 0.0
+    row = walk * items + source
+    if walk == _OWN:
+        strength += source == target
+    elif row < len(link_starts) - 1:
+        link = _place(targets, link_starts[row], link_starts[row + 1], target)
+        if link >= 0:
+            strength += tables.link_weight[link]
+    else:
+        for entry in range(starts[target], starts[target + 1]):
+            if tables.walk_of_group[groups[entry]] == walk:
+                own = _place(groups, starts[source], starts[source + 1], groups[entry])
+                if own >= 0:
+                    strength += abs(tables.entering[own]) * tables.leaving[entry]
+    return strength
+
+
+@helper
+def _place(values: Array, first: int, end: int, wanted: int) -> Number:
+    """Where a value is in a run of distinct ones, or -1. With no branch, many are compared at a time."""
+    where, value = np.uint32(0), np.uint32(wanted)
+    for at in range(np.uint32(end - first)):
+        is_it = np.uint32(values[np.uint64(first) + at]) == value
+        where = np.uint32(where | np.uint32(at + 1) * is_it)
+    return first + np.int64(where) - 1 if where else -1

@@ -12,7 +12,7 @@ from tidewalk.data.grouping import Ragged, distinct_pairs, largest_by
 from tidewalk.graphs.solvers.queries import Seeds
 from tidewalk.graphs.solvers.walk_scoring import Walks
 from tidewalk.graphs.visitors import Entries
-from tidewalk.ranking.explain.shares import NO_SHARES, Shares, fractions
+from tidewalk.ranking.explain.shares import NO_SHARES, Shares
 from tidewalk.runtime.jit import Array
 
 
@@ -93,6 +93,10 @@ def _shares(
     slot: Array, group: Array, amount: Array, groups: Entries, only_largest: bool
 ) -> Shares:
     """Normalise the groups' amounts into each slot's shares. Equal slots must be adjacent."""
-    rows, share = fractions(slot, amount, only_largest)
-    group = group[rows]
-    return Shares.of(slot[rows], groups.thing[group], share, groups.time[group], start=group)
+    amount = np.maximum(amount, 0, dtype=np.float64)
+    run = np.cumsum(np.diff(slot, prepend=slot[:1]) != 0)
+    total, is_kept = np.bincount(run, amount), amount > 0
+    if only_largest:
+        is_kept &= amount == largest_by(run, amount, len(total))[run]
+    share, group = amount[is_kept] / total[run[is_kept]], group[is_kept]
+    return Shares.of(slot[is_kept], groups.thing[group], share, groups.time[group], start=group)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from json import JSONEncoder
 from typing import Any, cast
 
 import numpy as np
@@ -13,13 +12,13 @@ from tidewalk.data.events import Events
 from tidewalk.data.exposure import Exploring
 from tidewalk.data.frames import Frame, Library
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import id_text, pick
+from tidewalk.data.ids import pick
 from tidewalk.data.result_frames import Column, Picked, frame_of
 from tidewalk.errors import SettingError, TidewalkWarning
 from tidewalk.io.parsing.times import parse_instant
 from tidewalk.ranking.eligibility import Eligibility
 from tidewalk.ranking.explain.reasons import Reasons
-from tidewalk.ranking.explain.wording import PINNED
+from tidewalk.ranking.explain.wording import PINNED, REASON_COLUMNS, Reason, no_reasons
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
 from tidewalk.ranking.profiles import Profiles, personal_names
@@ -34,9 +33,8 @@ from tidewalk.ranking.scoring import Scoring
 from tidewalk.ranking.selection import Lists
 from tidewalk.runtime.jit import Array
 
-_as_json = JSONEncoder(ensure_ascii=False, default=id_text).encode
 _OWN_COLUMNS = {"user", "similar", "together", "rank", "score", "source", "baskets", "item_baskets"}
-_OWN_COLUMNS |= {"because", "reason_kind", "reason_facts", "list"}
+_OWN_COLUMNS |= {*REASON_COLUMNS, "list"}
 _SOURCES = ["popular", "model", "pinned", "explore"]
 _SOURCE_NAMES = pl.Series(_SOURCES)
 
@@ -50,7 +48,7 @@ def shown_as(attribute: str) -> str:
 class Answer:
     """The lists for a query, with what is needed to output them as rows.
 
-    ``lists`` hold codes into ``inventory``. ``reasons`` has the same shape.
+    ``lists`` hold codes into ``inventory``. ``reasons`` has a `Reason` for each slot.
 
     Attributes:
         popularity: What each slot shows as its score if it was filled, in place of 0.
@@ -81,7 +79,11 @@ class Answer:
 
         def stacked(of_slots: Iterable[Array], padding: Any = 0) -> Array:
             padded = [
-                np.pad(one, ((0, 0), (0, width - one.shape[1])), constant_values=padding)
+                np.pad(
+                    one,
+                    [(0, 0), (0, width - one.shape[1]), (0, 0)][: one.ndim],
+                    constant_values=padding,
+                )
                 if one.shape[1] < width
                 else one
                 for one in of_slots
@@ -125,14 +127,8 @@ class Answer:
             columns["title"] = Picked(inventory.titles, item)
         columns |= {name: _flat(pick(cells, item)) for name, cells in self.shown.items()}
         if self.reasons is not None:
-            reasons = self.reasons[is_listed].tolist()
-            columns |= {
-                "because": pl.Series([reason.text for reason in reasons], dtype=pl.String),
-                "reason_kind": pl.Series([reason.kind for reason in reasons], dtype=pl.String),
-                "reason_facts": pl.Series(
-                    [_as_json(one.facts) for one in reasons], dtype=pl.String
-                ),
-            }
+            for name, cells in zip(REASON_COLUMNS, self.reasons[is_listed].T, strict=True):
+                columns[name] = pl.Series(cells.tolist(), dtype=pl.String)
         for name, values in self.features.items():
             columns[name] = pl.Series(values[is_listed], dtype=pl.Float32, nan_to_null=True)
         return frame_of(columns, library)
@@ -161,8 +157,7 @@ class Answer:
             for name, cells, is_list in shown:
                 record[name] = cells[item : item + 1].to_list()[0] if is_list else cells[item]
             if self.reasons is not None:
-                kind, facts, text = self.reasons[query, position]
-                record |= {"because": text, "reason_kind": kind, "reason_facts": facts}
+                record |= Reason(*self.reasons[query, position]).as_record()
             for name, values in self.features.items():
                 record[name] = None if np.isnan(value := values[query, position]) else float(value)
             records.append(record)
@@ -231,11 +226,12 @@ def with_reasons(scorer: Scorer, people: People, found: Answer) -> Answer:
         factor = found.boost[found.lists.item >= 0]
         scores = scores / np.where(factor > 0, factor, 1)
     finder = Reasons(scorer, found.inventory, people, wanted)
-    told = finder.main(finder.attribution(scores, only_largest=True).shares)
-    reasons = np.empty(found.lists.item.shape, object)
-    reasons[found.lists.item >= 0] = np.fromiter(told, object, len(told))
+    reasons = no_reasons(*found.lists.item.shape)
+    reasons[found.lists.item >= 0] = finder.main(
+        finder.attribution(scores, only_largest=True).shares
+    )
     if found.pinned:
-        reasons[np.isin(found.lists.item, found.pinned)] = np.fromiter([PINNED], object)
+        reasons[np.isin(found.lists.item, found.pinned)] = PINNED
     return replace(found, reasons=reasons)
 
 

@@ -130,15 +130,20 @@ class Inventory:
         return self.ids.values.to_list(), None if self.titles is None else self.titles.to_list()
 
     @cached_property
-    def things(self) -> tuple[pl.Series, pl.Series]:
-        """The ids and names of what a reason can cite, indexed by `Shares.thing`.
+    def cited(self) -> tuple[Array, Array]:
+        """Each item's id, and what reasons call it, as arrays of objects."""
+        names = self.ids.text if self.titles is None else self.titles.fill_null(self.ids.text)
+        return np.array(self.as_lists[0], object), names.to_numpy()
 
-        The log's items come first, then its tags, then a null for -1.
-        """
-        items, catalogue = self.events.items.text, self.events.catalogue
-        names = items if catalogue.titles is None else catalogue.titles.fill_null(items)
-        tags = catalogue.tagging.tags.text.extend_constant(None, 1)
-        return pl.concat([items, tags]), pl.concat([names, tags])
+    @cached_property
+    def tag_names(self) -> Array:
+        return self.tags.text.to_numpy()
+
+    @cached_property
+    def is_public_tag(self) -> Array:
+        """`ItemStats.is_public_tag`, and then new items' tags, which are from the item table."""
+        known = self.item_stats.is_public_tag
+        return np.append(known, np.ones(len(self.tags) - len(known), bool))
 
     @property
     def tags(self) -> Tags:

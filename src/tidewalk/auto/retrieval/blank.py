@@ -6,7 +6,7 @@ from tidewalk.auto.features.history import LogState, Person
 from tidewalk.auto.features.item_facts import FactTable
 from tidewalk.auto.features.queries import Queries
 from tidewalk.auto.features.trails import Trails
-from tidewalk.auto.reasons import _own_rows
+from tidewalk.auto.reasons import Preferences, Sources, _shares
 from tidewalk.auto.retrieval.candidates import Wanted, _find
 from tidewalk.auto.retrieval.index import Tables
 from tidewalk.auto.retrieval.walking import Reach
@@ -35,4 +35,7 @@ def search_blank_index(lanes: int) -> None:
         np.empty((0, 0, 0), np.float32),
         (0,) * lanes,
     )
-    _own_rows(log_state, queries, rows, Person.of(0, 0))  # quick now, as it shares most of its code
+    # Quick now, as it shares most of its code.
+    preferences = Preferences(np.empty((0, 0), np.int64), i64, np.empty((0, 0)))
+    sources = Sources(i64, i64, i64)
+    _shares(log_state, tables, queries, Person.of(0, 0), sources, rows, preferences, True)

@@ -64,7 +64,7 @@ class TrustScorer(WalkScorer):
             if own_score.any()
             else Attribution()
         )
-        slot, told = np.flatnonzero(trusted), Reason("trust", {}, self._trust_source.reason)
+        slot, told = np.flatnonzero(trusted), Reason(self._trust_source.reason, "trust")
         # To someone who trusts one person, that reason would tell what that person chose.
         is_crowd = self._trust_source.trusted_users(who).users.lengths[wanted.keys[slot]] >= CROWD
         part = np.array([Part("trust", "trust"), Part("trust", "trust", told)])[1 * is_crowd]

@@ -23,6 +23,7 @@ from tidewalk.ranking.answer import (
 )
 from tidewalk.ranking.edits import NO_EDITS, Edits
 from tidewalk.ranking.eligibility import Eligibility
+from tidewalk.ranking.explain.wording import no_reasons
 from tidewalk.ranking.people import People
 from tidewalk.ranking.profiles import personal_names
 from tidewalk.ranking.query import Query
@@ -106,7 +107,7 @@ def lists_for(
         nothing = Lists(
             np.empty((query.people.size, 0), np.int32), np.empty((query.people.size, 0))
         )
-        reasons = np.empty(nothing.item.shape, object) if query.because else None
+        reasons = no_reasons(*nothing.item.shape) if query.because else None
         return replace(
             _trial(scorer, query), lists=nothing, reasons=reasons, popularity=None, explored=None
         )
@@ -183,8 +184,7 @@ def _related(
     item, score = found.lists
     others = replace(found, lists=Lists(item, score * ~is_related))
     reasons = with_reasons(scorer, people, others).reasons
-    told = fitted.neighbours.reasons(query.list, people, items, item[is_related])
-    reasons[is_related] = np.fromiter(told, object, len(told))
+    reasons[is_related] = fitted.neighbours.reasons(query.list, people, items, item[is_related])
     return replace(found, reasons=reasons)
 
 

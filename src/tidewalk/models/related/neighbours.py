@@ -16,7 +16,6 @@ from tidewalk.models.related.reasons import related_reasons
 from tidewalk.models.related.similar import similar
 from tidewalk.models.related.together import Baskets
 from tidewalk.ranking.edits import NOTHING_HIDDEN
-from tidewalk.ranking.explain.wording import Reason
 from tidewalk.ranking.people import People
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.score_matrix import Scored
@@ -76,9 +75,7 @@ class Neighbours:
 
         return SparseScoring(1, size, rows, best)
 
-    def reasons(
-        self, kind: str, person: People, items: Sequence[Id], listed: Array
-    ) -> list[Reason]:
+    def reasons(self, kind: str, person: People, items: Sequence[Id], listed: Array) -> Array:
         """Why each of ``listed``, which are codes in `Inventory.widest`, goes with the items."""
         scorer, ids = self._scorer, self._scorer.inventory.widest.ids
         sources = (codes := ids.codes(items))[codes >= 0][-_MOST_CITED:]

@@ -7,7 +7,7 @@ import polars as pl
 
 from tidewalk.data.events import as_datetimes
 from tidewalk.data.grouping import Ragged
-from tidewalk.data.ids import Id, pick
+from tidewalk.data.ids import Id, id_text, pick
 from tidewalk.data.items.unknown import required_codes
 from tidewalk.errors import whole_number
 from tidewalk.ranking.answer import answer, listed_slots
@@ -79,13 +79,11 @@ def _share_rows(
 ) -> tuple[Array, pl.DataFrame]:
     """The slot of each row, and the rows. A slot's first opens with the reason that its list gives."""
     shares, rank = found.shares, found.shares.rank
-    main = [reason.text for reason in reasons.main(shares)]
-    words = [
-        reason.text if reason and place else main[slot]
-        for reason, slot, place in zip(
-            reasons.of_shares(shares, False), shares.slot.tolist(), rank.tolist(), strict=True
-        )
-    ]
+    main = reasons.main(shares)[:, 0]
+    words, later = main[shares.slot], np.flatnonzero(rank)
+    if len(later):
+        told = reasons.of_shares(shares.take(later), False)[:, 0]
+        words[later] = np.where(told.astype(bool), told, words[later])
     strongest = np.flatnonzero((rank < _PATHS_PER_ITEM) & (shares.thing >= 0))
     for slot in np.unique(shares.slot[strongest]):
         rows, item = strongest[shares.slot[strongest] == slot], int(wanted.values[slot])
@@ -93,27 +91,32 @@ def _share_rows(
         for row, stops in zip(rows, paths, strict=False):
             names = _path(scorer, stops, int(shares.thing[row]), item, who, reasons)
             words[row] += ", through " + ", then ".join(names) if names else ""
-    words = [
+    texts = [
         f"{text} {p.note}" if p.note else text for text, p in zip(words, shares.part, strict=True)
     ]
-    kinds = [
-        part.kind if thing < 0 else "item" if thing < len(scorer.events.items) else "tag"
+    inventory, items = scorer.inventory, len(scorer.events.items)
+    things = [
+        (part.kind, None)
+        if thing < 0
+        else ("item", id_text(inventory.cited[0][thing]))
+        if thing < items
+        else ("tag", inventory.tag_names[thing - items])
         for thing, part in zip(shares.thing.tolist(), shares.part, strict=True)
     ]
     time = as_datetimes(shares.time).alias("time")
     table = pl.DataFrame(
         [
-            pl.Series("kind", kinds, pl.String),
-            pick(scorer.inventory.things[0], shares.thing).alias("via"),
+            pl.Series("kind", [kind for kind, _ in things], pl.String),
+            pl.Series("via", [via for _, via in things], pl.String),
             pl.Series("share", shares.share),
             time if scorer.events.has_times else time.clear(len(time)),
-            pl.Series("reason", words, pl.String),
+            pl.Series("reason", texts, pl.String),
         ]
     )
     bare = np.flatnonzero(np.bincount(shares.slot, minlength=len(main)) == 0)
     if not len(bare):
         return shares.slot, table
-    others = pl.DataFrame({"kind": "popular", "reason": [main[slot] for slot in bare]})
+    others = pl.DataFrame({"kind": "popular", "reason": main[bare].tolist()})
     slots = np.append(shares.slot, bare)
     order = slots.argsort(kind="stable")
     return slots[order], pl.concat([table, others], how="diagonal")[order]
@@ -135,6 +138,8 @@ def _path(
             names.append("the same user")
         elif kind == "tag" and not reasons.may_tell(np.zeros(1, int), np.array([owner]))[0]:
             names.append("a tag")
+        elif kind == "tag":
+            names.append(f"the tag {inventory.tag_names[owner]}")
         else:
-            names.append(f"{'the tag ' * (kind == 'tag')}{inventory.things[1][thing]}")
+            names.append(inventory.cited[1][owner])
     return names

@@ -11,7 +11,7 @@ _FEWEST_DAYS, _USUALLY, _MOST_OF_OTHERS = 3, 2 / 3, 1 / 2
 _SAME_HOUR = 90 * UNITS["min"]
 
 
-def habits(own: Histories, wanted: Ragged, moment: Array) -> Array:
+def habits(own: Histories, wanted: Ragged, moment: Array, utc_offset: int) -> Array:
     """For each query's row of ``wanted`` items: ``usual_day``, ``usual_hour``, or "" for neither.
 
     A habit must set the item apart from the person's others: someone who always shops on Fridays
@@ -19,8 +19,9 @@ def habits(own: Histories, wanted: Ragged, moment: Array) -> Array:
     """
     rows = np.flatnonzero(own.has_had)
     theirs = Ragged.from_keys(own.query[rows], rows, own.size).take(wanted.keys)
-    slot, time, slots = theirs.keys, own.time[theirs.values], len(wanted.values)
-    is_it, then = own.item[theirs.values] == wanted.values[slot], moment[wanted.keys][slot]
+    slot, slots = theirs.keys, len(wanted.values)
+    time, then = own.time[theirs.values] + utc_offset, moment[wanted.keys][slot] + utc_offset
+    is_it = own.item[theirs.values] == wanted.values[slot]
 
     def count(where: Array) -> Array:
         return np.bincount(slot[where], minlength=slots)

@@ -44,6 +44,24 @@ class ItemStats:
         return ranks
 
     @cached_property
+    def claims(self) -> tuple[Array, Array, Array, Array]:
+        """The best that can be said of each item: its form for `Wording`, days, rank and people."""
+        month, ever = max(PERIODS), self.people[None]
+        claims = [
+            *(
+                (rank > 0, "bestseller", days, rank, self.people[days])
+                for days, rank in self.ranks.items()
+            ),
+            (self.is_newcomer, "new", 0, 0, 0),
+            (self.people[month] > CROWD, "chosen/lately", month, 0, self.people[month]),
+            (ever > CROWD, "chosen", 0, 0, ever),
+        ]
+        holds, forms, *figures = zip(*claims, strict=True)
+        form = np.array([*forms, "catalogue"], object)[np.select(holds, range(len(holds)), -1)]
+        days, rank, people = (np.select(holds, column) for column in figures)
+        return form, days, rank, people
+
+    @cached_property
     def is_bestseller(self) -> Array:
         return np.any(list(self.ranks.values()), axis=0)
 

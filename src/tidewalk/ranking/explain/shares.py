@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidewalk.data.grouping import largest_by
 from tidewalk.ranking.explain.wording import Reason
 from tidewalk.runtime.jit import Array
 
@@ -92,14 +91,3 @@ class Attribution(NamedTuple):
     paths: Callable[[Shares, int], list[list[Stop]]] | None = None
     gains: Mapping[str, Array] = {}
     about: Mapping[str, str] = {}
-
-
-def fractions(slot: Array, amount: Array, only_largest: bool) -> tuple[Array, Array]:
-    """The rows with a positive amount, and their fractions of their slot's. Its rows are adjacent."""
-    amount = np.maximum(amount, 0, dtype=np.float64)
-    run = np.cumsum(np.diff(slot, prepend=slot[:1]) != 0)
-    total, is_kept = np.bincount(run, amount), amount > 0
-    if only_largest:
-        is_kept &= amount == largest_by(run, amount, len(total))[run]
-    rows = np.flatnonzero(is_kept)
-    return rows, amount[rows] / total[run[rows]]

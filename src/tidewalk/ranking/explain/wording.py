@@ -1,12 +1,20 @@
 """Reasons in English. Each is worded from its kind and facts alone, as a shop would word its own."""
 
+import json
 import re
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from tidewalk.durations import DAY, format_instant, to_datetime
+import numpy as np
+
+from tidewalk.data.events import Events
+from tidewalk.data.ids import id_text
+from tidewalk.durations import DAY, to_datetime
 from tidewalk.ranking.explain.item_stats import PERIODS
+from tidewalk.runtime.jit import Array
 
 _MONTHS = ("January", "February", "March", "April", "May", "June", "July", "August", "September",
            "October", "November", "December")  # fmt: skip
@@ -15,48 +23,59 @@ _PRESENT = {"bought": "buy", "read": "read", "played": "play", "watched": "watch
             "rented": "rent"}  # fmt: skip
 _STALE = 3 * DAY  # after this, the log's last week is mostly not "this week"
 _YOURS = "{title}, which you {did_it} {when}"
-_WORDS = {
-    "usual_day": "because you usually {do} it on {weekday}s",
-    "usual_hour": "because you usually {do} it at about this time of day",
-    "rhythm": "because you have {done} it about every {every}, most recently {when}",
-    "had": "because you {did_it_} {when}",
-    "had_often": "because you have {done} it {how_often}, most recently {when}",
-    "looked_at": "because you {did_it_} {when}",
-    "with": "because it is often {done} with " + _YOURS,
-    "after": "because people often go on to it after " + _YOURS,
-    "also": "because it is {done} by people who {goal} {title}, as you did {when}",
-    "like": "because it is in {tag}, like " + _YOURS,
-    "item": "because you {did_title} {when}",
-    "tag": "because of the tag {tag}, {when}",
-    "with_item": "because it is often {done} with {title}",
-    "after_item": "because people often go on to it after {title}",
-    "also_item": "because it is {done} by people who {goal} {title}",
-    "like_item": "because it is in {tag}, like {title}",
-    "near_item": "because it is similar to {title}",
-    "new_in": "because it is new in {tag}",
-    "new": "because it is new",
-    "bestseller": "because it {is} {best} {period}",
-    "chosen": "because {people:,} people {goal} it{in_period}",
-    "catalogue": "something else from the catalogue",
-}
+_OWN, _CITED = "time did", "item title time did"
+# By kind, and after a slash its variant: the words, and the names of the facts.
+_FORMS = {
+    "usual_day": ("because you usually {do} it on {weekday}s", f"times weekday {_OWN}"),
+    "usual_hour": ("because you usually {do} it at about this time of day", f"times {_OWN}"),
+    "rhythm": ("because you have {done} it about every {every}, most recently {when}", f"times gap_days {_OWN}"),
+    "had": ("because you {did_it_} {when}", f"times {_OWN}"),
+    "had/often": ("because you have {done} it {how_often}, most recently {when}", f"times {_OWN}"),
+    "looked_at": ("because you {did_it_} {when}", _OWN),
+    "with": ("because it is often {done} with " + _YOURS, _CITED),
+    "after": ("because people often go on to it after " + _YOURS, _CITED),
+    "also": ("because it is {done} by people who {goal} {title}, as you did {when}", _CITED),
+    "like": ("because it is in {tag}, like " + _YOURS, f"item title tag {_OWN}"),
+    "item": ("because you {did_title} {when}", _CITED),
+    "tag": ("because of the tag {tag}, {when}", "tag time"),
+    "with_item": ("because it is often {done} with {title}", "item title"),
+    "after_item": ("because people often go on to it after {title}", "item title"),
+    "also_item": ("because it is {done} by people who {goal} {title}", "item title"),
+    "like_item": ("because it is in {tag}, like {title}", "item title tag"),
+    "near_item": ("because it is similar to {title}", "item title"),
+    "new_in": ("because it is new in {tag}", "tag"),
+    "new": ("because it is new", ""),
+    "bestseller": ("because it {is} {best} {period}", "days rank people"),
+    "chosen": ("because {people:,} people {goal} it", "people"),
+    "chosen/lately": ("because {people:,} people {goal} it {period}", "days people"),
+    "catalogue": ("something else from the catalogue", ""),
+}  # fmt: skip
+# JSON has no bare line break inside a value, so one call can write a whole column.
+_as_json_lines = json.JSONEncoder(ensure_ascii=False, default=id_text, separators=("\n", "")).encode
 
 
 class Reason(NamedTuple):
-    kind: str
-    facts: dict[str, Any]
+    """One reason. Many are an array of objects, whose last axis has these three fields."""
+
     text: str
+    kind: str
+    facts: str = "{}"
+    """As JSON."""
+
+    def as_record(self) -> dict[str, Any]:
+        return dict(
+            zip(REASON_COLUMNS, (self.text, self.kind, json.loads(self.facts)), strict=True)
+        )
 
 
-PINNED = Reason("pinned", {}, "because it is featured")
-NO_REASON = Reason("catalogue", {}, _WORDS["catalogue"])
+REASON_COLUMNS = ("because", "reason_kind", "reason_facts")
+PINNED = Reason("because it is featured", "pinned")
+NO_REASON = Reason(_FORMS["catalogue"][0], "catalogue")
 
 
-class When(NamedTuple):
-    """The ``time`` of a person's own event, and the ``moment`` that their list is for."""
-
-    time: int
-    moment: int
-    is_just_now: bool
+def no_reasons(*shape: int) -> Array:
+    """An array of `Reason` to fill in."""
+    return np.empty((*shape, len(Reason._fields)), object)
 
 
 def clock() -> int:
@@ -64,53 +83,74 @@ def clock() -> int:
 
 
 class Wording:
-    """Words a reason from its kind and facts.
+    """Words a log's reasons, many at a time. With no times, none gives a date or a period."""
 
-    ``goal`` says what a goal event is, as "bought {}" does. ``now`` is the log's, or None if it has
-    no times. Then no reason gives a date, a period or a rhythm.
-    """
+    def __init__(self, events: Events) -> None:
+        self._goal, self._is_dated = events.goal_phrase, events.has_times
+        self._is_current = not events.has_times or abs(clock() - events.now) < _STALE
+        self._offset, self._now = events.utc_offset, events.now
 
-    def __init__(self, goal: str, now: int | None) -> None:
-        self._goal, self._now = goal, now
-        self._is_current = now is None or abs(clock() - now) < _STALE
+    def __call__(self, forms: Array, **facts: Array) -> Array:
+        """Word a reason for each name in ``forms``, from those of the ``facts`` that it needs.
 
-    def __call__(self, kind: str, when: When | None = None, deed: str = "", **facts: Any) -> Reason:
-        """Word one reason. ``when`` and ``deed`` are of the person's own event, if it rests on one."""
-        if self._now is None:
-            kind, when = "had" if kind == "rhythm" else kind, None
-            facts = {name: fact for name, fact in facts.items() if not name.endswith("days")}
-        is_often = kind == "had" and facts["times"] > 1
-        form, did = _form(kind, self._goal, deed, is_often, self._now is not None)
-        if kind == "usual_day" and when is not None:
-            facts["weekday"] = _WEEKDAYS[to_datetime(when.moment).weekday()]
-        words = facts | {"is": "is" if self._is_current else "was"}
-        if when is not None:
-            facts["time"] = _instant(when.time)
-            date = _date(when.time // DAY, when.moment // DAY)
-            words["when"] = "just now" if when.is_just_now else f"on {date}"
-        if did:
-            facts["did"] = did
-        if "days" in facts:
-            words["period"] = self._period(facts["days"])
-        if kind == "chosen":
-            words["in_period"] = f" {words['period']}" if "days" in facts else ""
-        elif kind == "rhythm":
-            words["every"] = _every(facts["gap_days"])
-        elif kind == "had":
-            words["how_often"] = "twice" if facts["times"] == 2 else f"{facts['times']} times"
-        return Reason(kind, facts, form.format_map(words))
+        A reason that rests on the person's own event needs its ``deed``, as in "bought {}", its
+        ``time``, whether that ``is_just_now``, and the ``moment`` that the list is for.
+        """
+        deeds = facts["deed"].tolist() if "deed" in facts else [""] * len(forms)
+        groups, found = defaultdict[tuple[str, str], list[int]](list), no_reasons(len(forms))
+        for row, key in enumerate(zip(forms.tolist(), deeds, strict=True)):
+            groups[key].append(row)
+        for (name, deed), members in groups.items():
+            form, rows = (
+                _form(name, self._goal, deed, self._is_dated, self._is_current),
+                np.array(members),
+            )
+            cells = {name: self._cells(name, facts, rows) for name in {*form.words, *form.facts}}
+            as_json = [_as_json_lines(cells[name])[1:-1].split("\n") for name in form.facts]
+            found[rows, 0] = _filled(form.text, [cells[name] for name in form.words])
+            found[rows, 1] = form.kind
+            found[rows, 2] = _filled(form.json, as_json)
+        return found
+
+    def _cells(self, name: str, facts: dict[str, Array], rows: Array) -> list[Any]:
+        """Some rows of a fact, or of words that follow from facts."""
+
+        def each(write: Callable[..., str], *names: str) -> list[str]:
+            return list(map(write, *(self._cells(one, facts, rows) for one in names)))
+
+        match name:
+            case "time":
+                return np.datetime_as_string(facts[name][rows].view("M8[us]"), "s", "UTC").tolist()
+            case "day" | "today":
+                instants = facts["time" if name == "day" else "moment"][rows]
+                return ((instants + self._offset) // DAY).tolist()
+            case "when":
+                return each(_when, "day", "today", "is_just_now")
+            case "weekday":
+                return each(lambda day: _WEEKDAYS[(day + 3) % 7], "today")
+            case "every":
+                return each(_every, "gap_days")
+            case "how_often":
+                return each(lambda times: "twice" if times == 2 else f"{times} times", "times")
+            case "period":
+                return each(self._period, "days")
+        return facts[name][rows].tolist()
 
     def _period(self, days: int) -> str:
         """Words for the last ``days`` of the log."""
-        if self._is_current or self._now is None:
+        if self._is_current:
             return PERIODS[days]
-        today = self._now // DAY
+        today = (self._now + self._offset) // DAY
         return f"in the {PERIODS[days].removeprefix('this ')} to {_date(today, today)}"
 
 
+def _filled(template: str, columns: list[list[Any]]) -> list[str] | str:
+    return list(map(template.format, *columns)) if columns else template.format()
+
+
 @lru_cache(4096)
-def _instant(time: int) -> str:
-    return format_instant(time).replace(" ", "T") + "Z"
+def _when(day: int, today: int, is_just_now: bool) -> str:
+    return "just now" if is_just_now else f"on {_date(day, today)}"
 
 
 @lru_cache(4096)
@@ -126,18 +166,29 @@ def _date(day: int, today: int) -> str:
     return f"{date.day} {_MONTHS[date.month - 1]}" + f" {date.year}" * (date.year != year)
 
 
+class _Form(NamedTuple):
+    """Templates for a reason's ``text`` and ``json``, and the names that fill each one's blanks."""
+
+    kind: str
+    text: str
+    words: list[str]
+    json: str
+    facts: list[str]
+
+
 @cache
-def _form(kind: str, goal: str, deed: str, is_often: bool, is_dated: bool) -> tuple[str, str]:
-    """The words with only the facts left to fill in, and what the person did."""
+def _form(name: str, goal: str, deed: str, is_dated: bool, is_current: bool) -> _Form:
+    """Fill in what is the same for all reasons of one form and deed."""
     verb, did = goal.format("").strip(), " ".join(deed.format("").split())
-    form = _WORDS["had_often" if is_often else kind]
-    if kind == "item" and deed == "chose {}":
-        form = "because of {title}, {when}"
-    elif kind == "also" and did != verb:
-        form = "because it is {done} by people who {goal} " + _YOURS
+    text, names = _FORMS[name]
+    if name == "item" and deed == "chose {}":
+        text = "because of {title}, {when}"
+    elif name == "also" and did != verb:
+        text = "because it is {done} by people who {goal} " + _YOURS
     if not is_dated:
-        form = re.sub(r"(,| |, |, most recently )\{(when|period)\}", "", form)
+        text = re.sub(r"(,| |, |, most recently )\{(when|period)\}", "", text)
     verbs = {
+        "is": "is" if is_current else "was",
         "goal": verb,
         "do": _PRESENT.get(verb, "choose"),
         "done": "chosen" if verb == "chose" else verb,
@@ -146,9 +197,17 @@ def _form(kind: str, goal: str, deed: str, is_often: bool, is_dated: bool) -> tu
         "did_it_": deed.format("it"),
         "did_title": deed.format("{title}"),
     }
-    for name, words in verbs.items():
-        form = form.replace(f"{{{name}}}", words)
-    return form, did
+    for blank, words in verbs.items():
+        text = text.replace(f"{{{blank}}}", words)
+    facts = [one for one in names.split() if is_dated or one not in ("time", "days")]
+    members = ", ".join(f'"{one}": ' + (json.dumps(did) if one == "did" else "{}") for one in facts)
+    return _Form(
+        name.partition("/")[0],
+        re.sub(r"\{\w+", "{", text),
+        re.findall(r"\{(\w+)", text),
+        "{{" + members + "}}",
+        [one for one in facts if one != "did"],
+    )
 
 
 def _every(days: float) -> str:

@@ -21,7 +21,7 @@ from tidewalk.models.related.audience import audience
 from tidewalk.ranking.answer import Answer, answer, slot_columns
 from tidewalk.ranking.eligibility import Eligibility, chosen_users
 from tidewalk.ranking.explain.explanation import shares_and_parts
-from tidewalk.ranking.explain.wording import NO_REASON, PINNED, clock
+from tidewalk.ranking.explain.wording import NO_REASON, PINNED, Reason, clock
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
 from tidewalk.ranking.profiles import personal_names
@@ -251,12 +251,7 @@ class ServingView:
             told = self._fitted.neighbours.reasons(kind, people, sources, listed[slots])
             reasons |= zip(np.flatnonzero(slots).tolist(), told, strict=True)
         for at, row in enumerate(rows):
-            reason = reasons.get(at, NO_REASON)
-            row |= {
-                "because": reason.text,
-                "reason_kind": reason.kind,
-                "reason_facts": reason.facts,
-            }
+            row |= Reason(*reasons.get(at, NO_REASON)).as_record()
         return rows
 
     def _lists(self, scorer: Scorer, people: People, options: Options) -> list[Rows]:
