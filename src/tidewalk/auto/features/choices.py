@@ -67,6 +67,12 @@ class Places(NamedTuple):
             starts, item, age, Ragged(starts, item).keys, Ragged.from_keys(item[keys], keys, items)
         )
 
+    def where(self, is_kept: Array, kept: Trails) -> "Places":
+        """The places of the ``kept`` choices, which need no sorting again."""
+        starts, old = self.of_item.where(is_kept[self.of_item.values])
+        of_item = Ragged(starts, (is_kept.cumsum(dtype=np.int32) - 1)[old])
+        return Places(kept.starts, kept.item, kept.age, self.person[is_kept], of_item)
+
 
 class Outline(NamedTuple):
     """What all the parts of a log must agree on, to give their choices the same ages and marks.
@@ -158,7 +164,7 @@ class Choices:
 
     def forget_views(self) -> None:
         """Free the views that only building an index needs. Each is made again if it is asked for."""
-        for name in "firsts", "counted", "counted_days", "places", "opens_visit", "visit":
+        for name in "firsts", "_counted", "counted_days", "opens_visit", "visit":
             vars(self).pop(name, None)
 
     def days_ago(self, age: Array | float) -> Any:
@@ -192,21 +198,26 @@ class Choices:
         """Each person's first choice of each item."""
         return Places.of(_kept(self.trails, (self.trails.mark & FIRST) > 0), len(self.events.items))
 
-    @cached_property
+    @property
     def counted(self) -> Trails:
         """The choices that count for co-occurrence: all but those that would let a few outweigh the rest."""
+        return self._counted[0]
+
+    @property
+    def places(self) -> Places:
+        """The `counted` choices, indexed by item. `opens_visit` and `visit` are of the same choices."""
+        return self._counted[1]
+
+    @cached_property
+    def _counted(self) -> tuple[Trails, Places]:
+        every = Places.of(self.trails, len(self.events.items))
         if not few(self.events.people):
-            return self.trails
-        is_counted = _is_in_proportion(Places.of(self.trails, len(self.events.items)))
+            return self.trails, every
+        is_counted = _is_in_proportion(every)
         counted = _kept(self.trails, is_counted)
         visit = ((self.trails.mark & OPENS_VISIT) > 0).cumsum(dtype=np.int32)[is_counted]
         counted.mark[np.diff(visit, prepend=0) > 0] |= OPENS_VISIT
-        return counted
-
-    @cached_property
-    def places(self) -> Places:
-        """The `counted` choices, indexed by item. `opens_visit` and `visit` are of the same choices."""
-        return Places.of(self.counted, len(self.events.items))
+        return counted, every.where(is_counted, counted)
 
     @cached_property
     def opens_visit(self) -> Array:
