@@ -209,7 +209,7 @@ class Preferences(NamedTuple):
 
 def _sources(events: Events, who: People) -> tuple[Sources, Array]:
     """The people's items, and when each was last chosen."""
-    rows = who.histories(events, tags=False).with_tags_as_items(events).usable(tags=False)
+    rows = who.choices(events).with_tags_as_items(events).usable(tags=False)
     query, item, row, _ = distinct_pairs(rows.query, rows.item)
     thing = item
     if rows.for_tag is not None:

@@ -187,6 +187,12 @@ class People:
         own, *newer = (with_visits(events, self.logged, p) if visits else p for p in parts if p)
         return own.plus(newer[0], events.median_strength) if newer else own
 
+    def choices(self, events: Events) -> Histories:
+        """`histories` without items' tags, kept for the next caller."""
+        if events not in self.memo:
+            self.memo[events] = self.histories(events, tags=False)
+        return self.memo[events]
+
     def seen(self, events: Events) -> Ragged:
         """The items that each has had, perhaps more than once."""
         own = events.seen.take(self.logged)

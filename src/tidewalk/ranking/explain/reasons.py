@@ -175,7 +175,7 @@ class Reasons:
 
     @cached_property
     def _history(self) -> Histories:
-        return self._who.histories(self._events, tags=False).usable(tags=False)
+        return self._who.choices(self._events).usable(tags=False)
 
     @cached_property
     def _met(self) -> tuple[Array, Array, Array]:

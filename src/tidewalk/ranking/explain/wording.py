@@ -4,8 +4,8 @@ import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,45 +96,38 @@ class Wording:
         A reason that rests on the person's own event needs its ``deed``, as in "bought {}", its
         ``time``, whether that ``is_just_now``, and the ``moment`` that the list is for.
         """
-        deeds = facts["deed"].tolist() if "deed" in facts else [""] * len(forms)
-        groups, found = defaultdict[tuple[str, str], list[int]](list), no_reasons(len(forms))
+        deeds = facts.pop("deed").tolist() if "deed" in facts else [""] * len(forms)
+        groups = defaultdict[tuple[str, str], list[int]](list)
         for row, key in enumerate(zip(forms.tolist(), deeds, strict=True)):
             groups[key].append(row)
-        for (name, deed), members in groups.items():
-            form, rows = (
-                _form(name, self._goal, deed, self._is_dated, self._is_current),
-                np.array(members),
-            )
-            cells = {name: self._cells(name, facts, rows) for name in {*form.words, *form.facts}}
-            as_json = [_as_json_lines(cells[name])[1:-1].split("\n") for name in form.facts]
-            found[rows, 0] = _filled(form.text, [cells[name] for name in form.words])
-            found[rows, 1] = form.kind
-            found[rows, 2] = _filled(form.json, as_json)
+        if "time" in facts:
+            facts["day"] = (facts["time"] + self._offset) // DAY
+            facts["today"] = (facts.pop("moment") + self._offset) // DAY
+            facts["time"] = np.datetime_as_string(facts["time"].view("M8[us]"), "s", "UTC")
+        order = np.fromiter(chain(*groups.values()), np.int64, len(forms))
+        columns = {name: fact[order].tolist() for name, fact in facts.items()}
+        texts, kinds, jsons = list[str](), list[str](), list[str]()
+        for (name, deed), rows in groups.items():
+            form = _form(name, self._goal, deed, self._is_dated, self._is_current)
+            own = slice(len(texts), len(texts) + len(rows))
+            words = [self._cells(one, columns, own) for one in form.words]
+            values = [
+                _as_json_lines(self._cells(one, columns, own))[1:-1].split("\n")
+                for one in form.facts
+            ]
+            texts += map(form.text.format, *words or [rows])
+            jsons += map(form.json.format, *values or [rows])
+            kinds += [form.kind] * len(rows)
+        found = no_reasons(len(forms))
+        found.T[:, order] = texts, kinds, jsons
         return found
 
-    def _cells(self, name: str, facts: dict[str, Array], rows: Array) -> list[Any]:
+    def _cells(self, name: str, columns: dict[str, list[Any]], rows: slice) -> list[Any]:
         """Some rows of a fact, or of words that follow from facts."""
-
-        def each(write: Callable[..., str], *names: str) -> list[str]:
-            return list(map(write, *(self._cells(one, facts, rows) for one in names)))
-
-        match name:
-            case "time":
-                return np.datetime_as_string(facts[name][rows].view("M8[us]"), "s", "UTC").tolist()
-            case "day" | "today":
-                instants = facts["time" if name == "day" else "moment"][rows]
-                return ((instants + self._offset) // DAY).tolist()
-            case "when":
-                return each(_when, "day", "today", "is_just_now")
-            case "weekday":
-                return each(lambda day: _WEEKDAYS[(day + 3) % 7], "today")
-            case "every":
-                return each(_every, "gap_days")
-            case "how_often":
-                return each(lambda times: "twice" if times == 2 else f"{times} times", "times")
-            case "period":
-                return each(self._period, "days")
-        return facts[name][rows].tolist()
+        if name in columns:
+            return columns[name][rows]
+        write, *facts = (self._period, "days") if name == "period" else _WRITTEN[name]
+        return list(map(write, *[columns[fact][rows] for fact in facts]))
 
     def _period(self, days: int) -> str:
         """Words for the last ``days`` of the log."""
@@ -142,10 +135,6 @@ class Wording:
             return PERIODS[days]
         today = (self._now + self._offset) // DAY
         return f"in the {PERIODS[days].removeprefix('this ')} to {_date(today, today)}"
-
-
-def _filled(template: str, columns: list[list[Any]]) -> list[str] | str:
-    return list(map(template.format, *columns)) if columns else template.format()
 
 
 @lru_cache(4096)
@@ -224,3 +213,12 @@ def _every(days: float) -> str:
     )
     count = round(days / size)
     return unit if count == 1 else f"{count} {unit}s"
+
+
+# The blanks that are no facts: what writes each, and from which.
+_WRITTEN: dict[str, Any] = {
+    "when": (_when, "day", "today", "is_just_now"),
+    "weekday": (lambda day: _WEEKDAYS[(day + 3) % 7], "today"),
+    "every": (_every, "gap_days"),
+    "how_often": (lambda times: "twice" if times == 2 else f"{times} times", "times"),
+}

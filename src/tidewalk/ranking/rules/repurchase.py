@@ -56,7 +56,7 @@ class Repurchases:
             return Purchases(
                 Ragged(starts, self._log.items.values[rows]), self._log.facts.take(rows, 0)
             )
-        events, own = self._events, people.histories(self._events, tags=False)
+        events, own = self._events, people.choices(self._events)
         had, gap = own.has_had, events.session_gap
         return Purchases.of(
             own.query[had], own.item[had], events.now - own.time[had], people.size, gap
