@@ -174,7 +174,7 @@ class Coded:
         rank = as_text(labels).rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
         first = np.zeros(rank.max(initial=-1) + 2, np.int64)
         first[rank] = np.arange(len(rank))
-        return cls(recode(codes, rank), Ids(labels.gather(first[:-1]).alias("")))
+        return cls(recode(codes, rank), Ids(labels[first[:-1]].alias("")))
 
     @property
     def counts(self) -> Array:
@@ -239,9 +239,15 @@ def recode(codes: Array, new_code: Array) -> Array:
     return np.append(new_code, -1).astype(np.int32)[codes]
 
 
+def trimmed(text: pl.Series) -> pl.Series:
+    """Text without spaces around it, and null where nothing is left."""
+    text = text.str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
+
+
 def _tidy(values: pl.Series) -> pl.Series:
     if values.dtype == pl.String:
-        return values.str.strip_chars().replace("", None)
+        return trimmed(values)
     if not values.dtype.is_float():
         return values
     values = values.fill_nan(None)

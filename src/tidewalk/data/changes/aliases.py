@@ -30,6 +30,8 @@ class Aliases:
 
     def among(self, columns: dict[str, Coded]) -> "Aliases":
         """Keep only the aliases of these columns' ids, so that an erased user leaves no trace."""
+        if not self:
+            return self
         parts = [(self.of(role), columns[role].ids) for role in ("user", "item")]
         return Aliases(pl.concat(own.filter(ids.codes(own["id"]) >= 0) for own, ids in parts))
 

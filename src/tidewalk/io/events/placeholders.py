@@ -44,13 +44,8 @@ def _found(ids: Ids, words: Sequence[str] | pl.Series, whole: bool = True) -> Ar
         return np.zeros(0, np.int64)
     words = pl.Series(words)
     places = np.minimum(ids.text.search_sorted(words).to_numpy().astype(np.int64), len(ids) - 1)
-    near = ids.text.gather(places)
-    fits = (
-        near == words
-        if whole
-        else pl.select(pl.lit(near).str.starts_with(pl.lit(words))).to_series()
-    )
-    return places[fits.to_numpy()]
+    fits = map(str.__eq__ if whole else str.startswith, ids.text[places].to_list(), words.to_list())
+    return places[list(fits)]
 
 
 def without(column: Coded, codes: Sequence[int] | Array) -> Coded:
@@ -86,7 +81,7 @@ def without_placeholders(
             if not is_settled and _means_none(column, code, role, earlier, has_guests, other_names):
                 words.append(word)
     codes = _found(column.ids, list(dict.fromkeys(words)))
-    inferred.add(f"no {role}", column.ids.text.gather(codes))
+    inferred.add(f"no {role}", column.ids.text[codes])
     return without(column, codes)
 
 

@@ -94,7 +94,8 @@ class Rows:
 
     def words(self, role: str) -> Coded:
         """A role's cells coded as text, whatever their type."""
-        coded = self.coded(role)
+        if (coded := self.coded(role)).ids.values.dtype == pl.String:
+            return coded
         return Coded.from_labels(coded.codes, as_text(coded.ids.values))
 
     def place(self, row: int) -> str:

@@ -38,7 +38,9 @@ def read_delimited(
     if "\n" not in head and "\r" in head:  # Excel's "CSV (Macintosh)"
         data, head = data[:].replace(b"\r", b"\n"), head.replace("\r", "\n")
     quotes = not options.get("no_quotes")
-    samples = {sep: _sample(head, sep, quotes, name) for sep in _candidates(options, roles)}
+    separators = _candidates(options, roles)
+    absent = [sep for sep in separators if sep not in head]  # which all split alike
+    samples = {sep: _sample(head, sep, quotes, name) for sep in separators if sep not in absent[1:]}
     sep = max(samples, key=lambda sep: fit([row for _, row in samples[sep]], roles))
     lines, rows = zip(*samples[sep], strict=True) if samples[sep] else ((), ())
     names, first_row = find_header(rows, roles, name)

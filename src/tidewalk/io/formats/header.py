@@ -1,6 +1,7 @@
 """Find the header among the first rows of a text file or a sheet."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from tidewalk.errors import DataError, LimitError, quoted
@@ -68,8 +69,8 @@ def names_for(given: Sequence[str], width: int, own: Sequence[str] = ()) -> list
 
 
 def _commonest_width(rows: Rows) -> int:
-    widths = [len(row) for row in rows if used_width(row)]
-    return max(widths, key=lambda width: (widths.count(width), width), default=0)
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
 def _has_values(cells: Sequence[str]) -> bool:

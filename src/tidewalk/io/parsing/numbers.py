@@ -68,14 +68,16 @@ def lenient_numbers(column: pl.Series, decimal: str | None) -> pl.Series:
     return readings[0].fill_null(readings[-1])
 
 
+BLANKS = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
+
+
 def is_blank(column: pl.Series) -> pl.Series:
     """Cells that are empty, or hold one of the usual words for that."""
     if column.dtype.is_float():
         return column.fill_nan(None).is_null()
     if column.dtype != pl.String:
         return column.is_null()
-    blanks = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
-    return column.str.strip_chars().str.to_lowercase().is_in(blanks).fill_null(True)
+    return column.str.strip_chars().str.to_lowercase().is_in(BLANKS).fill_null(True)
 
 
 def _digits(cells: pl.Series, mark: str) -> pl.Series:

@@ -134,7 +134,7 @@ class ColumnChooser:
         return groups
 
     def _is_flat(self, name: str) -> bool:
-        return not self.table.frame.schema[name].is_nested()
+        return name in self.sample.names
 
     def _fits(self, role: str, name: str, every: list[str], found: Mapping[str, str]) -> bool:
         if not self._is_flat(name):
@@ -288,7 +288,7 @@ class ColumnChooser:
             )
         if is_called(name, finer) and not self.sample.determines(name, other, 0.95):
             return self.sample.determines(other, name, 0.95, ENOUGH)
-        is_apart = len(self.sample) >= 2 * ENOUGH and self.sample.pairs(name, other).is_empty()
+        is_apart = len(self.sample) >= 2 * ENOUGH and not self.sample.pairs(name, other).size
         return is_apart or self.sample.determines(
             other, name, 0.8, min(ENOUGH, 1 + len(self.sample) // 20)
         )

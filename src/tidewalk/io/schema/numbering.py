@@ -54,7 +54,7 @@ def numbers_rows(sample: Sample, name: str, other: str) -> bool:
     """Whether each row has its own value, while those of ``other`` recur."""
     own, theirs = sample.distinct(name, other)
     return (
-        own == len(sample.pairs(name, other))
+        own == sample.pairs(name, other).shape[1]
         and own >= max(2 * ENOUGH, 1.4 * theirs)
         and theirs > 2
     )

@@ -13,7 +13,7 @@ from tidewalk.data.kinds import Role
 from tidewalk.errors import quoted
 from tidewalk.io.events.placeholders import placeholders_in
 from tidewalk.io.formats.table import Table
-from tidewalk.io.parsing.numbers import is_blank
+from tidewalk.io.parsing.numbers import BLANKS
 from tidewalk.io.schema.flags import flag_of
 from tidewalk.io.schema.time_columns import time_parts
 from tidewalk.io.schema.vocabulary import KIND_NAMES, STATUS_NAMES, is_called, plain
@@ -82,8 +82,8 @@ def _is_empty(cells: pl.Series) -> pl.Series:
     """Mark empty cells, in any of the spellings that the first rows use."""
     if cells.dtype != pl.String:
         return cells.is_null()
-    sample = cells.head(1000).drop_nulls().unique()
-    blanks = (cells == blank for blank in {"", *sample.filter(is_blank(sample))})
+    sample = {"", *cells.head(1000).drop_nulls().to_list()}
+    blanks = (cells == cell for cell in sample if cell.strip().lower() in BLANKS)
     return reduce(or_, blanks).fill_null(True)
 
 

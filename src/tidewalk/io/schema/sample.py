@@ -1,10 +1,14 @@
 """Measure how a table's columns depend on each other, from its first rows."""
 
+import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import as_text
+from tidewalk.data.factorize import factorize
+from tidewalk.data.grouping import largest_by
+from tidewalk.data.ids import as_text, trimmed
 from tidewalk.io.events.placeholders import PLACEHOLDERS
 from tidewalk.io.formats.table import Table
+from tidewalk.runtime.jit import Array
 
 ENOUGH = 5  # repeats or orders, for a pattern to be more than chance
 _ROWS = 5000  # in one piece, so that orders are whole
@@ -17,6 +21,8 @@ class Sample:
         self.source, self._frame = table.name, table.frame.head(_ROWS)
         self.names = [name for name, dtype in table.frame.schema.items() if not dtype.is_nested()]
         self._cells: dict[str, pl.Series] = {}
+        self._written: dict[str, pl.Series] = {}
+        self._codes: dict[str, Array] = {}
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -31,20 +37,28 @@ class Sample:
 
     def written(self, name: str) -> pl.Series:
         """A column's trimmed text, placeholders included."""
-        return _text(self._frame[name]).str.strip_chars().replace("", None)
+        if name not in self._written:
+            self._written[name] = trimmed(_text(self._frame[name]))
+        return self._written[name]
 
     def filled(self, name: str) -> int:
         return self[name].count()
 
-    def pairs(self, one: str, other: str) -> pl.DataFrame:
-        """The rows that have both, as the columns ``one`` and ``other``."""
-        return pl.DataFrame({"one": self[one], "other": self[other]}).drop_nulls()
+    def pairs(self, one: str, other: str) -> Array:
+        """Two rows of codes: those of ``one`` and ``other``, in the rows that have both."""
+        for name in {one, other} - self._codes.keys():
+            codes, values = factorize(self[name])
+            self._codes[name] = np.where(values.is_null().to_numpy()[codes], -1, codes)
+        both = np.array([self._codes[one], self._codes[other]])
+        return both[:, both.min(axis=0) >= 0]
 
     def agreement(self, one: str, other: str) -> tuple[int, int]:
         """How often a value of ``one`` recurs with its usual ``other``, and how often at all."""
-        counts = self.pairs(one, other).group_by("one", "other").len()
-        usual = counts.group_by("one").agg(pl.col("len").max())["len"]
-        return int(usual.sum()) - len(usual), int(counts["len"].sum()) - len(usual)
+        ones, others = self.pairs(one, other)
+        pairs, counts = np.unique(ones * _ROWS + others, return_counts=True)
+        usual = largest_by(pairs // _ROWS, counts.astype(float), _ROWS)
+        values = int(np.count_nonzero(usual))
+        return int(usual.sum()) - values, len(ones) - values
 
     def determines(self, one: str, other: str, share: float = 0.9, repeats: int = 0) -> bool:
         """Whether ``one`` predicts ``other``, on the evidence of at least ``repeats`` repeated values."""
@@ -53,8 +67,8 @@ class Sample:
 
     def distinct(self, one: str, other: str) -> tuple[int, int]:
         """How many values each has, in the rows that have both."""
-        both = self.pairs(one, other)
-        return both["one"].n_unique(), both["other"].n_unique()
+        ones, others = (int(np.count_nonzero(np.bincount(c))) for c in self.pairs(one, other))
+        return ones, others
 
 
 def _text(cells: pl.Series) -> pl.Series:
