@@ -5,6 +5,7 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
+import pytest
 
 import tidewalk as tw
 
@@ -67,3 +68,66 @@ def test_they_stay_out_under_their_e_mail(tmp_path):
         assert updated.events.users.text.to_list() == ["8"]
         updated.save(tmp_path / "m")
         assert "@" not in text_of(tmp_path / "m")
+
+
+ORDERS = table(
+    *[(f"u{k % 7}", f"i{k % 11}", f"o{k}", "paid", 60 - k) for k in range(50)],
+    columns=("user", "item", "order_id", "status"),
+)
+
+
+def orders_of(fitted):
+    return set(fitted.events.to_frame()["basket"])
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        ORDERS,
+        ORDERS[19:22],
+        ORDERS.with_columns(status=pl.lit("shipped")),
+        ORDERS[19:22].with_columns(pl.col("time") + timedelta(45), status=pl.lit("shipped")),
+    ],
+)
+def test_a_removed_event_stays_out(tmp_path, caplog, batch):
+    caplog.set_level("INFO", "tidewalk")
+    tw.Popular().fit(ORDERS).remove(events=ORDERS[20]).save(tmp_path / "m")
+    assert "o20" not in text_of(tmp_path / "m")
+    fitted = tw.load(tmp_path / "m")
+    for force in False, True:
+        updated = fitted.update(batch, force=force).update(batch)
+        assert orders_of(updated) == set(ORDERS["order_id"]) - {"o20"}
+    assert "Events that were removed are skipped: 1." in caplog.text
+    assert "i9" in fitted.recommend("u6", n=20, newer=batch)["item"]
+
+
+def test_removed_events_alone_are_put_back_for_good():
+    fitted = tw.Popular().fit(ORDERS).remove(events=ORDERS[20:22]).update(ORDERS[20])
+    for one in fitted, fitted.update(ORDERS.with_columns(status=pl.lit("shipped"))):
+        assert orders_of(one) == set(ORDERS["order_id"]) - {"o21"}
+
+
+def test_a_removal_covers_no_other_event():
+    columns = "user", "session", "item", "event"
+    view, anonymous = ("ann", "1", "tea", "view", 3), (None, "2", "pot", "view", 3)
+    others = [
+        ("ann", "1", "tea", "purchase", 3),
+        ("bob", "1", "tea", "view", 3),
+        ("ann", "1", "tea", "view", 2),
+        ("cat", "2", "jam", "view", 3),
+    ]
+    fitted = tw.Popular().fit(table(view, anonymous, others[0], columns=columns))
+    fitted = fitted.remove(events=table(view, anonymous, columns=columns))
+    rows = fitted.update(table(view, anonymous, *others, columns=columns)).events.to_frame()
+    assert sorted(rows.select("user", "session", "item", "kind").rows()) == sorted(
+        row[:4] for row in others
+    )
+
+
+def test_a_guests_removed_event_stays_out_once_they_have_an_id():
+    columns = "customer_id", "email", "item"
+    bob, guest = ("8", "bob@x.org", "pot", 4), (None, "cy@x.org", "jam", 3)
+    fitted = tw.Popular().fit(table(bob, guest, columns=columns))
+    fitted = fitted.remove(events=table(guest, columns=columns))
+    later = table(bob, ("9", *guest[1:]), ("9", "cy@x.org", "tea", 1), columns=columns)
+    assert fitted.update(later).update(later).events.items.text.to_list() == ["pot", "tea"]

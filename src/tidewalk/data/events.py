@@ -61,9 +61,10 @@ class Events:
         session_gap: The longest pause within a visit, in microseconds, where no session says.
         reading: How the log was read.
         erasures: Records of the users who were removed, whose old rows an update leaves out.
+        removed: The hashes of the events that were removed by name, which an update leaves out.
         record: The rows as given, unless they are just these events.
         inactive: Rows that count for nothing, and are kept for later rows to be matched with:
-            cancelled order lines, and posted events that an export has too.
+            cancelled order lines, and posted events that were removed or that an export has too.
         origin: Where the rows were read from, unless they have been changed or saved since.
     """
 
@@ -81,6 +82,7 @@ class Events:
     title_tags: bool = False
     session_gap: int = SESSION_GAP
     erasures: tuple[Erasure, ...] = ()
+    removed: Array | None = None
     reading: Reading = field(default_factory=Reading)
     library: Library = "polars"
     origin: Origin | None = None

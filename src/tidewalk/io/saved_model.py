@@ -96,6 +96,8 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
         tables["users"] = events.user_table
     if events.follows is not None:
         tables["follows"] = events.follows.table
+    if events.removed is not None:
+        tables["removed"] = pl.DataFrame({"hash": events.removed})
     if aliases := events.reading.aliases.among(rows.columns):
         tables["aliases"] = aliases.table
     with output_file(path, Content.MODEL) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -182,6 +184,7 @@ def _events(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Events:
             user_feeds=tuple(Feed(*one) for one in manifest["user_feeds"]),
         ),
         inactive=_record(table, _INACTIVE) if f"{_INACTIVE}events.parquet" in members else None,
+        removed=table("removed")["hash"].to_numpy() if "removed.parquet" in members else None,
         session_gap=int(manifest["session_gap"]),
         erasures=tuple(
             Erasure(key, int(until), frozenset(ahead)) for key, until, ahead in manifest["erasures"]

@@ -137,6 +137,13 @@ def _report(merge: Merge, force: bool, add_only: bool) -> None:
     """Say what a batch does to the log's rows, and refuse a re-export that lacks too many."""
     if erased := merge.erased[merge.batch_rows].sum():
         logger.info("Rows of removed users, from before their removal, are skipped: %d.", erased)
+    if merge.is_restoring:
+        logger.info("The batch has nothing but events that were removed, so they are put back.")
+    elif removed := merge.removed[merge.batch_rows].sum():
+        logger.info(
+            "Events that were removed are skipped: %d. To put some back, update with those alone.",
+            removed,
+        )
     if (outcome := merge.outcome) is None:
         return
     lacking = int(outcome.lacking.sum())

@@ -334,7 +334,7 @@ class Fitted:
         events: Source | None = None,
         unfollow: Source | None = None,
     ) -> "Fitted":
-        """A model without these users, events or follows. Updates leave the users' old rows out."""
+        """A model without these users, events or follows. Updates leave their old rows out."""
         return self._fit(changes.without(self.events, users, events, unfollow))
 
     def relearn(self) -> "Fitted":

@@ -13,6 +13,7 @@ import polars as pl
 
 from tidewalk.data.changes import erased_rows, matching
 from tidewalk.data.changes.erasure import GUEST, NEVER, Erasure, additions, id_hash
+from tidewalk.data.changes.removed_rows import are_removed, removal_hashes
 from tidewalk.data.events import Events
 from tidewalk.data.ids import Coded, Ids, recode
 from tidewalk.data.kinds import Role
@@ -132,6 +133,7 @@ class Merge:
         owner: Each row's user.
         erasures: The log's erasures and the new ones, with those that follow from them.
         erased: Marks the rows that erasures took out, and ``removed`` those taken out by name.
+        is_restoring: Whether the batch has nothing but removed events, and so puts them back.
         outcome: What a batch did.
     """
 
@@ -162,13 +164,14 @@ class Merge:
     @property
     def repeated(self) -> Array:
         """Marks those of the batch's `rows` that bring nothing new."""
-        known = self.erased if self.outcome is None else self.erased | self.outcome.repeated
-        return known[self.batch_rows]
+        known = self.erased | self.removed
+        return (known if self.outcome is None else known | self.outcome.repeated)[self.batch_rows]
 
     def to_log(self) -> Events:
         log, batch, rows = self.log, self.changes.batch, self.rows
         inactive = self._in_time_order(self._kept & ~self._can_count)
         log = replace(log, inactive=rows.take(inactive) if len(inactive) else None)
+        log = replace(log, removed=self._removals)
         if log.sessions_are_users:
             session = rows.column("session")
             guest = np.where(self.owner.codes == rows.columns["user"].codes, -1, session.codes)
@@ -300,8 +303,7 @@ class Merge:
         is_posted = self._kept & self._is_posted
         if self.changes.is_whole_store or self.changes.batch is not None:
             old, new = is_posted & ~self._is_new, is_posted & self._is_new
-            earlier, later = matching.match_stored(self.rows, old, new)
-            self._kept[np.where(self._role[earlier] == Role.IGNORE, later, earlier)] = False
+            self._kept[matching.match_stored(self.rows, old, new)] = False
 
     def _match_posted(self) -> None:
         """Set aside the posted events that an export has too, and give all rows their owners."""
@@ -347,14 +349,47 @@ class Merge:
         self.owner = Coded(owner, user.ids)
 
     def _remove(self) -> None:
-        self.removed = np.zeros(len(self.rows), bool)
+        """Take out the events that are named now, and those named before that have come again."""
+        self._removals, self.is_restoring = self.log.removed, False
+        self.removed = found = self._removed_before()
         if self.changes.removed:
-            found = matching.match_named(self.rows, self._kept, self._is_named, self.owner.codes)
-            self.removed = found & self._can_count
-            found |= (self._partner >= 0) & found[self._partner]
-            # A store still has its posted events, so the log remembers that they were taken out.
-            self._role[found], self._can_count[found] = Role.IGNORE, False
-            self._kept &= ~found | self._is_posted
+            found |= matching.match_named(self.rows, self._kept, self._is_named, self.owner.codes)
+        if not found.any():
+            return
+        sent = np.flatnonzero(self._partner >= 0)
+        found[self._partner[sent[found[sent]]]] = True
+        found[sent] |= found[self._partner[sent]]
+        hashes = removal_hashes(self.rows.take(found), self.owner.take(found))
+        held = hashes[:0] if self._removals is None else self._removals
+        is_given = self._is_new & ~self._is_posted & ~self._is_named
+        self.is_restoring = bool(is_given.any() and found[is_given].all())
+        if self.is_restoring:
+            back = is_given.copy()
+            back[sent] |= is_given[self._partner[sent]]
+            again = removal_hashes(self.rows.take(back), self.owner.take(back))
+            self._removals = np.setdiff1d(held, again)
+            found &= ~back
+        else:
+            self._removals = np.union1d(held, hashes)
+        # A posted event is kept aside, so that the export's row for it is known when it comes.
+        self._can_count &= ~found
+        self._kept &= ~found | self._is_posted
+
+    def _removed_before(self) -> Array:
+        found, batch = np.zeros(len(self.rows), bool), self.changes.batch
+        if self.log.removed is None:
+            return found
+        is_due = self._kept & (self._is_new | self._is_posted)
+        if self.outcome is not None:
+            is_due &= ~self.outcome.repeated
+        found[is_due] = are_removed(
+            self.rows.take(is_due),
+            Coded(self._named, self.owner.ids).take(is_due),
+            self.log.removed,
+            self._aliases,
+            by_order=batch is not None and batch.reading.statuses is not None,
+        )
+        return found
 
     def _erase(self) -> None:
         log, changes, times = self.log, self.changes, self.rows.time

@@ -23,6 +23,12 @@ Key = str | Array
 """A column by name, or a number for each row."""
 
 
+def mixed(hashes: Array, cells: Array) -> Array:
+    """Mix a whole number into each 64-bit hash. Saved models hold the results."""
+    hashes = (hashes ^ cells.astype(np.uint64)) * _ODD + _ODD
+    return hashes ^ hashes >> np.uint64(29)
+
+
 class Matcher:
     """Pairs off rows of one record, one to one. A row that has a partner is in no later pair."""
 
@@ -72,8 +78,7 @@ class Matcher:
                 cells = values[rows]
                 if cells.dtype.kind == "f":  # formats differ in a number's last digits
                     cells = np.nan_to_num(cells.astype(np.float32), nan=-1).view(np.int32)
-                hashes = (hashes ^ cells.astype(np.uint64)) * _ODD + _ODD
-                hashes ^= hashes >> np.uint64(29)
+                hashes = mixed(hashes, cells)
         return hashes
 
     def _values(self, key: Key) -> Array | None:
@@ -88,13 +93,19 @@ class Matcher:
         has_none = self.rows.quantity is not None and self.rows.quantity == 0
         return (self.role == Role.IGNORE) | ((self.role == Role.RETURN) & has_none)
 
-    @cached_property
+    @property
     def group(self) -> Array:
         """A number for each row's `kind_group`. An order line of any status has 0."""
+        return self.groups[0]
+
+    @cached_property
+    def groups(self) -> tuple[Array, list[str]]:
+        """`group`, and the name of each number."""
         words = [*self.rows.column("kind").ids.text, ""]
         numbers = {PURCHASE: 0}
         table = [[numbers.setdefault(kind_group(w, r), len(numbers)) for r in Role] for w in words]
-        return np.where(self.is_undone, 0, np.array(table, np.int32)[self.codes("kind"), self.role])
+        group = np.array(table, np.int32)[self.codes("kind"), self.role]
+        return np.where(self.is_undone, 0, group), list(numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,8 +264,8 @@ def _pair_corrections(
         matcher.pair(old & ~has_order, new & ~has_order & is_past, [*alike, "kind"])
 
 
-def match_stored(rows: Record, old: Array, new: Array) -> tuple[Array, Array]:
-    """Pair the posted events that a saved log has with the store's own copies of them."""
+def match_stored(rows: Record, old: Array, new: Array) -> Array:
+    """Mark the posted events of a saved log that the store has its own copies of."""
     matcher = Matcher(rows)
     keys = ["time", "item", "session", "basket", "quantity"]
     matcher.pair(old, new, [*keys, "user", "kind"])
@@ -262,8 +273,7 @@ def match_stored(rows: Record, old: Array, new: Array) -> tuple[Array, Array]:
     # A guest may have been given an id since.
     is_email = rows.columns["user"].ids.text.str.contains("@", literal=True).to_numpy()
     matcher.pair(old, new & np.append(is_email, False)[matcher.codes("user")], keys)
-    earlier = np.flatnonzero(old & (matcher.partner >= 0))
-    return earlier, matcher.partner[earlier]
+    return old & (matcher.partner >= 0)
 
 
 def match_posted(rows: Record, exported: Array, posted: Array, owner: Array) -> Array:
