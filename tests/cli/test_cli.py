@@ -104,9 +104,9 @@ def test_outputs_never_replace_inputs(cli):
 
 
 def test_a_failure_leaves_the_old_output(cli):
-    Path("out.csv").write_text("old")
+    Path("out.csv").write_text(old := "user,item,rank,score")
     assert cli("recommend", SHOP, "-m", "bip", "--offset", -1, "-o", "out.csv").refuses("offset")
-    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out.csv", "old")]
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out.csv", old)]
 
 
 @pytest.mark.parametrize(

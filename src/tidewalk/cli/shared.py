@@ -76,7 +76,7 @@ def checked(output: Destination | None, columns: Sequence[str] = ()) -> None:
     elif output is not None:
         from tidewalk.io.write.writers import check_output
 
-        check_output(output)
+        check_output(output, columns)
 
 
 def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Destination | None) -> None:
@@ -94,7 +94,9 @@ def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Destination | 
         write_table(batches, output, _inferred.get())
         logger.info(f"Wrote {output}.")
     elif output is not None:
-        writers.write_file(batches, output)
+        writers.write_file(
+            batches, output, tables.columns if isinstance(tables, pl.DataFrame) else ()
+        )
         logger.info(f"Wrote {output}.")
     elif sys.stdout.isatty():
         terminal.show_start(batches)

@@ -72,7 +72,7 @@ for ending in ("xlsx", "parquet", "csv", "jsonl"):
     for rows, batches in ((1, 1), (150, 20), (9000, 1)):
         numbers = pl.int_range(rows * batches, eager=True).hash().to_frame("n")
         try:
-            write_file(numbers.iter_slices(rows), f"out.{ending}")
+            write_file(numbers.iter_slices(rows), f"out.{ending}", ["n"])
         except tw.DataError as error:
             print(error)
 """

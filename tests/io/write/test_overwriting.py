@@ -154,10 +154,33 @@ def test_last_nights_outputs_are_replaced(cli, ending):
         assert run.status == 0, run.err
 
 
+@pytest.mark.parametrize(
+    "text", ["ada", "ada\nben\n", "sku\nP101\n", "user\nada\n", '["ada", "ben"]']
+)
+def test_a_list_of_ids_is_kept(cli, model, text):
+    Path("ids.csv").write_text(text)
+    for command in (
+        ["recommend", "m", "-o"],
+        ["recommend", "m", "--holdout", "9%", "--holdout-lists"],
+    ):
+        assert is_kept(cli, "ids.csv", *command, "ids.csv")
+    with pytest.raises(tw.DataError, match="is not replaced"):
+        tw.write(tw.load("m").recommend(), "ids.csv")
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "json", "xlsx"])
+def test_only_a_control_group_replaces_one(cli, model, ending):
+    name = f"group.{ending}"
+    command = "recommend", "m", "--holdout", "20%", "--holdout-file", name
+    assert cli(*command).status == cli(*command).status == 0
+    tw.write(pl.DataFrame({"user": ["ada"]}), name)
+    assert is_kept(cli, name, "recommend", "m", "-o", name)
+
+
 def test_other_named_files_are_replaced(cli, model):
     for name, text in {
-        "a.csv": "old",
-        "b.csv": "ann\nben\n",
+        "a.csv": "<html></html>",
+        "b.csv": "[]\n",
         "c.csv": "",
     }.items():
         Path(name).write_text(text)
@@ -196,7 +219,7 @@ def test_a_program_may_write_any_table_again(tmp_path, ending):
 
 def test_what_a_config_file_names_for_any_command_is_kept(cli, model):
     for name in "shop.csv", "more.csv", "items.csv":
-        Path(name).write_text("a,b\n")  # so that only its name can save it
+        Path(name).write_text("<a/>")  # so that only its name can save it
     Path("c.toml").write_text(
         "source = 'shop.csv'\nmodel = 'popular'\n"
         "[update]\nsource = ['mo*.csv', 'gone.csv']\n[serve]\nsource = 'm'\nitems = 'items.csv'\n"
@@ -224,7 +247,7 @@ def test_a_log_with_no_usual_names_or_times_is_kept(cli):
 )
 def test_a_default_name_replaces_only_a_control_group(cli, model, output, default):
     command = "recommend", "m", "--holdout", "20%", *output
-    for text in "user,churned\nann,1\n", "notes":
+    for text in "user,churned\nann,1\n", "notes", "user,item,rank,score\n":
         Path(default).write_text(text)
         assert is_kept(cli, default, *command)
     assert cli(*command, "--holdout-file", default).status == cli(*command).status == 0

@@ -23,9 +23,9 @@ class Content(Enum):
     DATABASE = "a database or a store"
     COMPANION = "a part of a database or a store"
     MODEL = "a saved model, which holds its log"
-    TABLE = "a log or some other table"
+    TABLE = "a log, a list or some other table"
     PACKED = "a packed or damaged file, which may hold a log"
-    CONTROL_GROUP = "a control group"
+    CONTROL_GROUP = "a control group or a list of users"
     OTHER = "some other file"
 
 
@@ -66,12 +66,11 @@ def existing_at(path: Path) -> Existing | None:
 
 
 def _is_foreign(rows: Rows) -> bool:
-    """Whether rows are a table, of two columns or more, that holds no results of Tidewalk's.
+    """Whether rows hold anything but results of Tidewalk's.
 
-    Any such table may be a log, since options can say what its columns mean.
+    Any table may be a log, since options can say what its columns mean, and one word a list of ids.
     """
-    cells = sum(len(row) for row in rows if len(row) > 1)
-    return cells > 2 and not are_results(rows[0])  # a line of two words is no table
+    return any(rows) and not are_results(rows[0])
 
 
 def _tables(path: Path, start: bytes) -> list[Rows]:
@@ -84,6 +83,8 @@ def _tables(path: Path, start: bytes) -> list[Rows]:
         return [[]]
     # Dropping these leaves the digits and Latin letters of any encoding, UTF-16 too.
     text = start.replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff").strip()
+    if re.fullmatch(r"\[\s*\]", text):  # results with no rows
+        return [[]]
     if re.match(r'\[?\s*\{\s*"', text):
         try:
             record, _ = json.JSONDecoder().raw_decode(text, text.index("{"))

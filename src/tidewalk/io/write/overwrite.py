@@ -39,7 +39,11 @@ def check_file(
         raise DataError(f"Cannot tell what {path} holds: {error.strerror}.") from error
     if own is not Content.DATABASE and Path(path).name.endswith(STORE_SUFFIX):
         raise DataError(f"Cannot write {path}: that is the name of a store. Choose another name.")
-    if found is None or found.content is own:
+    if (
+        found is None
+        or found.content is own
+        or list(columns) == list(found.columns) == CONTROL_GROUP
+    ):
         return
     if not is_named:
         raise DataError(
@@ -47,7 +51,7 @@ def check_file(
             "is. Name a file for it with `holdout_file=`."
         )
     is_rewrite = _keeps_columns(found.columns, columns) and not are_results(columns)
-    if found.content not in (Content.OTHER, Content.CONTROL_GROUP) and not is_rewrite:
+    if found.content is not Content.OTHER and not is_rewrite:
         earlier = "backup" if own is Content.DATABASE else "output of this kind"
         raise DataError(
             f"{path} is not replaced: it is {found.content.value}, and not an earlier {earlier}. "

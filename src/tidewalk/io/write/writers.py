@@ -15,7 +15,7 @@ from tidewalk.data.database_url import Database
 from tidewalk.data.decimals import as_json_numbers
 from tidewalk.errors import DataError, LimitError, SettingError, quoted
 from tidewalk.io.write.overwrite import check_file, output_file
-from tidewalk.io.write.shapes import is_id
+from tidewalk.io.write.shapes import are_results, is_id
 from tidewalk.runtime.files import PathLike, refuse_url
 from tidewalk.runtime.temporary_files import draft_name
 
@@ -143,10 +143,10 @@ _WRITERS: dict[str, Writer] = {
 }
 
 
-def check_output(path: PathLike) -> None:
+def check_output(path: PathLike, columns: Sequence[str] = ()) -> None:
     """Raise now if a command's results could not be written there."""
     _writer_for(path)
-    check_file(path)
+    check_file(path, columns=columns if are_results(columns) else ())
 
 
 def _writer_for(path: PathLike) -> Writer:
