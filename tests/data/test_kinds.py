@@ -127,7 +127,7 @@ def test_notes_and_describe_give_each_word_its_role():
         ("event_name", ["view_item", "Order Completed", "share"], [False, True, False]),
         ("type", ["clicks", "addToCart", "orders"], [False, False, True]),
         ("action", ["view", "wishlist"], None),
-        ("Financial Status", ["paid", "pending", "partially_refunded"], None),
+        ("Financial Status", ["paid", "authorized", "partially_refunded"], None),
         ("type", ["gift basket", "review", "display"], None),
     ],
 )
@@ -190,7 +190,16 @@ def test_units_outlive_saving_and_updates(tmp_path):
         ([0, 0, 0, 0, 5, 4, 1], [1]),
         ([0, 0, 0, 10, 8, 1], [1]),
         ([5, 1, 1, 2], [1, 1, 2]),
-        ([3, 3, 1], []),
+        ([3, 3, 1], [1]),
+        ([4, 4, 3, 2, 1], [1]),
+        ([7, 6, 5, 3, 2, 1], [2, 1]),
+        (list(range(18, 6, -1)), [8, 7]),
+        ([2, 1, 0, -1, -2], [-1, -2]),
+        ([1, 1, -1], [-1]),
+        ([2, 1, 1], []),
+        ([1, 1, 1, 1, 2, 2, 3, 4], []),  # quantities
+        ([1, 2, 1, 3, 2, 2, 7, 37], []),  # plays
+        ([18, 16, 16, 12, 6], []),  # age limits
         ([4.7, 4.3, 3.9, 1.8], []),
     ],
 )
@@ -198,7 +207,7 @@ def test_low_ratings(ratings, low):
     rated = table(*[f"{k} a i{k} {value}" for k, value in enumerate(ratings)], column="rating")
     kept = {item for _, item in counting(tw.read(rated))}
     assert [value for k, value in enumerate(ratings) if f"i{k}" not in kept] == low
-    for options in {"rating_col": "none"}, {"min_rating": 0}, {"kinds": "low rating=goal"}:
+    for options in {"rating_col": "none"}, {"min_rating": -2}, {"kinds": "low rating=goal"}:
         assert len(tw.read(rated, **options)) == len(ratings)
 
 

@@ -14,6 +14,7 @@ from tidewalk.io.schema.vocabulary import plain
 from tidewalk.runtime.jit import Array
 
 _LOW = 0.4  # of the scale's top
+_TOPS = (5, 10, 20, 100)
 _IN_WORDS = r"(?i)^\s*(\d+(?:[.,]\d)?) ?(?:/ ?\d|(?:out )?of \d|stars?\b)"
 _LOW_RANGE_KEY = "low ratings"
 
@@ -74,26 +75,37 @@ def _is_filtered(options: ReadOptions) -> bool:
 
 
 def _low_range(ratings: pl.Series, name: str, rows: Rows) -> str | None:
-    """The range of low ratings, such as "0.5 to 2", for thumbs or marks out of 5, 10 or 100."""
+    """The range of low ratings, such as "0.5 to 2", if the values are marks on a scale."""
     tally = ratings.alias("rating").value_counts().sort("rating")
     value, count = tally["rating"].to_numpy(), tally["count"].cast(pl.Int64).to_numpy()
-    if value.tolist() in ([-1, 1], [-1, 0, 1]):  # thumbs down and up
-        return "-1 to -1"
-    tops = (5, 10) if plain(name) == "score" else (5, 10, 100)  # a score may be anything
-    top = next((top for top in tops if 0.8 * top < value.max(initial=0) <= top), None)
-    # -1 stands for "not rated". Finer steps than halves are averages, and nobody's own rating.
-    if top is None or value[0] < -1 or count[value % 0.5 != 0].sum() > 0.1 * count.sum():
+    highest = value.max(initial=0)
+    top = next((top for top in _TOPS if 0.8 * top < highest <= top), highest)
+    # Finer steps than halves are averages, and nobody's own rating. A score may be anything.
+    is_average = count[value % 0.5 != 0].sum() > 0.1 * count.sum()
+    if is_average or not 0 < top <= (10 if plain(name) == "score" else _TOPS[-1]):
+        return None
+    if value[0] == -highest:  # thumbs, or marks on either side of a neutral 0
+        return f"{value[0]:g} to -0.5"
+    if value[0] < -1 or _LOW * top < 1:  # -1 stands for "not rated"
         return None
     # Few people give a real 0, so one that is commoner than the next marks means "not rated".
     next_marks = count[(value > 0) & (value <= top / 10)].sum()
     least = 0 if top > 5 and 0 < count[value == 0].sum() < next_marks else 0.5
-    low, high = count[(value >= least) & (value <= _LOW * top)], count[value > _LOW * top]
-    # Of counts and weights, each value is rarer than the one below it.
-    may_be_counts = plain(name) == "score" or name == rows.columns[0].get("strength")
-    if may_be_counts and low.sum() >= high.sum() and (np.diff(count[value >= least]) <= 0).all():
+    value, count = value[value >= least], count[value >= least]
+    if top in (5, 10, 100):
+        # Of counts and weights, each value is rarer than the one below it.
+        may_be_counts = plain(name) == "score" or name == rows.columns[0].get("strength")
+        is_mostly_low = 2 * count[value <= _LOW * top].sum() >= count.sum()
+        are_counts = may_be_counts and is_mostly_low and (np.diff(count) <= 0).all()
+    else:
+        # Counts end anywhere, so another scale must show itself: by a mean that is not low,
+        # and if it is long, by using most of its marks, as age limits and prices do not.
+        is_sparse = top > 10 and 2 * len(value) < top
+        are_counts = is_sparse or np.average(value, weights=count) - 1 < _LOW * (top - 1)
+    if are_counts:
         rows.notes.append(
             f"{quoted(name)} seems to hold counts, so a small one is no dislike. If it holds "
-            f"ratings, keep the good ones with `min_rating={_LOW * top + 0.5:g}`."
+            f"ratings, keep the good ones with `min_rating={_LOW * top // 0.5 / 2 + 0.5:g}`."
         )
         return None
     return f"{least:g} to {_LOW * top:g}"
