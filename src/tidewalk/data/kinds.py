@@ -91,14 +91,30 @@ _FILLERS = re.compile(
     r"|song|track|video|movie|post|event|wc|ecommerce"
 )
 _UNSOLD = re.compile(
-    r"\b(error|fraud|incomplete|abandoned|expired|unavailable|trash|denied|reversed)\b"
+    r"\b(error|erreur|errore|erro|fehler|fraud|incomplete|abandoned|aborted|expired"
+    r"|timed out|unavailable|unfulfillable|uncollectible|unsuccessful|trash|denied|refused"
+    r"|reversed|e?check bounced|no credit approved)\b"
 )
+_TAKEN_BACK = re.compile(
+    r"\b(charged back|dispute lost|lost dispute|returning to|re crediting|ruckbuchung|rucklastschrift)\b"
+)
+_NOT = r"(not?|non|nicht|kein\w*|pas|nao|niet|nie|sin|sans|не)"
+_DONE = re.compile(
+    r"\w+(ed|iert|tet|[ai]d[oa]|at[oa]|ee|ule)"
+)  # "cancelled", and not "cancellation"
+_STANDS = re.compile(r"\bcancel(lation)? (rejected|failed|denied|declined)\b")
 _UNSETTLED = re.compile(
-    r"\b(not?|non|nicht|kein\w*|pas|nao|niet|nie|sin|sans|не|par[tcz]i[ae]l\w*|partly|teil\w*"
+    rf"\b({_NOT}|par[tcz]i[ae]l\w*|partly|teil\w*"
     r"|gedeeltelijk|czesciow\w*|частич\w*|request(ed)?|reversal|angefragt|beantragt|demande\w*"
     r"|solicit\w*|richie\w*)\b"
 )
-_AWAITED = re.compile(r"\b(awaiting|waiting for)( \w+){0,3} payment\b|\b(draft|quotation)\b")
+_UNPAID = re.compile(rf"\b{_NOT} (yet )?(paid|bezahlt|payee?|pag[ao]\w*|betaald)\b")
+_AWAITED = re.compile(
+    r"\b((awaiting|waiting for)( \w+){0,3} (payment|validation|wire|transfer)"
+    r"|(en attente|en espera|in attesa) d\w+ (paiement|virement|pago|pagamento|bonifico)"
+    r"|payment (review|due|processing|in process|not received)|pending (pay ?pal|availability)"
+    r"|requires (payment|confirmation|action|source)|past due|unpaid|draft|quotation)\b"
+)
 
 
 def usual_role(word: str) -> Role | None:
@@ -117,14 +133,25 @@ def status_role(status: str) -> Role | None:
     >>> [str(status_role(s)) for s in ("Cancelled by buyer", "Payment error", "Refunded (partly)")]
     ['ignore', 'ignore', 'goal']
     """
-    parts = words_of(status)
-    roles = [role for role in map(usual_role, parts) if role in (Role.RETURN, Role.IGNORE)]
-    if roles and (len(set(roles)) > 1 or _UNSETTLED.search(" ".join(parts))):
+    text = _UNPAID.sub("unpaid", " ".join(words_of(status)))
+    parts = text.split()
+    undoing = [part for part in parts if usual_role(part) in (Role.RETURN, Role.IGNORE)]
+    roles = list(map(usual_role, undoing))
+    if roles and _DONE.fullmatch(undoing[0]):  # a "no" after it gives the cause
+        text = re.sub(rf"({undoing[0]}.*?) {_NOT}\b.*", r"\1", text)
+    if roles and (len(set(roles)) > 1 or _UNSETTLED.search(text) or _STANDS.search(text)):
         is_cancelled = parts[0].startswith("cancel") and Role.RETURN in roles
         return Role.IGNORE if is_cancelled else Role.GOAL
-    if roles or _UNSOLD.search(" ".join(parts)):
-        return roles[0] if roles else Role.IGNORE
-    return Role.INTEREST if _AWAITED.search(" ".join(parts)) else usual_role(status)
+    if roles:
+        return roles[0]
+    for words, role in (
+        (_UNSOLD, Role.IGNORE),
+        (_TAKEN_BACK, Role.RETURN),
+        (_AWAITED, Role.INTEREST),
+    ):
+        if words.search(text):
+            return role
+    return usual_role(status)
 
 
 def role_of(word: str, roles: Mapping[str, str]) -> Role:

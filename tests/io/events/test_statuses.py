@@ -60,6 +60,53 @@ def test_words_and_flags(column, values, expected):
     assert roles(lines(**{column: values})) == expected
 
 
+# A column, and its statuses that are goal, interest, return and ignore.
+PLATFORMS = {
+    "Shopify": ("Financial Status", "paid|authorized|partially_refunded", "pending", "refunded", "voided|expired"),
+    "Magento": ("status", "complete|processing|paypal_canceled_reversal",
+                "pending|payment_review|Pending PayPal|holded", "closed", "fraud|paypal_reversed"),
+    "PrestaShop": ("Status", "Payment accepted|On backorder (paid)",
+                   "On backorder (not paid)|Awaiting Cash On Delivery validation", "Refunded", "Payment error"),
+    "PrestaShop in French": ("État", "Livré|En attente de réapprovisionnement (payé)",
+                             "En attente du paiement par chèque|En attente de virement bancaire"
+                             "|En attente de réapprovisionnement (non payé)", "Remboursé", "Erreur de paiement"),
+    "Shopware": ("payment_status", "paid|paid_partially|refunded_partially",
+                 "open|in_progress|reminded|unconfirmed", "chargeback|re_crediting", "no_credit_approved"),
+    "Shopware in German": ("Zahlungsstatus", "Bezahlt", "Offen|Unbestätigt|1. Mahnung", "Rückbuchung", "Abgebrochen"),
+    "Square": ("state", "COMPLETED|OPEN", "DRAFT|PAYMENT_PENDING", "REFUNDED", "CANCELED"),
+    "Stripe": ("Status", "succeeded|requires_capture|no_payment_required",
+               "pending|open|requires_payment_method|requires_action|past_due",
+               "dispute_lost", "blocked|uncollectible"),
+    "Amazon": ("order-status", "Shipped|Unshipped", "Pending|PendingAvailability",
+               "Shipped - Returning to Seller", "Unfulfillable"),
+    "eBay": ("orderPaymentStatus", "PAID|PARTIALLY_REFUNDED", "PENDING", "FULLY_REFUNDED", "FAILED"),
+    "eBay's cancellations": ("CancelStatus", "NotApplicable|CancelRequested|CancelRejected|CancelFailed", "", "",
+                             "CancelComplete|CancelClosedNoRefund"),
+    "Etsy": ("status", "Paid|Open|Partially Refunded", "Payment Processing", "Fully Refunded", "Canceled"),
+    "a cause": ("status", "paid|Not cancelled|Refund not possible|Refund failed", "Payment not received",
+                "Refunded (not delivered)", "Cancelled (no stock)|Not paid, cancelled|Failed - no funds"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_no_status_that_means_not_bought_is_a_goal(platform):
+    column, *groups = PLATFORMS[platform]
+    expected = {
+        status: role
+        for role, group in zip(("goal", "interest", "return", "ignore"), groups, strict=True)
+        for status in filter(None, group.split("|"))
+    }
+    found = roles(lines(**{column: list(expected)})).split()
+    assert dict(zip(expected, found, strict=True)) == expected
+
+
+def test_open_means_unpaid_only_of_a_payment():
+    log = lines(order_status=["open", "open", "completed"], payment_status=["paid", "open", "paid"])
+    later = log.with_columns(pl.col("time") + 9 * DAY)
+    assert tw.Popular().fit(log).update(later).events.is_goal.tolist() == [True, False, True] * 2
+    assert tw.read(log, kinds="open=goal").is_goal is None
+
+
 def test_a_loan_that_came_back_still_counts():
     assert roles(lines(returned=["yes", "no"], due_date=["2024-01-05"] * 2)) == "goal goal"
     assert roles(lines(rental_id=[1, 2], status=["paid"] * 2, returned=[1, 0])) == "goal goal"

@@ -17,8 +17,21 @@ LENDING = "lending"  # in the inferred schema of a log whose items are lent
 _OF_LOANS = re.compile(r"borrow|loan|rental|ausleih|entleih|emprunt|prestamo|emprestimo|prestito")
 _OF_LIBRARIES = re.compile(r"patron|due(date|at|on)|datedue|callnumber|checkout|checkedout")
 _OF_DELIVERY = re.compile(r"fulfil|ship|deliver|return|refund")
+_OF_PAYMENT = re.compile(r"financial|payment|zahl|paiement|pago|pagamento")
+_OWED = re.compile(
+    r"pending|open|offen|inprogress|inbearbeitung|unconfirmed|unbestatigt|delayed|overdue"
+    r"|reviewnecessary|encashment|inkasso|.*(remind(ed|er)|erinnert|mahnung)|enattente|pendi?ente"
+)
+# A status, its role, and the statuses that show a system in which it has that role.
+_IN_SYSTEMS = [
+    # WooCommerce, Magento, Amazon and Stripe, where an order is pending until it is paid
+    ("pending", Role.INTEREST, {"on-hold", "holded", "payment_review", "unshipped", "succeeded"}),
+    ("open", Role.INTEREST, {"uncollectible"}),  # Stripe's invoices
+    ("blocked", Role.IGNORE, {"succeeded", "paid"}),  # Stripe's payments
+    ("inactive", Role.IGNORE, {"completed"}),  # eBay
+]
 _REFUND = re.compile(r"refund|chargeback|erstatt|gutschrift|rembours|rimbors|reembols|terugbet")
-_CHECK_OUT = re.compile(r"(self|onsite)?check(ed)?out|charged?|onloan|overdue")
+_CHECK_OUT = re.compile(r"(self|onsite)?check(ed)?out|charged?|onloan|overdue|pastdue")
 _AFTER_THE_LOAN = re.compile(
     r"check(ed)?in|discharged?|renew(al|ed)?|verlangerung|prolongation|renouvellement|renovacion"
 )
@@ -97,8 +110,7 @@ def status_roles(column: Coded, known: Mapping[str, str]) -> dict[str, str]:
     )
     if is_magento and words.isdisjoint({"open", "completed"}):
         roles["closed"] = str(Role.RETURN)
-    if "on-hold" in words:  # WooCommerce, which also writes wc-pending
-        roles["pending"] = str(Role.INTEREST)
+    roles |= {word: str(role) for word, role, signs in _IN_SYSTEMS if not words.isdisjoint(signs)}
     if {"draft", "sale"} <= words:  # Odoo, whose quotations are then sent
         roles["sent"] = str(Role.INTEREST)
     return {word: role for word, role in roles.items() if word in counts}
@@ -107,6 +119,11 @@ def status_roles(column: Coded, known: Mapping[str, str]) -> dict[str, str]:
 def is_of_delivery(column: str) -> bool:
     """Whether a column of statuses is about something other than the order and its payment."""
     return bool(_OF_DELIVERY.search(plain(column)))
+
+
+def is_owed(column: str, status: str) -> bool:
+    """Whether a status, such as `open`, means unpaid because its column is about the payment."""
+    return bool(_OF_PAYMENT.search(plain(column)) and _OWED.fullmatch(plain(status)))
 
 
 def _is_bringing_back(word: str) -> bool:

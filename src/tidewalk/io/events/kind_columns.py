@@ -7,7 +7,7 @@ import polars as pl
 from tidewalk.data.ids import id_text
 from tidewalk.data.kinds import Role, status_role, usual_role
 from tidewalk.errors import quoted
-from tidewalk.io.events.ambiguous_kinds import are_library_words
+from tidewalk.io.events.ambiguous_kinds import are_library_words, is_owed
 from tidewalk.io.events.rows import Rows
 from tidewalk.io.options import ReadOptions
 from tidewalk.io.schema.names import find_column
@@ -113,4 +113,5 @@ def _has_kinds(
         return False
     roles = {known_role(id_text(word), given, is_status) for word in words}
     is_known = bool(roles - {None, Role.GOAL if must_undo else None})
+    is_known |= is_status and any(is_owed(cells.name, id_text(word)) for word in words)
     return is_known or are_library_words(list(map(id_text, words)))

@@ -15,6 +15,7 @@ from tidewalk.io.events.ambiguous_kinds import (
     is_about_loans,
     is_lending,
     is_of_delivery,
+    is_owed,
     loan_roles,
     status_roles,
 )
@@ -39,6 +40,9 @@ _UNDER_WAY = {
     "authorized",
     "unfulfilled",
     "active",
+    "inprogress",
+    "unshipped",
+    "succeeded",
 }
 
 
@@ -60,8 +64,9 @@ class Kinds(NamedTuple):
 
 def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kinds:
     """Give each row its role and quantity, and drop the rows that are to be ignored."""
-    given = {} if earlier is None else earlier.roles | parse_roles(earlier.read_with.get("kinds"))
-    given |= parse_roles(options.get("kinds"))
+    chosen = {} if earlier is None else parse_roles(earlier.read_with.get("kinds"))
+    chosen |= parse_roles(options.get("kinds"))
+    given = chosen if earlier is None else earlier.roles | chosen
     if may_guess := "kind_col" not in options:
         find_kind_columns(rows, options, given)
     flags = [name.casefold() for name in rows.spare_columns() if may_guess and flag_of(name)]
@@ -82,7 +87,7 @@ def read_kinds(rows: Rows, options: ReadOptions, earlier: Events | None) -> Kind
 
     assigner = _RoleAssigner(rows, given, roles)
     for name, words in found.items():
-        assigner.by_words(name, words)
+        assigner.by_words(name, words, chosen)
     rows.drop(assigner.role == Role.IGNORE, "ignored kind")
     quantity = _quantities(rows, options)
     understood = []
@@ -124,11 +129,11 @@ class _RoleAssigner:
         """Marks the rows that can be cancelled or refunded, as a mere view cannot."""
         return (self.role == Role.GOAL) | (self.unpaid & (self.role == Role.INTEREST))
 
-    def by_words(self, name: str, words: Coded) -> None:
-        """Apply a column of kinds or of statuses."""
+    def by_words(self, name: str, words: Coded, chosen: Mapping[str, str]) -> None:
+        """Apply a column of kinds or of statuses. ``chosen`` has the roles that ``kinds`` gave."""
         column = next(columns[name] for columns in self.rows.columns if name in columns)
         is_status = name != "kind" or is_status_name(column)
-        local = status_roles(words, self.given) if is_status else {}
+        local = status_roles(words, self.given) if is_status and not is_of_delivery(column) else {}
         if LENDING in self.rows.inferred:
             local |= loan_roles(words.ids.text.to_list(), is_status)
         known = [known_role(word, local | self.given, is_status) for word in words.ids.text]
@@ -138,6 +143,12 @@ class _RoleAssigner:
         if is_status and is_of_delivery(column):  # which may be on hold although the order is paid
             of_word = [Role.GOAL if one is Role.INTEREST else one for one in of_word]
             own = {word: role for word, role in own.items() if role != str(Role.INTEREST)}
+        for place, word in enumerate(words.ids.text) if is_status else ():
+            if word.casefold() not in chosen and is_owed(column, word):
+                known[place] = of_word[place] = Role.INTEREST
+                # It is not remembered, since an order's own status may be the same word.
+                own.pop(word.casefold(), None)
+                local.pop(word.casefold(), None)
         self.roles = local | self.roles | own
         said = np.array([*of_word, Role.GOAL], np.int8)[words.codes]
         # An unpaid order stays so whatever another column says, unless that calls it off.

@@ -177,6 +177,7 @@ KIND_NAMES = [
 OPINION_NAMES = ["rating", "review", "vote", "thumbs", "reaction", "sentiment", "opinion"]
 _STAGES = ("financial order payment transaction invoice - post item line current fulfillment fulfilment "
            "return refund delivery shipping shipment booking purchase statemachine sale check ticket "
+           "orderpayment ebaypayment cancel cancellation "
            "receipt loan rental bestell auftrags zahlungs zahl bestel")  # fmt: skip
 STATUS_NAMES = [
     stem.strip("-") + word + end
