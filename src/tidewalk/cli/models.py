@@ -95,7 +95,7 @@ def remove(
     ] = None,
     output: Elsewhere = None,
 ) -> None:
-    """Take users or events out of a saved model, and keep the users' old rows out for good."""
+    """Take users or events out of a saved model, and keep their old rows out of updates."""
     from tidewalk.io.formats.database import pointed
     from tidewalk.io.read import read
     from tidewalk.io.saved_model import check_target

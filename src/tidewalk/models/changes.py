@@ -162,6 +162,12 @@ def _report(merge: Merge, force: bool, add_only: bool) -> None:
         )
     elif outcome.changed:
         logger.info("Order lines that have changed are replaced: %d.", outcome.changed)
+    if outcome.doubtful:
+        logger.info(
+            f"Added {counted(outcome.doubtful, 'new row')} with the user, item and time of an "
+            "earlier one, since no order id shows a correction. To correct a row, give its whole "
+            "period again, or remove it first."
+        )
 
 
 def _refuse_repeated_steps(events: Events, newer: Events) -> None:

@@ -343,3 +343,36 @@ def test_with_no_store_no_database_library_is_imported(orders):
         f"import sys, tidewalk; tidewalk.read({orders!r}); assert 'sqlalchemy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_removed_posted_event_stays_out_when_its_export_comes(orders, cli):
+    assert cli("fit", orders, "-m", "popular", "-o", "m").status == 0
+    event = {"user": "u1", "item": "new", "time": at(300), "kind": "purchase"}
+    with Service("m") as service:
+        post(service, event)
+    pl.DataFrame([event]).drop("kind").write_csv("gone.csv")
+    assert "Removed 1 event." in cli("remove", "m", "--events", "gone.csv").err
+    row = ORDERS[-1].with_columns(
+        pl.col("time") + timedelta(minutes=62),
+        order_id=pl.lit("o300"),
+        user=pl.lit("u1"),
+        item=pl.lit("new"),
+    )
+    pl.concat([ORDERS, row]).write_csv(orders)
+    for _ in range(2):
+        assert counting(tw.load("m")) == counting(tw.read(ORDERS))
+        assert "removed are skipped: 1." in cli("update", "m", orders).err
+    assert "put back" in cli("update", "m", "gone.csv").err
+    assert len(tw.load("m").events) == len(ORDERS) + 1
+
+
+def test_a_lone_line_with_no_order_is_added_and_named(caplog):
+    caplog.set_level("INFO", "tidewalk")
+    log = ORDERS.drop("order_id", "status")
+    fitted, line = tw.Popular().fit(log), edited(log, 50, quantity=5)[50]
+    assert counting(fitted.update(line)) == counting(tw.read(pl.concat([log, line])))
+    assert "1 new row with the user, item and time of" in caplog.text
+    caplog.clear()
+    assert len(fitted.update(edited(log, 50, quantity=5)[49:51]).events) == len(log)
+    assert len(fitted.update(edited(log, 50, quantity=-1)[50]).events) == len(log)
+    assert "new row with" not in caplog.text

@@ -132,7 +132,7 @@ class Merge:
         active: The positions of the rows that stay and can count, in time order.
         owner: Each row's user.
         erasures: The log's erasures and the new ones, with those that follow from them.
-        erased: Marks the rows that erasures took out, and ``removed`` those taken out by name.
+        erased: Marks the rows that erasures took out, and ``removed`` those taken out by name, now or before.
         is_restoring: Whether the batch has nothing but removed events, and so puts them back.
         outcome: What a batch did.
     """

@@ -140,6 +140,7 @@ class Outcome(NamedTuple):
         changed: How many of the log's rows it changes.
         lacking: The log's rows that a re-export should have had, and has not.
         covered: How many it should have had; 0 if it is no re-export.
+        doubtful: How many added rows may be corrections, though no order id says so.
     """
 
     dropped: Array
@@ -147,6 +148,7 @@ class Outcome(NamedTuple):
     changed: int
     lacking: Array
     covered: int
+    doubtful: int
 
     @property
     def lacks_too_many(self) -> bool:
@@ -201,7 +203,9 @@ def match_export(rows: Record, export: Export) -> Outcome:
     dropped[np.where(yields, earlier, later)] = repeated[later[~is_changed]] = True
     covered &= is_reexport
     lacking = covered & (matcher.partner < 0) & ~is_protected
-    return Outcome(dropped, repeated, int(is_changed.sum()), lacking, int(covered.sum()))
+    alike, _ = matcher.pair(old & ~lacking, new & ("basket" not in names), ["time", "role", *names])
+    changed = int(is_changed.sum())
+    return Outcome(dropped, repeated, changed, lacking, int(covered.sum()), len(alike))
 
 
 def _is_repeated(repeats: Any, rows: Any) -> Any:

@@ -51,7 +51,9 @@ def _hashes(rows: Record, names: pl.DataFrame, by_order: bool) -> pl.DataFrame:
     what = mixed(mixed(name, _keys(rows.columns["item"])[row]), kind[row])
     timed = pl.DataFrame({"row": row, "hash": mixed(what, rows.time[row])})
     lines = pl.DataFrame({"row": row, "hash": mixed(what, _keys(order)[row])})
-    return pl.concat([timed, lines.filter(((order.codes >= 0) & (matcher.group == 0))[row] & by_order)])
+    return pl.concat(
+        [timed, lines.filter(((order.codes >= 0) & (matcher.group == 0))[row] & by_order)]
+    )
 
 
 def _keys(column: Coded, prefix: str = "") -> Array:
