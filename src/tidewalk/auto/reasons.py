@@ -10,26 +10,26 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tidewalk.auto.features.history import SEEN, VIEWS, LogState, Person, read_history
+from tidewalk.auto.attribution import FACTS, OWN_EVENTS, Preferences, sources_of, split_scores
+from tidewalk.auto.features.history import SEEN, VIEWS, Person
 from tidewalk.auto.features.item_facts import NOTABLE_LIFT
 from tidewalk.auto.features.queries import Queries
 from tidewalk.auto.jobs import Pipeline
 from tidewalk.auto.retrieval.candidates import CANDIDATES, Finder, Wanted
-from tidewalk.auto.retrieval.index import Index, Tables
+from tidewalk.auto.retrieval.index import Index
 from tidewalk.auto.signal import SIGNALS
 from tidewalk.auto.training.blend import part_masks
 from tidewalk.data.events import Events
-from tidewalk.data.grouping import Ragged, distinct_pairs
+from tidewalk.data.grouping import Ragged
 from tidewalk.ranking.explain.shares import Attribution, Part, Shares, Stop
 from tidewalk.ranking.explain.wording import Reason
 from tidewalk.ranking.people import People
 from tidewalk.ranking.scoring import in_blocks
-from tidewalk.runtime.jit import Array, Number, helper, kernel, subroutine
+from tidewalk.runtime.jit import Array
 from tidewalk.runtime.progress import progress
 from tidewalk.runtime.threads import in_parallel
 
 _FAIR_SHARE = 0.3
-_OWN, _FACTS = -1, -2  # in place of a walk
 
 
 class _Parts(NamedTuple):
@@ -37,8 +37,7 @@ class _Parts(NamedTuple):
 
     Attributes:
         features: Marks the part's own features.
-        walk: Its place among `Index.walks`, or `_OWN` or `_FACTS`.
-        views: Marks the columns of `history.OWN` that it starts from.
+        walk, views: As in `Preferences`.
         is_generic: Whether it is the same for everyone, and has no reason of its own.
         cycles: The features of which one must be notable for its reason to be true, if any.
         told: Its `Part`: as a rule, where a generic part counted more, and where it is generic itself.
@@ -55,7 +54,9 @@ class _Parts(NamedTuple):
     @classmethod
     def of(cls, index: Index) -> "_Parts":
         masks, walks = part_masks(index.names), list(index.walks)
-        walk = [walks.index(n) if n in walks else _FACTS if n in SIGNALS else _OWN for n in masks]
+        walk = [
+            walks.index(n) if n in walks else FACTS if n in SIGNALS else OWN_EVENTS for n in masks
+        ]
         views = np.zeros((len(masks), SEEN + 1))
         for row, name in enumerate(masks):
             views[row, [VIEWS.index(view) for one, view in index.lanes if one == name] or SEEN] = 1
@@ -68,7 +69,7 @@ class _Parts(NamedTuple):
             [_part(name, False), _part(name, True), replace(_part(name, False), reason=None)]
             for name in masks
         ]
-        is_generic = (np.array(walk) == _FACTS) & ~has_reason
+        is_generic = (np.array(walk) == FACTS) & ~has_reason
         features = np.array(list(masks.values()))
         return cls(list(masks), features, np.array(walk), views, is_generic, cycles, np.array(told))
 
@@ -159,12 +160,12 @@ def _block(
     events, queries = index.log.events, Queries.of_people(index.log.choices, who)
     gain, features = _gains(pipeline, parts, queries, wanted)
     is_generic = parts.is_generic[:, None].repeat(len(features), axis=1)
-    for part, cycles in enumerate(parts.cycles):
+    for number, cycles in enumerate(parts.cycles):
         if cycles:
-            is_generic[part] = features[:, cycles].max(axis=1) < np.log(NOTABLE_LIFT)
+            is_generic[number] = features[:, cycles].max(axis=1) < np.log(NOTABLE_LIFT)
     merit = np.where(is_generic, np.maximum(gain, 0) * (1e-6 + _FAIR_SHARE * is_bestseller), gain)
-    sources, time = _sources(events, who)
-    slot, part, row, share = _shares(
+    sources, time = sources_of(events, who)
+    slot, part, row, share = split_scores(
         index.log_state,
         index.tables,
         queries,
@@ -189,143 +190,3 @@ def _gains(
     rows = features[:, CANDIDATES:][item[:, CANDIDATES:] >= 0]
     without = pipeline.ranker(np.where(parts.features[:, None], usual[wanted.keys], rows))
     return pipeline.ranker(rows) - without, rows
-
-
-class Sources(NamedTuple):
-    """Each query's distinct items, by the `Shares.thing` that each stands for. A last row has -1s."""
-
-    starts: Array
-    item: Array
-    thing: Array
-
-
-class Preferences(NamedTuple):
-    """The ``order`` in which each slot, a column, tries the parts; and two fields of `_Parts`."""
-
-    order: Array
-    walk: Array
-    views: Array
-
-
-def _sources(events: Events, who: People) -> tuple[Sources, Array]:
-    """The people's items, and when each was last chosen."""
-    rows = who.choices(events).with_tags_as_items(events).usable(tags=False)
-    query, item, row, _ = distinct_pairs(rows.query, rows.item)
-    thing = item
-    if rows.for_tag is not None:
-        thing = np.where(rows.for_tag[row] < 0, item, len(events.items) + rows.for_tag[row])
-        order = np.lexsort((thing, query))
-        item, thing, row = item[order], thing[order], row[order]
-    starts, time = (
-        query.searchsorted(np.arange(who.size + 1)),
-        np.append(rows.time[row], events.now),
-    )
-    return Sources(starts, np.append(item, -1), np.append(thing, -1)), time
-
-
-@kernel
-def _shares(
-    log_state: LogState,
-    tables: Tables,
-    queries: Queries,
-    person: Person,
-    sources: Sources,
-    wanted: Ragged,
-    preferences: Preferences,
-    only_largest: bool,
-) -> tuple[Array, Array, Array, Array]:
-    """Split each slot among the things through which its first part that bears on it came.
-
-    Gives each share's slot, part, row of ``sources`` and size.
-    """
-    order, walks, views = preferences
-    room = 0
-    for query in range(len(queries.end)):
-        size, slots = (
-            sources.starts[query + 1] - sources.starts[query],
-            wanted.starts[query + 1] - wanted.starts[query],
-        )
-        room += size + slots if only_largest else (size + 1) * slots
-    found, share, count = np.empty((3, room), np.int64), np.empty(room), 0
-    for query in range(len(queries.end)):
-        items, _ = read_history(log_state, queries, query, person)
-        for slot in range(wanted.starts[query], wanted.starts[query + 1]):
-            for place in range(len(order)):
-                part, rows, sizes = order[place, slot], found[2, count:], share[count:]
-                rows[0], sizes[0], made = -1, 1.0, 1
-                if walks[part] != _FACTS:
-                    way = walks[part], views[part], wanted.values[slot]
-                    made = _split(tables, person, sources, query, way, only_largest, rows, sizes)
-                for at in range(count, count + made):
-                    found[0, at], found[1, at] = slot, part
-                count += made
-                if made:
-                    break
-        for mine in range(items):
-            person.slot[person.items[mine]] = 0
-    return found[0, :count], found[1, :count], found[2, :count], share[:count]
-
-
-@subroutine
-def _split(
-    tables: Tables,
-    person: Person,
-    sources: Sources,
-    query: int,
-    way: tuple[int, Array, int],
-    only_largest: bool,
-    rows: Array,
-    sizes: Array,
-) -> int:
-    """Write a row of ``sources`` and a share for each thing that gives to an item. Gives how many.
-
-    ``way`` is the walk, the views that it starts from, and the item.
-    """
-    (walk, views, target), (starts, item, thing) = way, sources
-    count, total, amount, end = 0, 0.0, 0.0, starts[query + 1]
-    for row in range(starts[query], end):
-        mine = person.slot[item[row]]
-        given = _strength(tables, len(person.slot), walk, item[row], target)
-        if mine and given:
-            rows[count] = row
-            for view in range(SEEN + 1):
-                amount += given * views[view] * person.own[mine - 1, view]
-        if row + 1 == end or thing[row + 1] != thing[row]:
-            if amount > 0:
-                sizes[count], total, count = amount, total + amount, count + 1
-            amount = 0.0
-    for at in range(count):
-        sizes[at] /= total
-        if only_largest and sizes[at] > sizes[0]:
-            rows[0], sizes[0] = rows[at], sizes[at]
-    return min(count, 1) if only_largest else count
-
-
-@helper
-def _strength(tables: Tables, items: int, walk: int, source: int, target: int) -> Number:
-    """What one item gives another by one walk. With none, an item gives only to itself."""
-    (link_starts, targets), (starts, groups), strength = tables.links, tables.groups, 0.0
-    row = walk * items + source
-    if walk == _OWN:
-        strength += source == target
-    elif row < len(link_starts) - 1:
-        link = _place(targets, link_starts[row], link_starts[row + 1], target)
-        if link >= 0:
-            strength += tables.link_weight[link]
-    else:
-        for entry in range(starts[target], starts[target + 1]):
-            if tables.walk_of_group[groups[entry]] == walk:
-                own = _place(groups, starts[source], starts[source + 1], groups[entry])
-                if own >= 0:
-                    strength += abs(tables.entering[own]) * tables.leaving[entry]
-    return strength
-
-
-@helper
-def _place(values: Array, first: int, end: int, wanted: int) -> Number:
-    """Where a value is in a run of distinct ones, or -1. With no branch, many are compared at a time."""
-    where, value = np.uint32(0), np.uint32(wanted)
-    for at in range(np.uint32(end - first)):
-        is_it = np.uint32(values[np.uint64(first) + at]) == value
-        where = np.uint32(where | np.uint32(at + 1) * is_it)
-    return first + np.int64(where) - 1 if where else -1

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from tidewalk.auto.attribution import Preferences, Sources, split_scores
 from tidewalk.auto.features.history import LogState, Person
 from tidewalk.auto.features.item_facts import FactTable
 from tidewalk.auto.features.queries import Queries
 from tidewalk.auto.features.trails import Trails
-from tidewalk.auto.reasons import Preferences, Sources, _shares
 from tidewalk.auto.retrieval.candidates import Wanted, _find
 from tidewalk.auto.retrieval.index import Tables
 from tidewalk.auto.retrieval.walking import Reach
@@ -38,4 +38,4 @@ def search_blank_index(lanes: int) -> None:
     # Quick now, as it shares most of its code.
     preferences = Preferences(np.empty((0, 0), np.int64), i64, np.empty((0, 0)))
     sources = Sources(i64, i64, i64)
-    _shares(log_state, tables, queries, Person.of(0, 0), sources, rows, preferences, True)
+    split_scores(log_state, tables, queries, Person.of(0, 0), sources, rows, preferences, True)

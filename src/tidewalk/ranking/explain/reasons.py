@@ -61,8 +61,8 @@ class Reasons:
         """A reason for each share, or none where only an `impersonal` one can be given."""
         items, thing, found = len(self._events.items), shares.thing, no_reasons(len(shares.slot))
         query, item = self._query[shares.slot], self._item[shares.slot]
-        for at in np.flatnonzero(thing < 0).tolist():
-            found[at] = shares.part[at].reason
+        for share in np.flatnonzero(thing < 0).tolist():
+            found[share] = shares.part[share].reason
         if len(at := np.flatnonzero(thing >= items)):
             at = at[self.may_tell(query[at], thing[at] - items)]
             found[at] = self._through_tags(query[at], thing[at] - items, shares.time[at])

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -115,8 +116,8 @@ class Wording:
                 _as_json_lines(self._cells(one, columns, own))[1:-1].split("\n")
                 for one in form.facts
             ]
-            texts += map(form.text.format, *words or [rows])
-            jsons += map(form.json.format, *values or [rows])
+            texts += _filled(form.text, words, len(rows))
+            jsons += _filled(form.json, values, len(rows))
             kinds += [form.kind] * len(rows)
         found = no_reasons(len(forms))
         found.T[:, order] = texts, kinds, jsons
@@ -135,6 +136,10 @@ class Wording:
             return PERIODS[days]
         today = (self._now + self._offset) // DAY
         return f"in the {PERIODS[days].removeprefix('this ')} to {_date(today, today)}"
+
+
+def _filled(template: str, columns: list[list[Any]], rows: int) -> Iterable[str]:
+    return map(template.format, *columns) if columns else [template.format()] * rows
 
 
 @lru_cache(4096)
