@@ -59,8 +59,6 @@ class Config:
         )
         for name, section in sections.items():
             refuse_unknown(section, flags[name], f"option of {name} in {path}:")
-        for experiment in named.get("experiments", {}).values():
-            _keep_general_filters(experiment.get("arms"), shared)
         return cls(shared, sections, flags, named)
 
     def options_of(self, command: str) -> dict[str, Any]:
@@ -114,15 +112,6 @@ def _refuse_singular(path: Path, content: dict[str, Any]) -> None:
             for name, table in tables.items():
                 if isinstance(table, dict) and (kind == "placements" or "arms" in table):
                     raise SettingError(f"In {path}, [{kind[:-1]}.{name}] must be [{kind}.{name}].")
-
-
-def _keep_general_filters(arms: object, shared: dict[str, Any]) -> None:
-    """Add the file's own ``only_where`` and ``without`` to each arm that overrules its placement's."""
-    for arm in arms.values() if isinstance(arms, dict) else ():
-        for key, own in arm.items() if isinstance(arm, dict) else ():
-            name = key.replace("-", "_")
-            if name in ("only_where", "without") and name in shared:
-                arm[key] = _listed(shared[name]) + ([] if own is False else _listed(own))
 
 
 def _listed(value: Any) -> list[Any]:

@@ -28,3 +28,5 @@ def experiment(
     shared.emit(result.to_frame(), output)
     for line in [*result.notes, result.verdict]:
         shared.logger.info(line)
+    if result.kept is not None:
+        shared.logger.info(f"It has ended, and the arm {result.kept} was kept.")

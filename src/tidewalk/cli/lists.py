@@ -104,6 +104,7 @@ def recommend(
 
     fitted = shared.open_fitted(source, model, reading, lists_repeats(rules), approximate, check)
     n, rules = placed.overruling()
+    because = because and not placed.settles("because")
     if not rules.get("new_items"):
         shared.note_unknown(
             "items in rules",

@@ -1,7 +1,9 @@
 """The flag --placement, and how it ranks beside other flags and the config file."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -21,29 +23,28 @@ Name = Annotated[
 ]
 
 
-def general_options() -> dict[str, Any]:
-    """The options at the top of the running command's config file that a placement can have."""
-    from tidewalk.models.placements.placement import placement_rules
+def inherited_options() -> dict[str, Any]:
+    """The checked options at the top of the running command's config file that a placement can have."""
+    from tidewalk.data.ids import as_list
+    from tidewalk.io.tables.id_files import read_ids
+    from tidewalk.models.placements.placement import placement_rules, plain_options
 
     shared = config.shared if (config := in_use.get().config) else {}
-    general = {key: shared[key] for key in shared.keys() & {"because", *placement_rules()}}
-    general |= {"n": shared["n"]} if isinstance(shared.get("n"), int) else {}
-    return dict(sorted(general.items()))
+    top = {key: shared[key] for key in shared.keys() & {"because", *placement_rules()}}
+    top |= {"n": shared["n"]} if isinstance(shared.get("n"), int) else {}
+    for name in "only", "without":
+        if files := shared.get(f"{name}_file"):
+            ids = read_ids("item", *map(Path, as_list(files)))
+            top[name] = [*as_list(top.get(name, [])), *ids]
+    return plain_options({key: top[key] for key in sorted(top) if top[key] is not False})
 
 
-def configured_placements() -> dict[str, dict[str, Any]]:
-    """The checked placements of the running command's config file.
+def configured_placements() -> dict[str, Mapping[str, Any]]:
+    """The checked placements of the running command's config file."""
+    from tidewalk.models.placements.defined import checked_options
+    from tidewalk.models.placements.placement import KIND
 
-    Each starts from the `general_options`, which the batch would apply anyway.
-    """
-    from tidewalk.models.placements.placement import KIND, Placement, blaming, respelt
-
-    found = {}
-    for name, table in named_in_config(KIND).items():
-        with blaming(name):
-            own = respelt(table)
-        found[name] = Placement.over(name, general_options(), own).options
-    return found
+    return checked_options(named_in_config(KIND))
 
 
 def with_store_made(reading: ReadOptions) -> ReadOptions:
@@ -75,11 +76,11 @@ class Chosen:
         from tidewalk.models.placements.defined import placement_for
 
         configured = configured_placements()
-        self.placement = found = placement_for(events, self._name, configured)
+        self.placement = found = placement_for(events, self._name, configured, inherited_options())
         # A file that has neither may be another job's, and must not end the experiment.
         if (experiments := named_in_config("experiments")) or found.name in configured:
             self.placement = replace(found, experiments=experiments)
-        if configured.get(found.name, found.options) != found.options:
+        if configured.get(found.name, found.own) != found.own:
             logger.info(
                 f"The placement {found.name} has been changed in the store since the config file "
                 "defined it, and is used as it is there."
@@ -88,7 +89,13 @@ class Chosen:
 
     def overruling(self) -> tuple[Any, Any]:
         """The ``n`` and the rules that are to overrule the placement's, or add to them."""
-        own = self.placement.options.keys() - {"only_where", "without"} if self.placement else set()
-        beaten = own.intersection(in_use.get().options)
-        rules = {name: value for name, value in self._given.items() if name not in beaten}
+        rules = {name: value for name, value in self._given.items() if not self.settles(name)}
         return rules.pop("n", None), rules
+
+    def settles(self, option: str) -> bool:
+        """Whether the placement has the last word on an option that only the config file gave."""
+        from tidewalk.models.placements.placement import FILTERS
+
+        if self.placement is None or option in FILTERS or option not in in_use.get().options:
+            return False
+        return option in self.placement.options or option in self.placement.own

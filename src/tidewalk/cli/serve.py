@@ -11,7 +11,7 @@ from typer import Argument, Option
 from tidewalk.cli import shared
 from tidewalk.cli.config import in_use, named_in_config
 from tidewalk.cli.flags import command
-from tidewalk.cli.placements import configured_placements, general_options
+from tidewalk.cli.placements import configured_placements, inherited_options
 from tidewalk.data.database_url import file_of
 from tidewalk.durations import parse_duration
 from tidewalk.errors import SettingError
@@ -86,6 +86,7 @@ def serve(
             f"{SITE_KEY_VARIABLE} limits its holders only beside a different key in {KEY_VARIABLE}."
         )
     placements, experiments = configured_placements(), checked(named_in_config(KIND))
+    inherited = inherited_options()
     store = reading.pop("store", None) or os.environ.get(STORE_VARIABLE) or None
     if store == "none":
         raise SettingError(
@@ -117,8 +118,8 @@ def serve(
                 f"Cannot listen on {host}, port {port}: {error.strerror}. See --port."
             ) from error
         live = open_live(source, reading, model, store, same_log, not is_own_program())
-        (served := ServedPlacements(live)).configure(placements)
         if in_use.get().config:  # with no file, nothing has been taken out of one
+            (served := ServedPlacements(live)).configure(placements, inherited)
             ServedExperiments(live, served).configure(experiments)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         run(
@@ -161,7 +162,6 @@ def open_live(
     start = replace(
         start,
         expires="keep" in reading,
-        general_options=general_options(),
         arguments=_arguments(source, reading | {"store": address}, spec),
     )
     file = file_of(source) if source else None

@@ -73,14 +73,24 @@ def test_the_command_makes_the_sites_lists_also_after_a_put(run, tmp_path):
 
 def test_the_rules_at_the_top_of_a_config_file_hold_on_the_site_too(cli):
     top = 'n = 3\nonly-where = "price > 20"\nmax-alike = 1\n'
-    own = '[placements.a]\nonly-where = "stock > 0"\nmax-alike = 2\n[placements.b]\nn = 5\n'
+    own = '[placements.a]\nonly-where = "stock > 0"\nmax-alike = 2\n[placements.b]\nn = 5\nmax-alike = false'
     Path("shop.toml").write_text(top + own)
     options = "--config", "shop.toml", "--items", PRODUCTS, "--store", "s.db", "-m", "popular"
     with Server(SHOP, *options) as site:
-        assert site.get("/v1/placements")["placements"] == {
-            "a": {"list": "recommend", "n": 3, "max_alike": 2, "only_where": ["price > 20", "stock > 0"]},
-            "b": {"list": "recommend", "n": 5, "max_alike": 1, "only_where": ["price > 20"]},
-        }  # fmt: skip
+        pages = [
+            site.http.post("/v1/pages", json={"placements": [name], "user": "ada"}).json()
+            for name in "ab"
+        ]
+    for name, page, flags in [
+        ("a", pages[0], ["-n", 3, "--max-alike", 2, "--only-where", "stock > 0"]),
+        ("b", pages[1], ["-n", 5]),
+    ]:
+        plain = cli(
+            "recommend", SHOP, *options[2:], "--for", "ada", "--only-where", "price > 20", *flags
+        )
+        batch = cli("recommend", SHOP, *options, "--for", "ada", "--placement", name)
+        shown = {"ada": [row["item"] for row in page["lists"][0]["items"]]}
+        assert shown == lists_of(plain.table) == lists_of(batch.table)
     Path("shop.toml").write_text(top + own.replace("stock", "stok"))
     assert cli("serve", SHOP, *options, "--port", 0).refuses("'a'", "stok", "stock")
 

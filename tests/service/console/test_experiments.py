@@ -40,7 +40,7 @@ def test_a_change_is_tested_kept_and_undone(console, server):
     page.get_by_role("button", name="Keep B").click()
     expect(dialog).to_contain_text("no clear winner")
     dialog.get_by_role("button", name="Keep it").click()
-    expect(console.card("Verdict")).to_contain_text("Ended")
+    expect(console.card("Verdict")).to_contain_text("The arm B was kept")
     assert server.get(PATH) == {"list": "recommend", "n": 5, "boost": "1 + margin"}
     console.card("Verdict").get_by_role("link", name="aisle").click()
     page.get_by_role("button", name="Undo last save").click()

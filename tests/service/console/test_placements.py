@@ -82,6 +82,19 @@ def test_a_colleagues_change_outlasts_a_save_and_an_undo(console, server):
     assert server.get(PATH)["n"] == 4
 
 
+def test_inherited_rules_are_shown_and_not_saved_as_its_own(console, server):
+    page = console.page
+    server.http.put(PATH, json=SAVED | {"max_alike": False})
+    inherited = {"only_where": ["stock > 0"], "max_alike": 1}
+    answer = server.get("/v1/placements") | {"inherited": inherited}
+    page.route("**/v1/placements", lambda route: route.fulfill(json=answer), times=1)
+    edit(console, n=7)
+    expect(page.get_by_text("From the config file")).to_have_text(re.compile("stock.* 0$"))
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator(".action-bar b")).to_have_text("Saved")
+    assert server.get(PATH) == SAVED | {"n": 7, "max_alike": False}
+
+
 def test_a_broken_or_incomplete_rule_is_not_saved(console, server):
     page, save = console.page, console.page.get_by_role("button", name="Save", exact=True)
     edit(console, boost="prize")
@@ -125,7 +138,7 @@ def test_a_placement_is_made_deleted_and_brought_back(console, server):
     assert server.http.get(PATH).status_code == 404
     page.get_by_role("button", name="Undo deleting").click()
     expect(page.locator("#notice")).to_contain_text("undone")
-    assert server.get(PATH) == {"list": "popular", "n": 10}
+    assert server.get(PATH) == {"list": "popular"}
 
 
 def test_a_save_that_lacks_a_value_shows_the_whole_rule(console):

@@ -12,6 +12,7 @@ from tidewalk.durations import DAY
 from tidewalk.io.store.database import StoreUnavailableError
 from tidewalk.models.experiments import stored
 from tidewalk.models.experiments.definition import Experiment
+from tidewalk.service.state.placements import ServedPlacements
 
 PRODUCTS = SHOP.with_name("products.csv")
 LENGTH = {"placement": "home", "arms": {"long": {}, "short": {"n": 3}}}
@@ -156,7 +157,7 @@ def test_value_is_all_that_was_bought_from_the_first_list_to_the_end_less_its_re
     assert shop.http.delete("/v1/experiments/length").json() == {"deleted": False}
 
 
-def test_a_clear_winner_is_named_and_can_be_kept(shop):
+def test_a_clear_winner_is_named_and_can_be_kept(shop, cli):
     arms = {user: arm(shop, user=user) for user in map("u{}".format, range(120))}
     buyers = [
         {"user": user, "item": "P101", "kind": "purchase", "value": 20 + at % 7}
@@ -172,7 +173,25 @@ def test_a_clear_winner_is_named_and_can_be_kept(shop):
     assert shop.http.delete("/v1/experiments/length?keep=nope").status_code == 422
     assert shop.http.delete("/v1/experiments/length?keep=short").json() == {"deleted": True}
     assert (len((last := home(shop, user=USER))["items"]), "arm" in last) == (3, False)
-    assert shop.get("/v1/experiments/length")["winner"] == "short"
+    ended = shop.get("/v1/experiments/length")
+    assert (found["kept"], ended["winner"], ended["kept"]) == (None, "short", "short")
+    assert shop.get("/v1/experiments")["experiments"]["length"]["kept"] == "short"
+    told = cli("experiment", SHOP, "length", "--store", shop.live.store.address)
+    assert "the arm short was kept" in told.err
+
+
+def test_an_experiment_ends_with_its_placement(shop):
+    def running():
+        runs = shop.get("/v1/experiments")["experiments"]
+        return {name for name, one in runs.items() if one["status"] == "running"}
+
+    start(shop, "other", placement="cart"), start(shop, "third", placement="email")
+    shop.http.delete("/v1/placements/home")
+    assert running() == {"other", "third"}
+    ServedPlacements(shop.live).configure({"cart": {}, "new": {}})
+    assert running() == {"other"}
+    ServedPlacements(shop.live).configure({"new": {}})
+    assert not running()
 
 
 def test_new_shares_and_arms_move_nobody_and_other_changes_start_afresh(shop):

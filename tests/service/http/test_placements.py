@@ -253,13 +253,51 @@ def test_the_latest_word_wins_through_restarts_and_on_every_replica(url):
             assert lengths(first) == {"b": 4, "d": 7, "e": 2}
 
 
-def test_the_default_placements_obey_the_top_of_the_config_file(cli, tmp_path):
-    (config := tmp_path / "shop.toml").write_text("only-where = \"item IN ('P101', 'P143')\"")
+def test_the_default_placements_and_those_put_obey_the_top_of_the_config_file(cli, tmp_path):
+    (gone := tmp_path / "gone.txt").write_text("P150\n")
+    top = f"only-where = \"item IN ('P101', 'P143', 'P150')\"\nwithout-file = '{gone}'"
+    (config := tmp_path / "shop.toml").write_text(top)
     options = "--config", config, "--store", tmp_path / "shop.db"
     with Server(SHOP, *options) as server:
-        (home,) = page(server, "home", user="ada")
-    batch = cli("recommend", SHOP, *options, "--placement", "home", "--for", "ada").table
-    assert sorted(home) == sorted(batch["item"]) == ["P101", "P143"]
+        put(server, "deals", list="popular")
+        for name in "home", "deals":
+            assert sorted(page(server, name)[0]) == ["P101", "P143"]
+    (other := tmp_path / "other.toml").write_text("n = 5")
+    for flags in options, options[2:], ("--config", other, *options[2:]):
+        batch = cli("recommend", SHOP, *flags, "--placement", "deals", "--for", "nobody").table
+        assert sorted(batch["item"]) == ["P101", "P143"]
+
+
+def test_placements_previews_and_arms_inherit_and_follow_the_config_file(plain):
+    def configure(**top):
+        ServedPlacements(plain.live).configure({"home": {}}, top)
+
+    configure(only_where=["stock > 0"], max_alike=1)
+    cheap = {"list": "popular", "n": 99, "only_where": ["price < 30"], "max_alike": False}
+    put(plain, "deals", **cheap)
+    assert plain.get("/v1/placements/deals") == cheap
+    assert plain.get("/v1/placements")["inherited"] == {"only_where": ["stock > 0"], "max_alike": 1}
+    all_cheap = set(TABLE.filter(pl.col("price") < 30)["product_id"])
+    assert all_cheap - IN_STOCK
+    for placement in "deals", cheap:
+        assert set(page(plain, placement)[0]) == all_cheap & IN_STOCK
+    assert len(page(plain, cheap | {"max_alike": None})[0]) < len(all_cheap & IN_STOCK)
+
+    arms = {"a": {"only_where": None}, "b": {"only_where": "price > 0"}}
+    plain.http.put("/v1/experiments/all", json={"placement": "deals", "arms": arms})
+    made = [lists(plain, "deals", user=f"u{at}")[0] for at in range(8)]
+    assert {one["arm"] for one in made} == {"a", "b"}
+    assert all(set(ids(one["items"])) == IN_STOCK for one in made)
+
+    configure(only_where=["stock = 0"])
+    assert set(page(plain, "deals", user="u0")[0]) == set(CATEGORY) - IN_STOCK
+    assert list(plain.get("/v1/experiments")["experiments"]) == ["all"]
+    plain.http.delete("/v1/experiments/all?keep=b")
+    configure()
+    assert set(page(plain, "deals")[0]) == set(CATEGORY)
+    with pytest.raises(SettingError, match="stok"):
+        configure(only_where=["stok > 0"])
+    assert plain.get("/v1/placements")["inherited"] == {}
 
 
 def test_a_backup_holds_the_placements(plain, cli, url):

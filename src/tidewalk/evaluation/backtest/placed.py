@@ -50,7 +50,7 @@ class PlacedList:
                 yield cases, lists_for(fitted, replace(query, people=people, list=self.list))
                 continue
             latest, ids = _latest_items(fitted, people), fitted.scorer.inventory.as_lists[0]
-            placement = Placement(self.name, self.list, query.n)
+            placement = Placement(self.name, {"list": self.list, "n": query.n})
             for at in np.arange(people.size)[:, None]:
                 items = [ids[item] for item in latest.row(at[0])]
                 page = Page(

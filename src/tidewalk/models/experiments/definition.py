@@ -30,6 +30,7 @@ class Experiment:
         phases: The arms' shares: at the start, and after each change. An arm that was added
             later is missing from the end of the earlier ones.
         started: When it started, which also tells runs apart.
+        kept: The arm whose options its placement took at the end, if any.
         result: What it showed, kept for good once its people are forgotten: see `ExperimentResult`.
     """
 
@@ -39,6 +40,7 @@ class Experiment:
     phases: list[list[float]]
     started: int = 0
     ended: int | None = None
+    kept: str | None = None
     result: dict[str, Any] | None = None
 
     @classmethod
@@ -66,7 +68,7 @@ class Experiment:
                 with blaming(f"its arm {quoted(arm)}"):
                     shares.append(_share((own := respelt(own)).pop("share", None)))
                     refuse_unknown(own, ["list", "n", "because", "share", *placement_rules()])
-                    plain = Placement.of(placement, own).options
+                    plain = Placement.of(placement, own).own
                 options[arm] = {key: plain.get(key) for key in own}
             return cls(name, placement, options, [_all_shares(shares)])
 
@@ -88,14 +90,14 @@ class Experiment:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """The `definition`, with the name, the status and the dates."""
+        """The `definition`, with the name, the status, the dates and the arm that was kept."""
         started, ended = (
             at and to_datetime(at).isoformat().replace("+00:00", "Z")
             for at in (self.started, self.ended)
         )
         status = "ended" if ended else "running"
         dates = {"name": self.name, "status": status, "started": started, "ended": ended}
-        return dates | self.definition
+        return dates | {"kept": self.kept} | self.definition
 
     def draw(self, person: str) -> int:
         """The position of the arm that a newcomer gets."""

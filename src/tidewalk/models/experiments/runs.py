@@ -4,7 +4,7 @@ An experiment's latest run has its name. The runs that it replaced are ``name@1`
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
@@ -74,9 +74,16 @@ class Runs:
         started = max([_now(), *(run.started + 1 for run in self.all.values())])
         self._put(replace(new, started=started))
 
-    def end(self, name: str) -> None:
-        if (run := self.named(name)).ended is None:
-            self._put(replace(run, ended=_now()))
+    def end(self, name: str, kept: str | None = None) -> None:
+        """End a run, unless it has ended, and note any arm whose options its placement ``kept``."""
+        if (run := self.named(name)).ended is None or kept is not None:
+            self._put(replace(run, ended=run.ended or _now(), kept=kept))
+
+    def end_on(self, placements: Collection[str]) -> None:
+        """End the experiments that run on these placements."""
+        for run in self.running.values():
+            if run.placement in placements:
+                self.end(run.name)
 
     def conclude(self, started: int, result: dict[str, Any]) -> None:
         """Keep an ended run's result for good, unless another process already has."""

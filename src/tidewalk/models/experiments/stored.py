@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import polars as pl
@@ -55,9 +55,11 @@ def add(store: Store, new: Sequence[Enrolment]) -> None:
 def result_of(store: Store, log: Callable[[], Events], experiment: Experiment) -> ExperimentResult:
     """What an experiment shows, by a log that has the store's events."""
     if experiment.result is not None:
-        return ExperimentResult(**experiment.result)
-    roster = roster_of(store, events := log(), experiment)
-    return judge(experiment, outcomes_of(events, experiment, roster, time.time_ns() // 1000))
+        result = ExperimentResult(**experiment.result)
+    else:
+        roster = roster_of(store, events := log(), experiment)
+        result = judge(experiment, outcomes_of(events, experiment, roster, time.time_ns() // 1000))
+    return replace(result, kept=experiment.kept)
 
 
 def conclude(store: Store, log: Callable[[], Events]) -> None:

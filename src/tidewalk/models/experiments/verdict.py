@@ -34,12 +34,14 @@ class ExperimentResult:
         winner: The arm that is clearly best in ``value``, if any is.
         rows: ``arm, people, measure, mean, lift, low, high``, with None for a bound that is not set yet.
         notes: What else a reader should know.
+        kept: The arm whose options the placement took at the end, if any.
     """
 
     verdict: str
     winner: str | None
     rows: list[dict[str, Any]]
     notes: list[str]
+    kept: str | None = None
 
     def __repr__(self) -> str:
         return self.verdict

@@ -11,7 +11,7 @@ from tidewalk.data.events import Events
 from tidewalk.models import batches
 from tidewalk.models.experiments.batch import Arm, split
 from tidewalk.models.placements.page import Sources, check
-from tidewalk.models.placements.placement import Placement
+from tidewalk.models.placements.placement import FILTERS, Placement
 from tidewalk.models.placements.recording import Recording, with_records
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import RULES, checked_rules
@@ -55,7 +55,7 @@ def _tables_by_arm(
 
     def lists(arm: Arm, users: Array) -> Iterator[pl.DataFrame]:
         # Or a flag could make the arms alike. Conditions and exclusions add up instead.
-        beaten = set(arm.sets) - {"only_where", "without"}
+        beaten = set(arm.sets) - FILTERS
         own = {name: rule for name, rule in rules.items() if name not in beaten}
         query = query_for(arm.placement, asked, None if "n" in beaten else n, own)
         if len(users) < asked.people.size:

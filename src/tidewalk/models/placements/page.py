@@ -92,8 +92,7 @@ class Page:
             broken = error.options[0] if error.options else None
             if broken not in _ALLOW_NOTHING_MORE or broken not in placement.given:
                 return None
-        rules = {name: value for name, value in placement.given.items() if name != broken}
-        return self.add_what_works(replace(placement, given=rules))
+        return self.add_what_works(replace(placement, own={**placement.own, broken: False}))
 
 
 def lists_for(

@@ -22,7 +22,11 @@ KIND = "placements"
 LISTS = ("recommend", "similar", "together", "popular", "viewed", "none")
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
 
+FILTERS = frozenset({"only_where", "without"})
+"""The rules that add to those of the config file or a caller, where others overrule them."""
+
 _OF_ONE_REQUEST = ("when", "features", "context")
+_NO_RULES = ("list", "n", "because")
 _DEFAULTS = {
     "home": ("recommend", 8),
     "product": ("similar", 6),
@@ -40,26 +44,27 @@ class Placement:
     """A named list with its rules. Make one with `of`, which checks them.
 
     Attributes:
-        list: One of `LISTS`.
-        given: The rules as they were given, as plain JSON data.
+        own: Its own options, as plain JSON data. False switches an inherited one off.
+        inherited: The options at the top of the config file, likewise.
         arm: The arm of an experiment whose options these are.
         experiments: A config file's, which a batch with this placement is to follow.
     """
 
     name: str
-    list: str = "recommend"
-    n: int = 10
-    because: bool = False
-    given: Mapping[str, Any] = field(default_factory=dict)
+    own: Mapping[str, Any]
+    inherited: Mapping[str, Any] = field(default_factory=dict)
     arm: str | None = None
     experiments: Mapping[str, Any] | None = None
 
     @classmethod
-    def of(cls, name: str, options: Mapping[str, Any]) -> "Placement":
+    def of(
+        cls, name: str, options: Mapping[str, Any], inherited: Mapping[str, Any] = {}
+    ) -> "Placement":
         """Check a placement's options, which may be spelt as flags or as arguments.
 
-        >>> Placement.of("home", {"n": 8, "only-where": "stock > 0"}).options
-        {'list': 'recommend', 'n': 8, 'only_where': ['stock > 0']}
+        >>> top = {"n": 4, "max_alike": 2, "only_where": ["stock > 0"]}
+        >>> Placement.of("home", {"max-alike": False, "only-where": "price < 9"}, top).options
+        {'list': 'recommend', 'n': 4, 'only_where': ['stock > 0', 'price < 9']}
         """
         if not re.fullmatch(NAME, name):
             raise SettingError(
@@ -67,41 +72,49 @@ class Placement:
                 f"unlike {quoted(name)}."
             )
         with blaming(name):
-            given = {key: value for key, value in respelt(options).items() if value is not None}
-            refuse_unknown(given, ["list", "n", "because", *placement_rules()])
-            refuse_unknown([kind := str(given.pop("list", "recommend"))], LISTS, "list")
-            n = whole_number(given.pop("n", 10), "n")
-            because = _typed("because", given.pop("because", False), bool, "true or false")
-            rules = {key: _plain(key, value) for key, value in given.items() if value is not False}
-            checked_rules(rules, "items", "pairs")
-        return cls(name, kind, n, because, rules)
+            return cls(name, {"list": "recommend"} | plain_options(options), inherited)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The options in force, inherited ones included."""
+        options = {"list": "recommend", "n": 10, **self.inherited, **self.own}
+        for name in self.inherited.keys() & FILTERS:
+            options[name] = [*self.inherited[name], *(self.own.get(name) or ())]
+        return {name: value for name, value in options.items() if value is not False}
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The options as plain JSON data, from which `of` makes the same placement."""
-        reasons = {"because": True} if self.because else {}
-        return {"list": self.list, "n": self.n, **reasons, **self.given}
+    def list(self) -> str:
+        """One of `LISTS`."""
+        return self.options["list"]
+
+    @property
+    def n(self) -> int:
+        return self.options["n"]
+
+    @property
+    def because(self) -> bool:
+        return "because" in self.options
+
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """The rules in force, as plain JSON data."""
+        return {name: value for name, value in self.options.items() if name not in _NO_RULES}
 
     @cached_property
     def rules(self) -> dict[str, Any]:
         return checked_rules(self.given, "items", "pairs")
 
-    @classmethod
-    def over(cls, name: str, general: Mapping[str, Any], own: Mapping[str, Any]) -> "Placement":
-        """A placement whose ``own`` options overrule, or add to, a config file's ``general`` ones."""
-        base = cls.of(name, general)
-        return base.overruled(base.rules_with(own))
-
     def overruled(self, options: Mapping[str, Any], arm: str | None = None) -> "Placement":
-        """A copy with some options replaced. None takes one away."""
-        return replace(self.of(self.name, self.options | respelt(options)), arm=arm)
+        """A copy with some of its own options replaced. None takes one away."""
+        own = {**self.own, **respelt(options)}
+        return replace(self.of(self.name, own, self.inherited), arm=arm)
 
     def rules_with(self, more: Mapping[str, Any]) -> dict[str, Any]:
         """The rules with a caller's, which overrule them. Conditions and exclusions add up instead."""
         from tidewalk.data.ids import as_list
 
         more = {name: value for name, value in more.items() if value is not None}
-        for name in {"only_where", "without"} & more.keys() & self.given.keys():
+        for name in more.keys() & self.given.keys() & FILTERS:
             more[name] = [*self.given[name], *as_list(more[name])]
         return {**self.given, **more}
 
@@ -122,12 +135,29 @@ def placement_rules() -> dict[str, Rule]:
     }
 
 
-def default_placements(events: "Events", general: Mapping[str, Any] = {}) -> dict[str, Placement]:
-    """The placements that there are until some are defined, with a config file's ``general`` options."""
+def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Check some of a placement's options, and give them as plain JSON data."""
+    given = {key: value for key, value in respelt(options).items() if value is not None}
+    refuse_unknown(given, [*_NO_RULES, *placement_rules()])
+    plain: dict[str, Any] = {}
+    if "list" in given:
+        plain["list"] = str(given.pop("list"))
+        refuse_unknown([plain["list"]], LISTS, "list")
+    if "n" in given:
+        plain["n"] = whole_number(given.pop("n"), "n")
+    if "because" in given:
+        plain["because"] = _typed("because", given.pop("because"), bool, "true or false")
+    rules = {key: _plain(key, value) for key, value in given.items() if value is not False}
+    checked_rules(rules, "items", "pairs")
+    return plain | given | rules
+
+
+def default_placements(events: "Events", inherited: Mapping[str, Any]) -> dict[str, Placement]:
+    """The placements that there are until some are defined."""
     can_compare = events.catalogue.titles is not None or events.catalogue.groups is not None
-    rules = {"max_alike": 2} if can_compare else {}
+    rules = {"max_alike": 2} if can_compare and "max_alike" not in inherited else {}
     return {
-        name: Placement.over(name, general, {"list": kind, "n": n, **rules})
+        name: Placement(name, {"list": kind, "n": n, **rules}, inherited)
         for name, (kind, n) in _DEFAULTS.items()
     }
 

@@ -36,8 +36,8 @@ def add_experiments(router: APIRouter, live: LiveModel, served: ServedExperiment
 
     arms: Any = dict[Name, Annotated[dict[str, Any], AfterValidator(within_limits)]]
     about = (
-        "Each arm's name, with the options that it overrules and perhaps its `share`. `null` takes an "
-        "option away. The first arm is the control."
+        "Each arm's name, with the options that it overrules and perhaps its `share`. `null` takes "
+        "the placement's own option away, and `false` an inherited one too. The first arm is the control."
     )
     definition: Any = create_model(
         "Experiment",

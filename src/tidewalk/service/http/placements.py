@@ -1,16 +1,23 @@
 """The /v1 routes for placements, for pages of them, and for ranking given items."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Response
-from pydantic import BaseModel, Field, StrictInt, StringConstraints, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    PrivateAttr,
+    StrictInt,
+    StringConstraints,
+    create_model,
+    model_validator,
+)
 
 from tidewalk.errors import LimitError
 from tidewalk.models.placements.placement import (
-    KIND,
     LISTS,
     NAME,
     Placement,
@@ -63,22 +70,30 @@ class PlacementOptions(Strict):
     n: Length = 10
     because: bool = Field(False, description="Give each item's main reason.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _as_in_a_config_file(cls, given: Any) -> Any:
-        """Take dashes for underscores, and one value for a list of one."""
-        if not isinstance(given, dict):
-            return given
-        lists = {name for name, rule in placement_rules().items() if rule.is_repeatable}
-        return {
-            name: [value] if name in lists and isinstance(value, str | int) else value
-            for name, value in respelt(given).items()
-        }
+    _switched_off: dict[str, bool] = PrivateAttr({})
 
-    def placement(self, name: str) -> Placement:
+    @model_validator(mode="wrap")
+    @classmethod
+    def _as_in_a_config_file(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        """Take dashes for underscores, one value for a list of one, and false for any rule."""
+        if not isinstance(given, dict):
+            return validate(given)
+        rules, given = placement_rules(), respelt(given)
+        off = {name: given.pop(name) for name in rules if given.get(name) is False}
+        lists = {name for name, rule in rules.items() if rule.is_repeatable}
+        options = validate(
+            {
+                name: [value] if name in lists and isinstance(value, str | int) else value
+                for name, value in given.items()
+            }
+        )
+        options._switched_off = off
+        return options
+
+    def placement(self, name: str, inherited: Mapping[str, Any] = {}) -> Placement:
         options = self.model_dump(exclude_unset=True, exclude={"name"})
         parameters.check_expressions({k: v for k, v in options.items() if v is not None})
-        return Placement.of(name, options)
+        return Placement.of(name, options | self._switched_off, inherited)
 
 
 class PersonInContext(parameters.Person):
@@ -136,7 +151,7 @@ def add_placements(
     async def page(body: page_body) -> Response:
         """A list for each placement, with no item twice. Earlier placements choose first."""
         previews = {
-            at: one.placement(one.name)
+            at: one.placement(one.name, served.inherited)
             for at, one in enumerate(body.placements)
             if not isinstance(one, str)
         }
@@ -194,41 +209,42 @@ def add_placements(
 
     @router.get("/v1/placements", tags=["placements"])
     async def all_placements() -> Response:
-        """`placements` has each one's options by name, and `failing` says why any does not work."""
+        """Each one's own options, what all have `inherited` from the config file, and why any is `failing`."""
         return await up_to_date(
             lambda: {
-                "placements": {name: one.options for name, one in served.current.items()},
+                "placements": {name: one.own for name, one in served.current.items()},
+                "inherited": served.inherited,
                 "failing": {name: in_http_terms(why) for name, why in served.failing().items()},
             }
         )
 
     @router.get("/v1/placements/{name}", tags=["placements"])
     async def one_placement(name: NameInPath) -> Response:
-        """A placement's options, as `PUT` takes them."""
-        return await up_to_date(lambda: named(served.current, name).options)
+        """A placement's own options, as `PUT` takes them."""
+        return await up_to_date(lambda: named(served.current, name).own)
 
     @router.put("/v1/placements/{name}", tags=["placements"])
     async def put_placement(name: NameInPath, body: options_body) -> Response:
-        """Define a placement, or replace all its options. Its rules are tried first."""
-        placement = body.placement(name)
+        """Define a placement, or replace all its own options. Its rules are tried first."""
 
         def work() -> dict[str, Any]:
+            placement = body.placement(name, served.inherited)
             is_new = name not in served.current
             if is_new and len(served.current) >= MAX_PLACEMENTS:
                 raise LimitError(f"There may be {MAX_PLACEMENTS:,} placements at most.")
             note = served.check(placement)
-            live.put_setting(KIND, name, placement.options)
+            served.put(placement)
             return {"stored": True, "new": is_new} | ({"note": in_http_terms(note)} if note else {})
 
         return await up_to_date(work)
 
     @router.delete("/v1/placements/{name}", tags=["placements"])
     async def delete_placement(name: NameInPath) -> Response:
-        """Delete a placement. `deleted` is false for an unknown one."""
+        """Delete a placement, and end any experiment on it. `deleted` is false for an unknown one."""
 
         def work() -> dict[str, bool]:
             if is_known := name in served.current:
-                live.put_setting(KIND, name, None)
+                served.delete(name)
             return {"deleted": is_known}
 
         return await up_to_date(work)

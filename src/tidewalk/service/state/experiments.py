@@ -44,9 +44,9 @@ class ServedExperiments:
             self._served.check(kept := placement.overruled(experiment.arms[keep]))
 
         def work(writer: Writer) -> None:
-            stored.change(writer, lambda runs: runs.end(name))
+            stored.change(writer, lambda runs: runs.end(name, keep))
             if kept is not None:
-                writer.put_setting(placements.KIND, kept.name, kept.options)
+                writer.put_setting(placements.KIND, kept.name, kept.own)
 
         self._live.write(work)
 

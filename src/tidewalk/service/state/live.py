@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
@@ -17,7 +17,7 @@ from tidewalk.io.results.settling import Known
 from tidewalk.io.store import posted
 from tidewalk.io.store.changes import Change, Position, StoredEvent
 from tidewalk.io.store.database import StoreUnavailableError
-from tidewalk.io.store.settings import Settings, by_kind, from_config
+from tidewalk.io.store.settings import Settings, by_kind
 from tidewalk.io.store.snapshot_file import discard_snapshot
 from tidewalk.io.store.store import LostPlaceError, Store
 from tidewalk.io.store.stream import Writer, changes_between
@@ -193,19 +193,6 @@ class LiveModel:
 
     def describe_user(self, user: str, attributes: dict[str, Any]) -> None:
         self.write(lambda writer: writer.describe_user(user, attributes, time.time_ns() // 1000))
-
-    def put_setting(self, kind: str, name: str, value: Mapping[str, Any] | None) -> None:
-        """Store a named setting or, with None, delete it."""
-        self.write(lambda writer: writer.put_setting(kind, name, value))
-
-    def configure(self, kind: str, configured: Mapping[str, Any]) -> None:
-        """Store a config file's settings of one kind, where the file has changed."""
-
-        def work(writer: Writer) -> None:
-            writer.put_settings(from_config(kind, writer.settings().get(kind, {}), configured))
-
-        if from_config(kind, self.settings.get(kind, {}), configured):
-            self.write(work)
 
     def erase(self, user: str) -> None:
         def work(writer: Writer) -> None:

@@ -2,14 +2,17 @@
 
 import logging
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from tidewalk.errors import TidewalkError
-from tidewalk.io.store.settings import from_config
+from tidewalk.io.store.settings import Settings, by_kind
+from tidewalk.io.store.stream import Writer
+from tidewalk.models.experiments import stored
 from tidewalk.models.experiments.definition import KIND as EXPERIMENTS, Experiment, working_arms
-from tidewalk.models.placements.defined import checked_options, placements_of
+from tidewalk.models.experiments.runs import Runs
+from tidewalk.models.placements.defined import changes_by_config, inherited_in, placements_of
 from tidewalk.models.placements.page import check
 from tidewalk.models.placements.placement import KIND, Placement
 from tidewalk.service.state import warming
@@ -36,14 +39,15 @@ class ServedPlacements:
     @property
     def current(self) -> dict[str, Placement]:
         """The placements by name, as of the last look at the store."""
-        live, known = self._live, self._current
-        settings, snapshot = live.settings.get(KIND), live.overlay.snapshot
-        if known.basis != (basis := (settings, weakref.ref(snapshot))):
-            found = placements_of(
-                settings or {}, snapshot.fitted.events, live.start.general_options
-            )
-            known = self._current = _Known(basis, found)
+        settings, known = self._live.settings, self._current
+        if known.basis != (basis := (settings, weakref.ref(self._live.overlay.snapshot))):
+            known = self._current = _Known(basis, self._defined_by(settings))
         return known.value
+
+    @property
+    def inherited(self) -> dict[str, Any]:
+        """The options at the top of the config file, as of the last look at the store."""
+        return inherited_in(self._live.settings)
 
     def variants(self, placement: Placement) -> list[Placement]:
         """The placement, and what each arm of an experiment on it makes of it."""
@@ -67,13 +71,27 @@ class ServedPlacements:
         self._failing = _Known(basis, faults)
         return faults
 
-    def configure(self, configured: Mapping[str, Any]) -> None:
-        """Store a config file's placements, all or none. Only those that it has changed must work."""
-        options = checked_options(configured)
-        for change in from_config(KIND, self._live.settings.get(KIND, {}), options):
-            if change.detail is not None:
-                self.check(Placement.of(change.name, options[change.name]))
-        self._live.configure(KIND, options)
+    def put(self, placement: Placement) -> None:
+        self._change(lambda writer: writer.put_setting(KIND, placement.name, placement.own))
+
+    def delete(self, name: str) -> None:
+        self._change(lambda writer: writer.put_setting(KIND, name, None))
+
+    def configure(self, configured: Mapping[str, Any], inherited: Mapping[str, Any] = {}) -> None:
+        """Follow a config file, all or none. Only the placements that it has changed must work."""
+        settings = self._live.settings
+        if not (changes := changes_by_config(settings, configured, inherited)):
+            return
+        before, after = self.current, self._defined_by(by_kind(changes, settings))
+        edited = {change.name for change in changes if change.kind == KIND}
+        for name in filter(after.__contains__, configured):
+            if name in edited or after[name].options != before[name].options:
+                self.check(after[name])
+        self._change(
+            lambda writer: writer.put_settings(
+                changes_by_config(writer.settings(), configured, inherited)
+            )
+        )
 
     def warm(self) -> None:
         """Get ready for the placements that were defined. The defaults may never be asked for."""
@@ -82,6 +100,21 @@ class ServedPlacements:
         for name in wanted & self.current.keys() - failing.keys():
             for one in self.variants(self.current[name]):
                 self._live.get_ready(demands_of(one))
+
+    def _defined_by(self, settings: Mapping[str, Settings]) -> dict[str, Placement]:
+        events = self._live.overlay.snapshot.fitted.events
+        return placements_of(settings.get(KIND, {}), events, inherited_in(settings))
+
+    def _change(self, edit: Callable[[Writer], None]) -> None:
+        """Edit the stored placements and, in the same commit, end the experiments of those that go."""
+
+        def work(writer: Writer) -> None:
+            before = self._defined_by(writer.settings())
+            edit(writer)
+            gone = before.keys() - self._defined_by(writer.settings()).keys()
+            stored.change(writer, partial(Runs.end_on, placements=gone))
+
+        self._live.write(work)
 
     @property
     def _experiments(self) -> dict[str, Experiment]:

@@ -4,7 +4,7 @@ The first comes from the starting file and the store, and each next from the las
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -40,8 +40,6 @@ class Startup:
     """Whether to delete old events from the store. A ``keep`` that a model only remembers does not."""
     arguments: tuple[str, ...] = ()
     """The command-line arguments that give another command the same source and model."""
-    general_options: Mapping[str, Any] = field(default_factory=dict)
-    """What the top of the config file gives the default placements."""
 
     @cached_property
     def placeholders(self) -> dict[str, set[str]]:

@@ -51,14 +51,14 @@ function askToEnd({ name, placement, arms, winner }, kept, signal) {
 }
 
 function armsCard(experiment, signal) {
-  const { placement, arms, rows, winner } = experiment;
+  const { placement, arms, rows, winner, kept } = experiment;
   const entry = (arm, place) => {
     const changes = changesOf(arms[arm]), { people } = rows.find((row) => row.arm === arm);
     const preview = link("See its list", ["placements", placement], { changes: hasAny(changes) ? JSON.stringify(changes) : null });
     const keep = isRunning(experiment) && button("Keep", () => askToEnd(experiment, arm, signal), { "aria-label": `Keep ${arm}` });
     return h("li",
       h("div",
-        h("p", h("b", theirs(arm)), " ", place === 0 && badge("Control"), " ", arm === winner && badge("Winner", "good")),
+        h("p", h("b", theirs(arm)), " ", place === 0 && badge("Control"), " ", arm === winner && badge("Winner", "good"), " ", arm === kept && badge("Kept", "info")),
         note(`${counted(people, "person", "people")}, from a share of ${percent(arms[arm].share)}`),
         changeBadges(changes)),
       h("div.tools", preview, keep));
@@ -68,11 +68,12 @@ function armsCard(experiment, signal) {
 }
 
 function report(experiment, signal) {
-  const { placement, started, ended, verdict, winner, rows, notes = [] } = experiment;
+  const { placement, started, ended, kept, verdict, winner, rows, notes = [] } = experiment;
   const [finding, ...reasoning] = verdict.split(/(?<=\.) /);
   const about = [
     "On ", link(theirs(placement), ["placements", placement]),
     ended ? `, from ${day(started)} to ${day(ended)}.` : `, since ${day(started)}. It is safe to look as often as you like.`,
+    kept != null && [" The arm ", theirs(kept), " was kept."],
   ];
   const tools = isRunning(experiment) ? button("End it", () => askToEnd(experiment, null, signal)) : badge("Ended");
   const keep = isRunning(experiment) && winner != null && button("Keep the winner", () => askToEnd(experiment, winner, signal), { class: "primary" });

@@ -15,6 +15,7 @@ function runningCard({ name, placement, started }, signal) {
 const ENDED = [
   ["Experiment", ({ name }) => link(theirs(name), ["experiments", name])],
   ["Placement", ({ placement }) => theirs(placement)],
+  ["Arm kept", ({ kept }) => (kept == null ? "–" : theirs(kept))],
   ["Started", ({ started }) => day(started), "date wide"],
   ["Ended", ({ ended }) => day(ended), "date"],
 ];

@@ -8,8 +8,8 @@ import { runningOn } from "../experiments/running.js";
 import { askToStart } from "../experiments/starting.js";
 import { ask } from "../parts/dialog.js";
 import { announce, card, columns, empty, heading, link, writingButton } from "../parts/parts.js";
-import { RuleForm, ruleOf } from "../rules/rule-form.js";
-import { LISTS, changesBetween, hasAny, optionBadges, own, withChanges } from "./options.js";
+import { RuleForm, isSet, ruleOf } from "../rules/rule-form.js";
+import { LISTS, changesBetween, hasAny, inheritedBadges, optionBadges, own, withChanges } from "./options.js";
 import { previewList, previewOf, viewerPicker, viewerQuery } from "./preview.js";
 import { canUndo, remove, save, undo } from "./saving.js";
 
@@ -21,7 +21,7 @@ function changesAt(query, rules) {
   } catch {
     return {}; // there are none, or the link was cut short
   }
-  const typed = (name, value) => (value != null && rules.get(name).type === "array" ? [value].flat().map(String) : value);
+  const typed = (name, value) => (value != null && value !== false && rules.get(name).type === "array" ? [value].flat().map(String) : value);
   return Object.fromEntries(given.filter(([name]) => rules.has(name)).map(([name, value]) => [name, typed(name, value)]));
 }
 
@@ -35,7 +35,7 @@ function actionBar({ name, saved, experiment }, currentChanges, form, signal) {
     if (!(await form.isComplete())) throw new Refusal("A rule is not complete.", 422);
     const address = location.hash, { note } = await form.checked(save(name, currentChanges()));
     if (location.hash === address) remember({ changes: null }, { replace: true }); // or else more was changed meanwhile
-    announce(note ? `Saved, but the list is empty. ${inFormTerms(note)}` : "Saved. The shop shows it now.", { failed: Boolean(note) });
+    announce(note ? `Saved. ${inFormTerms(note)}` : "Saved. The shop shows it now.", { failed: Boolean(note) });
     reopen();
   }
   async function test() {
@@ -65,8 +65,8 @@ function actionBar({ name, saved, experiment }, currentChanges, form, signal) {
 }
 
 function editor(placement, rules, offered, viewer, signal) {
-  const { name, saved, failing, experiment } = placement, base = withChanges(saved);
-  const [changed, live, summary] = [new Region(signal), new Region(signal), h("span.in-force")];
+  const { name, saved, inherited, failing, experiment } = placement, base = withChanges(saved);
+  const [changed, live, summary, fromFile] = [new Region(signal), new Region(signal), h("span.in-force"), h("div")];
   const options = () => withChanges(base, changesAt(here().query, rules));
   const changes = () => changesBetween(base, options());
   const preview = (given, signal) => previewOf({ ...given, name, because: true }, given, viewer, signal);
@@ -84,6 +84,7 @@ function editor(placement, rules, offered, viewer, signal) {
       return list ? previewList(list, draft, viewer, await asked?.catch(() => undefined)) : empty("Change a rule to see what it does.");
     });
     fill(summary, (isChanged || !saved) && optionBadges(draft));
+    fill(fromFile, inheritedBadges(inherited, draft));
     bar.show(isChanged);
   }
 
@@ -94,7 +95,8 @@ function editor(placement, rules, offered, viewer, signal) {
     update();
   }
 
-  const form = new RuleForm([...rules.values()].filter((rule) => rule.name !== "list"), options(), offered, change);
+  const set = Object.fromEntries(Object.entries(options()).filter(([, value]) => isSet(value)));
+  const form = new RuleForm([...rules.values()].filter((rule) => rule.name !== "list"), set, offered, change);
   const bar = actionBar(placement, changes, form, signal);
   const lists = columns("even",
     card("With your changes", { about: summary }, changed.element),
@@ -106,16 +108,16 @@ function editor(placement, rules, offered, viewer, signal) {
     failing && h("p.problem", `It is not working. ${inFormTerms(failing)}`),
     experiment && h("p.caution", "The experiment ", link(theirs(experiment), ["experiments", experiment]),
       " is running here. What you save reaches its arms too, and muddies its verdict."),
-    columns("side-main", card("Rules", { tools: bar.deleting }, h("div.rules", kind, form.element), jump), bar.element, lists),
+    columns("side-main", card("Rules", { tools: bar.deleting }, fromFile, h("div.rules", kind, form.element), jump), bar.element, lists),
   ];
 }
 
 export function placementView({ parts: [, name], signal }) {
   const picker = viewerPicker();
   async function draw(signal) {
-    const [{ placements, failing }, running, described, offered] =
+    const [{ placements, inherited, failing }, running, described, offered] =
       await Promise.all([call("v1/placements", { signal }), runningOn(signal), description(), offeredAttributes(signal)]);
-    const placement = { name, saved: own(placements, name), failing: own(failing, name), experiment: running.get(name) };
+    const placement = { name, saved: own(placements, name), inherited, failing: own(failing, name), experiment: running.get(name) };
     const rules = new Map(Object.entries(described.components.schemas.Placement.properties).map(([rule, schema]) => [rule, ruleOf(rule, schema)]));
     return picker.withViewer(signal, (viewer) => editor(placement, rules, offered, viewer, signal));
   }

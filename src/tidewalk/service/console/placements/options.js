@@ -1,8 +1,10 @@
-// A placement's options, and changes to them. Changes are what an experiment's arm holds: null takes an option away.
+// A placement's options, and changes to them. Changes are what an experiment's arm holds: null takes an option away,
+// and false also switches off the one that the placement would inherit from the config file.
+import { h } from "../core/dom.js";
 import { badge } from "../parts/parts.js";
 import { isSet, ruleBadges } from "../rules/rule-form.js";
 
-export const USUAL = { list: "recommend", n: 10 };
+const FILTERS = ["only_where", "without"];
 
 export const LISTS = {
   recommend: "Chosen for the customer",
@@ -19,7 +21,14 @@ export const needsProduct = ({ list }) => list === "similar" || list === "togeth
 export const own = (byName, name) => (Object.hasOwn(byName, name) ? byName[name] : null);
 
 export function withChanges(options, changes) {
-  return { ...USUAL, ...Object.fromEntries(Object.entries({ ...options, ...changes }).filter(([, value]) => isSet(value))) };
+  const given = Object.entries({ ...options, ...changes }).filter(([, value]) => isSet(value) || value === false);
+  return { list: "recommend", ...Object.fromEntries(given) };
+}
+
+/** Badges for the `inherited` options that a placement's own leave in force, or else nothing. */
+export function inheritedBadges(inherited, options = {}) {
+  const left = Object.entries(inherited).filter(([name]) => FILTERS.includes(name) || !Object.hasOwn(options, name));
+  return left.length > 0 && h("p.in-force", "From the config file: ", ruleBadges(Object.fromEntries(left)));
 }
 
 // The form holds ids as text, and the service may give them as numbers.

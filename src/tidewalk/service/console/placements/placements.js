@@ -6,7 +6,7 @@ import { Region, loading } from "../core/region.js";
 import { runningOn } from "../experiments/running.js";
 import { ask } from "../parts/dialog.js";
 import { card, empty, heading, link, nameBox, note, pager } from "../parts/parts.js";
-import { optionBadges, own } from "./options.js";
+import { inheritedBadges, optionBadges, own } from "./options.js";
 import { previewList, previewOf, viewerPicker, viewerQuery } from "./preview.js";
 
 const SIZE = 12;
@@ -36,10 +36,11 @@ export function placementsView({ signal }) {
   const picker = viewerPicker(), region = new Region(signal);
   const turn = (from) => (remember({ from }), load());
   const load = () => region.load(async (signal) => {
-    const [{ placements, failing }, running] = await Promise.all([call("v1/placements", { signal }), runningOn(signal)]);
+    const [{ placements, inherited, failing }, running] = await Promise.all([call("v1/placements", { signal }), runningOn(signal)]);
     const all = Object.entries(placements), offset = offsetOf("from");
     if (!all.length) return empty("There are no placements.");
     return picker.withViewer(signal, (viewer) => [
+      inheritedBadges(inherited),
       h("div.columns.gallery", all.slice(offset, offset + SIZE).map(([name, options]) =>
         placementCard(name, options, { failing: own(failing, name), experiment: running.get(name) }, viewer, signal))),
       (all.length > SIZE || offset > 0) && pager({ offset, size: SIZE, total: all.length }, turn),
