@@ -45,8 +45,8 @@ def pages(users, placement, **more):
 def in_batch(saved, store):
     """Send some weeks' e-mails, and compare the next with a plain one."""
     fitted, rotating = tw.load(saved, store), {"name": "rotating", "not_shown_within": "28d"}
-    for _ in range(EARLIER_WEEKS):
-        fitted.recommend(placement=rotating)
+    for week in range(EARLIER_WEEKS):
+        fitted.recommend(placement=rotating, send=f"week {week}")
     plain = timed(lambda: fitted.recommend(placement={}, record=False))[0]
     for name, placement, record in (
         ("--not-shown-within", rotating, False),
@@ -132,7 +132,15 @@ def fill(path, items, count):
             size = count // DAYS + (day - first < count % DAYS)
             lists, slots = one_day(draw, items, day * DAY, size, count // 10)
             joined = pl.col("item").list.join(records.SEPARATOR).cast(pl.Binary)
-            rows = lists.select(pl.nth(*range(7)), joined, first_rank=1, filled=0, is_batch=False)
+            rows = lists.select(
+                pl.nth(*range(7)),
+                joined,
+                first_rank=1,
+                filled=0,
+                send_key=None,
+                send_us=0,
+                is_replaced=False,
+            )
             clicks = slots.filter("is_click").select(
                 "user", "salt", "made", pl.col("salt").alias("list"), pl.col("made").alias("time"),
                 "shown", "placement", "arm", pl.col("item").cast(pl.Binary), "rank",

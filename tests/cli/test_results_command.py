@@ -3,7 +3,7 @@
 import pandas as pd
 import polars as pl
 import pytest
-from shown import DAY, iso, own_clock
+from shown import DAY, Site, iso, own_clock
 from support import SHOP
 
 import tidewalk as tw
@@ -20,6 +20,7 @@ def test_batches_rotate_and_previews_do_not_count(cli, url):
     with own_clock() as clock:
         first = cli(*rotating)
         preview = cli(*rotating, "--no-record")
+        clock.now += DAY // 3
         second = cli(*rotating)
         assert pairs(preview) == pairs(second) and not pairs(first) & pairs(second)
         assert first.table["list"].n_unique() == first.table["user"].n_unique()
@@ -31,6 +32,56 @@ def test_batches_rotate_and_previews_do_not_count(cli, url):
     assert found.table.row(0) == ("email", str(lists), "0", "0", "0.0")
     assert "Credit is not cause" in found.err
     assert "as shown. --no-record is for previews." in first.err
+
+
+def lists_shown(cli, store, by="placement"):
+    found = cli("results", SHOP, "--store", store, "--by", by).table
+    return {key: int(count) for key, count in found.select(by, "lists").rows()}
+
+
+def test_a_retry_gives_the_same_lists_and_counts_once(cli, url):
+    users = [word for user in ("ada", "ben", "lena11", "nobody") for word in ("--for", user)]
+
+    def run(*more, output="lists.csv"):
+        flags = "--store", url, "--not-shown-within", "28d", "--explore", 1, *users
+        assert cli(*EMAIL, *flags, *more, "-o", output).status == 0
+        return pl.read_csv(output)
+
+    with own_clock() as clock:
+        sends = []
+        for _ in range(2):
+            sends.append(run())
+            clock.now += DAY // 4
+            assert run().equals(sends[-1])
+            clock.now += DAY // 4
+        sends += [run(output="evening.csv"), run("--send", "a"), run("--send", "b")]
+        clock.now += 3 * DAY
+        assert run("--send", "b", output="again.csv").equals(sends[-1])
+        assert not pl.concat(sends).select("user", "item").is_duplicated().any()
+        assert lists_shown(cli, url) == {"email": 4 * len(sends)}
+    assert cli(*EMAIL[:4], "--send", "a").refuses("--placement")
+
+
+def test_a_retry_after_a_purchase_counts_its_own_list_and_keeps_the_first_ones_credit(cli, url):
+    batch = *EMAIL, "--store", url, "--for", "ada", "--for", "ben"
+    with own_clock() as clock:
+        first = cli(*batch).table
+        clock.now += DAY // 24
+        with Site(SHOP, url) as site:
+            site.post("purchase", first["item"][0], user="ada", list=first["list"][0])
+        second, third = cli(*batch), cli(*batch)
+        assert second.out == third.out and "repeats the batch" in second.err
+        assert (second.table["list"] == first["list"]).to_list() == [False] * 3 + [True] * 3
+        assert cli("backup", "--store", url, "-o", "copy.db").status == 0
+        expected = {first["item"][0]: 0} | dict(second.table["item"].value_counts().rows())
+        for store in url, "copy.db":
+            assert lists_shown(cli, store, "item") == expected
+            assert cli("results", SHOP, "--store", store).table.row(0)[:4] == (
+                "email",
+                "2",
+                "0",
+                "1",
+            )
 
 
 def test_lists_that_are_dated_back_rotate_on_the_logs_clock(cli):
@@ -115,6 +166,9 @@ def test_python_keeps_the_library_and_the_type_of_ids(tmp_path, library):
     fitted = tw.Popular().fit(tw.read(log, store=store))
     assert list(fitted.recommend(placement="email")["item"]) == [11]
     fitted.recommend(placement="email", record=False)
+    fitted.recommend(placement="email")  # a retry
     found = tw.results(fitted, "item")
     assert isinstance(found, library.DataFrame)
     assert (list(found["item"]), list(found["lists"])) == ([11], [1])
+    fitted.recommend(placement="email", send="next")
+    assert list(tw.results(fitted)["lists"]) == [2]

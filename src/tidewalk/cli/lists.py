@@ -66,6 +66,13 @@ def recommend(
             help="With --placement and a store, record the lists as shown (default). Not for previews."
         ),
     ] = None,
+    send: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Runs with one name are retries, and count once (default: the same command within 7h).",
+        ),
+    ] = None,
     holdout_file: holdout.GroupFile = None,
     holdout_lists: holdout.ListsFile = None,
 ) -> None:
@@ -88,6 +95,8 @@ def recommend(
     control = holdout.Files.checked(rules, holdout_file, holdout_lists, columns)
     if placement and is_visitor:
         raise SettingError("--placement makes lists for users, so it takes no --visitor.")
+    if send and not placement:
+        raise SettingError("--send names a mailing of a placement, so it needs --placement.")
     job = {"users": users, "n": n, "offset": offset, "because": because, **rules}
     job |= {"placement": placement, "newer": newer, "visitor": is_visitor or visitor_kind or None}
     if in_parts.recommend_in_parts(source, reading, model, parts, job, output, control):
@@ -149,7 +158,7 @@ def recommend(
         fitted.write_parts(output, users, 10 if n is None else n, **asked)
         logger.info(f"Wrote {output}, a folder of Parquet parts.")
     else:
-        recording = Recording(fitted.events)
+        recording = Recording(fitted.events, send, output)
         tables = fitted.recommend_in_batches(users, n, record=is_recorded and recording, **asked)
         shared.emit((_for_reading(t, output) for t in _noting_odd_codes(tables, fitted)), output)
         recording.save()  # only now, so that lists that could not be written do not count as shown

@@ -82,6 +82,7 @@ class Fitted:
         newer: Source | None = None,
         placement: PlacementLike | None = None,
         record: bool = True,
+        send: str | None = None,
         **rules: Unpack[ListRules],
     ) -> Frame:
         """Each user's best items: ``user, item, rank, score, source``, and ``title`` if known.
@@ -97,13 +98,15 @@ class Fitted:
                 overrule those, but ``only_where`` and ``without`` add to them.
             record: With a placement and a store, the lists are recorded as shown, and rows get
                 their list's id as ``list``. False is for previews.
+            send: A name for this mailing. Calls with one name are retries, whose lists count once.
+                With no name, so are calls with the same arguments within seven hours.
             **rules: See `ListRules`.
         """
         asked = self._asked(users, n, offset, because, newer, rules)
         if placement is None:
             return batches.frame(self, with_records(self.events, asked), self.events)
         chosen = placement_for(self.events, placement)
-        return self._frame(pl.concat(placed.tables(self, chosen, asked, n, rules, record)))
+        return self._frame(pl.concat(placed.tables(self, chosen, asked, n, rules, record, send)))
 
     def recommend_in_batches(
         self,
@@ -115,13 +118,15 @@ class Fitted:
         newer: Source | None = None,
         placement: PlacementLike | None = None,
         record: bool | Recording = True,
+        send: str | None = None,
         **rules: Unpack[ListRules],
     ) -> Iterator[pl.DataFrame]:
         """The rows of `recommend` as Polars frames, some thousands of users at a time."""
         asked = self._asked(users, n, offset, because, newer, rules)
         if placement is None:
             return batches.tables(self, with_records(self.events, asked), len(self.events))
-        return placed.tables(self, placement_for(self.events, placement), asked, n, rules, record)
+        chosen = placement_for(self.events, placement)
+        return placed.tables(self, chosen, asked, n, rules, record, send)
 
     def page(
         self,

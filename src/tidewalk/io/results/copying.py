@@ -57,8 +57,10 @@ def _add(connection: sql.Connection, lists: list[ShownList], earned: list[credit
     erased = records.erased_since(connection, 0)
     known = {one.id for one in records.with_ids(connection, {one.id for one in lists})}
     lists = [one for one in lists if one.id not in known and not records.is_erased(one, erased)]
-    insert(connection, tables.lists, [one._replace(is_batch=bool(one.is_batch)) for one in lists])
-    totals.add(connection, totals.of_summaries([totals.summary_of(lists)]))
+    lists = [one._replace(is_replaced=bool(one.is_replaced)) for one in lists]
+    insert(connection, tables.lists, lists)
+    summary = totals.summary_of(one for one in lists if not one.is_replaced)
+    totals.add(connection, totals.of_summaries([summary]))
     ids = {one.id for one in lists}
     earned = [
         one

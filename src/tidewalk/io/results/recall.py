@@ -16,6 +16,7 @@ from tidewalk.data.sessions.visits import IDLE
 from tidewalk.durations import DAY
 from tidewalk.io.results import records, totals
 from tidewalk.io.results.records import SEPARATOR, ShownList, person_key
+from tidewalk.io.results.sends import Send
 from tidewalk.io.store import tables
 from tidewalk.io.store.database import Backend, fetch, in_parts
 
@@ -80,8 +81,9 @@ def shown_to_users(
     placement: str | None,
     duration: int,
     moment: int | None,
+    send: Send | None,
 ) -> ShownToUsers:
-    """What users were shown within ``duration`` of a ``moment``, which by default is now.
+    """What users were shown within ``duration`` of a ``moment``, which by default is now, apart from a ``send``.
 
     Lists that were dated back are then on the log's own clock.
     """
@@ -94,6 +96,8 @@ def shown_to_users(
     ]
     is_lately = "shown_us >= CASE WHEN shown_us < made_us THEN ? ELSE ? END"
     only = [] if placement is None else [placement]
+    is_other = "(send_key IS NULL OR send_key <> ? OR send_us <> ?)"
+    own_send = (send.key, send.started) if send else (-1, 0)
     user, joined = list[int](), list[bytes]()
     for column, is_own, places in (
         ("user_key", "true", {person_key(name): at for at, name in enumerate(names)}),
@@ -102,9 +106,9 @@ def shown_to_users(
         for keys in in_parts(sorted(places)):
             query = (
                 f"SELECT {column}, items FROM {_LISTS} WHERE {column} IN ({','.join('?' * len(keys))})"
-                f" AND {is_own} AND {is_lately}{' AND placement = ?' * len(only)}"
+                f" AND {is_own} AND {is_lately} AND {is_other}{' AND placement = ?' * len(only)}"
             )
-            rows = fetch(connection, query, *keys, dated_since, since, *only)
+            rows = fetch(connection, query, *keys, dated_since, since, *own_send, *only)
             user += (places[key] for key, _ in rows)
             joined += (items for _, items in rows)
     lists = pl.Series(joined, dtype=pl.Binary).cast(pl.String).str.split(SEPARATOR)
@@ -114,10 +118,20 @@ def shown_to_users(
     return ShownToUsers(duration, who, item.ids, of_user)
 
 
-def trials(connection: sql.Connection, placement: str | None) -> Trials:
-    """How items have done in a placement for as long as records are kept; later they are tried again."""
+def trials(
+    connection: sql.Connection, placement: str | None, less: Iterable[ShownList] = ()
+) -> Trials:
+    """How items have done in a placement for as long as records are kept; later they are tried again.
+
+    It is as if the lists in ``less`` had not been shown.
+    """
     first = (records.clock() - records.KEPT) // DAY
     items, ranks = (totals.grouped(connection, by, placement, first) for by in ("item", "rank"))
+    for cell, counts in totals.of_summaries([totals.summary_of((), less)]):
+        found = {totals.ITEM: items, totals.RANK: ranks}.get(cell.facet, {})
+        if cell.day >= first and cell.label in found:
+            found[cell.label] = found[cell.label].plus(counts)
+    ranks = {rank: counts for rank, counts in ranks.items() if counts.lists}
     if not ranks:
         return Trials()
 

@@ -13,18 +13,23 @@ from tidewalk.io.store.database import fetch, insert
 from tidewalk.io.store.store import Store
 
 
-def record(store: Store, lists: Sequence[ShownList], seen: int) -> None:
+def record(
+    store: Store, lists: Sequence[ShownList], seen: int, replaced: Sequence[ShownList] = ()
+) -> None:
     """Store lists in one commit. They were made knowing the store's changes up to ``seen``.
 
-    The list of a person who has been erased since then is only counted.
+    The list of a person who has been erased since then is only counted. The lists that these have
+    ``replaced`` no longer count as shown. Their records stay, since they may have gone out.
     """
-    summary, times = json.dumps(totals.summary_of(lists)), [one.shown for one in lists]
+    summary = json.dumps(totals.summary_of(lists, replaced))
+    times = [one.shown for one in (*lists, *replaced)]
     with store.writing() as writer:
         connection, kept = writer.connection, lists
         if erased := records.erased_since(connection, seen):
             if lists[0].is_batch:  # made after the erasure, perhaps, but from events before it
                 erased = dict.fromkeys(erased, 2**62)
             kept = [one for one in lists if not records.is_erased(one, erased)]
+        records.mark_replaced(connection, [one.id for one in replaced])
         insert(connection, tables.lists, kept)
         unsettled = secrets.randbits(63), seen, min(times), max(times), summary
         insert(connection, tables.unsettled, [unsettled])

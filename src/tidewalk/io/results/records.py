@@ -45,6 +45,8 @@ class ShownList(NamedTuple):
         arm: "" outside an experiment.
         joined_items: Its items' ids, with `SEPARATOR` between them.
         filled: How many of its slots popularity filled.
+        send_key: With ``send_start``, which `Send` a batch's list is of.
+        is_replaced: Whether a retry gave the user another list, which counts as shown instead.
     """
 
     made: int
@@ -57,7 +59,13 @@ class ShownList(NamedTuple):
     joined_items: bytes
     first_rank: int = 1
     filled: int = 0
-    is_batch: bool = False
+    send_key: int | None = None
+    send_start: int = 0
+    is_replaced: bool = False
+
+    @property
+    def is_batch(self) -> bool:
+        return self.send_key is not None
 
     @property
     def id(self) -> ListId:
@@ -148,11 +156,21 @@ def erase(connection: sql.Connection, erased: dict[int, int]) -> bool:
 
 
 def delete(connection: sql.Connection, table: sql.Table, keys: Sequence[tuple[int, ...]]) -> None:
-    """Delete rows by their primary keys. SQLite finds them by an index only if given the first column."""
-    columns = list(table.primary_key)
+    """Delete rows by their primary keys."""
     for some in in_parts(keys):
-        found = columns[0].in_({key[0] for key in some}), sql.tuple_(*columns).in_(some)
-        connection.execute(sql.delete(table).where(*found))
+        connection.execute(sql.delete(table).where(_has_key(table, some)))
+
+
+def mark_replaced(connection: sql.Connection, ids: Sequence[ListId]) -> None:
+    for some in in_parts(ids):
+        found = _has_key(tables.lists, some)
+        connection.execute(sql.update(tables.lists).where(found).values(is_replaced=True))
+
+
+def _has_key(table: sql.Table, keys: Sequence[tuple[int, ...]]) -> sql.ColumnElement[bool]:
+    """The condition for some primary keys. SQLite uses the index only if given the first column."""
+    columns = list(table.primary_key)
+    return columns[0].in_({key[0] for key in keys}) & sql.tuple_(*columns).in_(keys)
 
 
 def mark_changed(connection: sql.Connection) -> None:

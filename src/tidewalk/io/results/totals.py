@@ -68,14 +68,15 @@ class _Group:
     filled: int = 0
 
 
-def summary_of(lists: Iterable[ShownList]) -> list[Any]:
-    """Count lists, as plain JSON data that names no person."""
+def summary_of(lists: Iterable[ShownList], less: Iterable[ShownList] = ()) -> list[Any]:
+    """Count lists, ``less`` some others, as plain JSON data that names no person."""
     groups: defaultdict[tuple[int, str, str], _Group] = defaultdict(_Group)
-    for one in lists:
-        group, items = groups[one.shown // DAY, one.placement, one.arm], one.items
-        group.lengths[one.first_rank, len(items)] += 1
-        group.items.update(items)
-        group.filled += one.filled
+    for sign, count, some in (1, Counter.update, lists), (-1, Counter.subtract, less):
+        for one in some:
+            group, items = groups[one.shown // DAY, one.placement, one.arm], one.items
+            group.lengths[one.first_rank, len(items)] += sign
+            count(group.items, items)
+            group.filled += sign * one.filled
     return [(*key, list(one.lengths.items()), one.items, one.filled) for key, one in groups.items()]
 
 
@@ -141,6 +142,7 @@ def grouped(
             int(lists), int(clicks), int(sales), round(value, 6) + 0.0, int(slots), int(filled)
         )
         for key, lists, clicks, sales, value, slots, filled in rows
+        if lists or clicks or sales
     }
 
 

@@ -130,10 +130,12 @@ lists = Table(
     Column("items", LargeBinary, nullable=False),
     Column("first_rank", BigInteger, nullable=False),
     Column("filled", Integer, nullable=False),
-    Column("is_batch", Boolean, nullable=False),
+    Column("send_key", BigInteger),
+    Column("send_us", BigInteger, nullable=False),
+    Column("is_replaced", Boolean, nullable=False),
     *(
         Index(f"ix_tidewalk_lists_{key}", key, "made_us", sqlite_where=has, postgresql_where=has)
-        for key in ("user_key", "session_key")
+        for key in ("user_key", "session_key", "send_key")
         for has in [sql.text(f"{key} IS NOT NULL")]
     ),
     sqlite_with_rowid=False,

@@ -29,13 +29,16 @@ def tables(
     n: int | None,
     rules: Mapping[str, Any],
     record: bool | Recording,
+    send: str | None,
 ) -> Iterator[pl.DataFrame]:
     """Yield the placement's lists, a batch at a time. The other arguments are those of `query_for`.
 
     They are recorded after the last, unless ``record`` is False, or a `Recording` for the caller to save.
     """
-    recording = Recording(fitted.events) if record is True else record
-    for own, table in _tables_by_arm(fitted, placement, asked, n, rules, bool(record)):
+    recording = Recording(fitted.events, send) if record is True else record or None
+    if recording:
+        recording.begin(placement, asked, {"n": n, **rules})
+    for own, table in _tables_by_arm(fitted, placement, asked, n, rules, recording):
         yield recording.add(own, table, asked) if recording else table
     if record is True and recording:
         recording.save()
@@ -47,10 +50,11 @@ def _tables_by_arm(
     asked: Query,
     n: int | None,
     rules: Mapping[str, Any],
-    record: bool,
+    recording: Recording | None,
 ) -> Iterator[tuple[Placement, pl.DataFrame]]:
     """Yield each batch with the options that made it. In an experiment, one arm follows another."""
     assert asked.people.ids is not None
+    record, send = recording is not None, recording.send if recording else None
     arms = split(fitted.events, placement, asked.people.ids, partial(check, fitted.scorer), record)
 
     def lists(arm: Arm, users: Array) -> Iterator[pl.DataFrame]:
@@ -60,7 +64,7 @@ def _tables_by_arm(
         query = query_for(arm.placement, asked, None if "n" in beaten else n, own)
         if len(users) < asked.people.size:
             query = replace(query, people=asked.people.take(users))
-        return batches.tables(fitted, with_records(fitted.events, query), len(fitted.events))
+        return batches.tables(fitted, with_records(fitted.events, query, send), len(fitted.events))
 
     if len(arms) == 1:
         yield from ((placement, table) for table in lists(arms[0], arms[0].users))

@@ -7,7 +7,14 @@ from typing import Any
 from tidewalk.data.events import Events
 from tidewalk.io.store.changes import Setting
 from tidewalk.io.store.settings import Settings, by_kind, from_config, in_force
-from tidewalk.models.placements.placement import KIND, Placement, default_placements, named, respelt
+from tidewalk.models.placements.placement import (
+    KIND,
+    UNNAMED,
+    Placement,
+    default_placements,
+    named,
+    respelt,
+)
 
 PlacementLike = str | Mapping[str, Any] | Placement
 """A placement, its name, or its options."""
@@ -72,7 +79,7 @@ def placement_for(
     inherited = inherited_in(stored)
     if not isinstance(given, str):
         options = respelt(given)
-        return Placement.of(options.pop("name", "unnamed"), options, inherited)
+        return Placement.of(options.pop("name", UNNAMED), options, inherited)
     # A file that lacks the placement may be another job's, and must not drop the site's rules.
     inherited = {**top} if given in configured else {**inherited, **top}
     settings = in_force(KIND, stored.get(KIND, {}), checked_options(configured))

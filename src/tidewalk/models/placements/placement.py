@@ -21,7 +21,8 @@ KIND = "placements"
 """What a config file and a store call them."""
 LISTS = ("recommend", "similar", "together", "popular", "viewed", "none")
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
-
+UNNAMED = "unnamed"
+"""The name of a placement that is given only by its options."""
 FILTERS = frozenset({"only_where", "without"})
 """The rules that add to those of the config file or a caller, where others overrule them."""
 
