@@ -170,9 +170,9 @@ def recommend(
 
 @command()
 def similar(
-    source: shared.OneSource,
     rules: ItemRules,
     reading: ReadOptions,
+    source: shared.SourceBeforeItems = None,
     of: Items = None,
     model: shared.Spec = None,
     n: shared.Length = 10,
@@ -181,15 +181,16 @@ def similar(
 ) -> None:
     """List the items nearest to an item, bestsellers discounted."""
     shared.checked(output, columns := _columns(["item", "similar"], rules))
-    fitted = shared.open_fitted(source, model, reading, check=_checking_titles(columns, output))
+    log, of = shared.source_and_ids(source, of, reading)
+    fitted = shared.open_fitted(log, model, reading, check=_checking_titles(columns, output))
     shared.emit(fitted.similar(of or None, n, offset=offset, **rules), output)
 
 
 @command()
 def together(
-    source: shared.OneSource,
     rules: ItemRules,
     reading: ReadOptions,
+    source: shared.SourceBeforeItems = None,
     of: Items = None,
     as_basket: Annotated[
         bool, Option(help="One list for all the items, as the rest of their basket.")
@@ -205,8 +206,9 @@ def together(
 
     columns = _columns(["together"] if as_basket else ["item", "together"], rules)
     shared.checked(output, columns)
-    saved = shared.open_saved(source, reading)
-    events = read_baskets(source, reading) if saved is None else saved.events
+    log, of = shared.source_and_ids(source, of, reading)
+    saved = shared.open_saved(log, reading)
+    events = read_baskets(log, reading) if saved is None else saved.events
     _checking_titles(columns, output)(events)
     table = together(events, of or None, n, as_basket=as_basket, half_life=half_life, **rules)
     shared.emit(table, output)
@@ -214,10 +216,10 @@ def together(
 
 @command()
 def audience(
-    source: shared.OneSource,
-    item: Annotated[str, Argument(metavar="ITEM")],
     rules: UserRules,
     reading: ReadOptions,
+    source: shared.SourceBeforeItems = None,
+    item: Annotated[str | None, Argument(metavar="ITEM", show_default=False)] = None,
     model: shared.Spec = None,
     n: Annotated[int, Option("-n", help="How many users.")] = 500,
     repeats: Annotated[bool, Option(help="Also users who have the item.")] = False,
@@ -226,10 +228,16 @@ def audience(
     holdout_lists: holdout.ListsFile = None,
 ) -> None:
     """Rank the users to tell about an item."""
+    log, items = shared.source_and_ids(source, None if item is None else [item], reading)
+    if len(items) > 1:  # so the first was meant for a log, which reading will fail to find
+        log = items[0]
+    elif not items:
+        raise SettingError("Give a log and then the item. See --help.")
+    item = items[-1]
     columns = _columns(["item", "user"], rules)
     shared.checked(output, columns)
     control = holdout.Files.checked(rules, holdout_file, holdout_lists, columns)
-    fitted = shared.open_fitted(source, model, reading, repeats)
+    fitted = shared.open_fitted(log, model, reading, repeats)
     shared.emit(fitted.audience(item, n, repeats=repeats, **rules), output)
     control.write(
         lambda: fitted.control_group(**rules),

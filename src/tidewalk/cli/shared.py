@@ -1,6 +1,7 @@
 """Arguments and steps that several commands share."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
@@ -10,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from typer import Argument, Option
 
 from tidewalk.cli.tables import Destination
-from tidewalk.data.database_url import TableTarget
+from tidewalk.data.database_url import TableTarget, is_url
 from tidewalk.errors import SettingError, quoted
 from tidewalk.io.options import ReadOptions
+from tidewalk.io.store.locations import STORE_VARIABLE
 from tidewalk.option_names import flag
 
 if TYPE_CHECKING:
@@ -47,6 +49,14 @@ Sources = Annotated[
 OneSource = Annotated[
     str,
     Argument(metavar="SOURCE", help="An event file, a quoted pattern, -, a URL, or a saved model."),
+]
+SourceBeforeItems = Annotated[
+    str | None,
+    Argument(
+        metavar="SOURCE",
+        help="An event file, a quoted pattern, -, a URL, or a saved model." + NO_SOURCE,
+        show_default=False,
+    ),
 ]
 Spec = Annotated[
     str | None,
@@ -106,6 +116,22 @@ def emit(tables: "pl.DataFrame | Iterable[pl.DataFrame]", output: Destination | 
 
 def on_terminal(output: Destination | None) -> bool:
     return output is None and sys.stdout.isatty()
+
+
+def source_and_ids(
+    first: str | None, rest: list[str] | None, reading: ReadOptions
+) -> tuple[str | list[str], list[str]]:
+    """Tell a command's SOURCE from the ids that follow it. A new shop's command starts with the ids.
+
+    With --items and --store, the first argument is an id unless it is a file, a pattern, - or a URL.
+    """
+    if first is None:
+        return [], rest or []
+    store = reading.get("store") or os.environ.get(STORE_VARIABLE) or "none"
+    is_source = first == "-" or "*" in first or "?" in first or is_url(first)
+    if "items" in reading and store != "none" and not (is_source or Path(first).exists()):
+        return [], [first, *(rest or [])]
+    return first, rest or []
 
 
 def open_saved(source: str | list[str], reading: ReadOptions) -> "Fitted | None":

@@ -164,7 +164,6 @@ def test_a_new_shop_s_commands_need_no_log(chromium, cli, tmp_path):
         for verb in "similar", "together":
             console.open("rules", verb, "P101", query="only_where=price > 1&n=3")
             shown = console.listed("With these rules")
-            fit, ask = console.page.locator(".copyable code").first.inner_text().split(" && ")
-            assert cli(*shlex.split(fit)[1:]).status == 0
+            ask = console.page.locator(".copyable code").first.inner_text()
             assert cli(*shlex.split(ask)[1:]).table[verb].to_list() == shown != []
         console.page.goto("about:blank")

@@ -200,6 +200,19 @@ def test_a_placement_is_put_read_back_and_deleted(plain):
     assert "only_where" in put(plain, "empty", only_where="price < 0")["note"]
 
 
+@pytest.mark.filterwarnings("ignore:The pinned")
+def test_a_pin_of_an_unknown_item_gets_a_note(plain):
+    assert "'P1O1' is in no list" in put(plain, "home", pin="P1O1=1")["note"]
+    assert plain.get("/health/ready")["status"] == "ok"
+    assert "new_items" in put(plain, "home", pin="P201=1")["note"]
+    assert "note" not in put(plain, "home", pin="P201=1", new_items=True)
+    experiment = {"placement": "cart", "arms": {"a": {}, "b": {"pin": "P1O1=1"}}}
+    assert "arm b" in plain.http.put("/v1/experiments/pin", json=experiment).json()["note"]
+    for path in "users/ada/recommendations", "popular", "items/P101/similar", "items/P101/together":
+        assert "'P1O1'" in plain.get(f"/v1/{path}", pin="P1O1=1")["note"]
+        assert "note" not in plain.get(f"/v1/{path}", pin="P102=1")
+
+
 def test_a_broken_placement_is_refused_and_changes_nothing(plain):
     before = defined(plain)
     for options, word in [

@@ -76,7 +76,7 @@ def test_it_lists_from_the_item_table_until_events_come(new):
     assert CATEGORY[new.items("ann")[0]] == CATEGORY[home[0]]
 
 
-def test_it_learns_from_its_first_customers(new):
+def test_it_learns_from_its_first_customers(new, cli):
     for user in range(6):
         post(new, *({"user": user, "item": item, "order": user} for item in ("P101", "P150")))
     post(new, {"user": "ann", "item": "P130"}, {"session": "s", "item": "P101", "kind": "view"})
@@ -85,6 +85,14 @@ def test_it_learns_from_its_first_customers(new):
     for placement in "product", "cart":
         assert page(new, placement, items=["P101"])[0][0] == "P150"
     assert page(new, "home", session="s", items=["P101"])[0][0] == "P150"
+    shop = "--items", PRODUCTS, "--store", new.live.store.address
+    for command in "similar", "together":
+        assert cli(command, "P101", *shop, "-n", 1).table[command].to_list() == ["P150"]
+        assert {"P101", "P150"} <= set(cli(command, *shop).table["item"])
+    assert "ann" in cli("audience", "P101", *shop).table["user"]
+    assert cli("audience", *shop).refuses("item")
+    assert cli("audience", "order.csv", "P101", *shop).refuses("order.csv")
+    assert cli("similar", "order.csv", "P101", *shop).refuses("order.csv")
 
 
 def test_with_enough_events_it_is_the_shop_that_their_log_gives(new, cli):

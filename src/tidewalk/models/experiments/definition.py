@@ -136,12 +136,12 @@ def working_arms(experiment: Experiment, placement: Placement) -> list[Placement
 def check_arms(
     experiment: Experiment, placement: Placement, check: Callable[[Placement], str | None]
 ) -> list[str]:
-    """Raise unless every arm passes ``check``. Returns its reasons why some have no item."""
+    """Raise unless every arm passes ``check``. Returns its notes on them."""
     notes = []
     for arm in arms_of(experiment, placement):
         with blaming(f"the arm {quoted(arm.arm)} of {experiment.name}"):
             if why := check(arm):
-                notes.append(f"The arm {arm.arm} has no item. {why}")
+                notes.append(f"In the arm {arm.arm}: {why}")
     return notes
 
 

@@ -22,11 +22,29 @@ def reserved_slots(eligible: Eligibility) -> Reserved | None:
     pins, quotas = eligible.rules.get("pin", ()), eligible.rules.get("quota", ())
     if not pins and not quotas:
         return None
-    return Reserved(*_pins(eligible.inventory, pins), *_quotas(eligible))
+    item_at = _items_by_rank(pins)
+    codes = eligible.inventory.ids.codes(list(item_at.values()))
+    if (codes < 0).any():
+        warnings.warn(str(note_on_pins(eligible.inventory, pins)), TidewalkWarning, 2)
+    ranks = np.array(list(item_at), np.int64)
+    return Reserved(codes[codes >= 0], ranks[codes >= 0], *_quotas(eligible))
 
 
-def _pins(inventory: Inventory, given: Iterable[object]) -> tuple[Array, Array]:
-    """The known pinned items and their ranks, in the order of those."""
+def note_on_pins(inventory: Inventory, pins: Iterable[object]) -> str | None:
+    """Say why a pinned item is in no list, if the inventory lacks one."""
+    items = list(_items_by_rank(pins).values())
+    if not items or (codes := inventory.ids.codes(items)).min() >= 0:
+        return None
+    item, has_table = items[int(codes.argmin())], inventory.events.item_table is not None
+    is_new = (
+        has_table and inventory.new is None and inventory.with_new_items.ids.codes([item])[0] >= 0
+    )
+    why = "has no events, and such items need `new_items=True`" if is_new else "is no known item"
+    return f"The pinned {quoted(item)} is in no list: it {why}."
+
+
+def _items_by_rank(given: Iterable[object]) -> dict[int, str]:
+    """Check pins, and put them in order."""
     rank_of, item_at = dict[str, int](), dict[int, str]()
     for pin in given:
         if not isinstance(pin, str) or not (found := _PIN.fullmatch(pin)):
@@ -42,20 +60,7 @@ def _pins(inventory: Inventory, given: Iterable[object]) -> tuple[Array, Array]:
             raise SettingError(
                 f"`pin=` puts both {quoted(item_at[rank])} and {quoted(item)} at rank {rank}."
             )
-    ranks = np.array(sorted(item_at), np.int64)
-    codes = inventory.ids.codes(items := [item_at[rank] for rank in ranks.tolist()])
-    if (codes < 0).any():
-        item, has_table = items[int(codes.argmin())], inventory.events.item_table is not None
-        is_new = (
-            has_table
-            and inventory.new is None
-            and inventory.with_new_items.ids.codes([item])[0] >= 0
-        )
-        why = (
-            "has no events, and such items need `new_items=True`" if is_new else "is no known item"
-        )
-        warnings.warn(f"The pinned {quoted(item)} is in no list: it {why}.", TidewalkWarning, 2)
-    return codes[codes >= 0], ranks[codes >= 0]
+    return dict(sorted(item_at.items()))
 
 
 def quota_masks(eligible: Eligibility, profiles: Iterable[int] = (0,)) -> Array:

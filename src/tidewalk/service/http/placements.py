@@ -232,7 +232,7 @@ def add_placements(
             is_new = name not in served.current
             if is_new and len(served.current) >= MAX_PLACEMENTS:
                 raise LimitError(f"There may be {MAX_PLACEMENTS:,} placements at most.")
-            note = served.check(placement)
+            note = served.note_on(placement)
             served.put(placement)
             return {"stored": True, "new": is_new} | ({"note": in_http_terms(note)} if note else {})
 

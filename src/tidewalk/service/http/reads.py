@@ -1,7 +1,7 @@
 """The /v1 routes that read."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Annotated, Any
 
@@ -55,10 +55,12 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
         queue: Queue = quick,
         demands: warming.Demands | None = None,
         is_light: bool = False,
+        rules: Mapping[str, Any] = {},
     ) -> Awaitable[Response]:
         def content(view: ServingView) -> dict[str, Any]:
             found = {key: work(view)}
-            return found | {"note": in_http_terms(view.why_empty)} if view.why_empty else found
+            note = view.why_empty or view.note_on_pins(rules)
+            return found | {"note": in_http_terms(note)} if note else found
 
         return reader.read(ServingView, content, queue, demands, is_light)
 
@@ -69,7 +71,9 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
             options.rules, reader.live.hidden
         )
         demands = warming.demands_of(options)
-        return read("items", lambda view: work(view, options), quick, demands, is_light)
+        return read(
+            "items", lambda view: work(view, options), quick, demands, is_light, options.rules
+        )
 
     def related(
         given: parameters.Related, work: Callable[..., Any], demands: warming.Demands
@@ -81,6 +85,7 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
                 view, options=options, person=view.person_of(*who, reader.live.erasures)
             ),
             demands=demands,
+            rules=options.rules,
         )
 
     def with_records(view: ServingView, options: Options, person: str) -> Options:
@@ -137,13 +142,15 @@ def add_reads(router: APIRouter, reader: Reader, threads: int) -> None:
                 view.for_users([one], with_records(view, options, one))[0] for one in body.users
             ]
 
-        return await read("lists", work, heavy, warming.demands_of(options))
+        return await read("lists", work, heavy, warming.demands_of(options), rules=options.rules)
 
     @route("GET", "/popular", Listed)
     async def popular(query: Annotated[item_query, Query()]) -> Response:
         """What is popular now."""
-        work = partial(ServingView.popular, options=options_of(query))
-        return await read("items", work)
+        options = options_of(query)
+        return await read(
+            "items", partial(ServingView.popular, options=options), rules=options.rules
+        )
 
     @route("GET", "/items/{item}/similar", Listed)
     async def similar(item: InPath, query: Annotated[related_query, Query()]) -> Response:

@@ -160,7 +160,9 @@ class Slot(BaseModel):
 
 class Listed(BaseModel):
     items: list[Slot]
-    note: str | None = Field(None, description="Which rule left the list empty.")
+    note: str | None = Field(
+        None, description="Which rule left the list empty, or which pinned item is unknown."
+    )
 
 
 class Companion(BaseModel):

@@ -27,7 +27,7 @@ class ServedExperiments:
         return Runs(self._live.settings.get(KIND))
 
     def start(self, new: Experiment) -> list[str]:
-        """Start or change an experiment whose arms all work. Returns why any leaves no item."""
+        """Start or change an experiment whose arms all work. Returns any notes on them."""
         notes = self._check(new)
         self._change(lambda runs: runs.start(new))
         return notes
@@ -67,7 +67,7 @@ class ServedExperiments:
     def _check(self, experiment: Experiment) -> list[str]:
         with blaming(f"the experiment {quoted(experiment.name)}"):
             placement = placements.named(self._served.current, experiment.placement)
-        return check_arms(experiment, placement, self._served.check)
+        return check_arms(experiment, placement, self._served.note_on)
 
     def _change(self, edit: Callable[[Runs], object]) -> None:
         self._live.write(lambda writer: stored.change(writer, edit))

@@ -18,6 +18,7 @@ from tidewalk.models.placements.placement import KIND, Placement
 from tidewalk.service.state import warming
 from tidewalk.service.state.list_options import Options
 from tidewalk.service.state.live import LiveModel
+from tidewalk.service.state.serving_view import ServingView
 
 logger = logging.getLogger("tidewalk")
 
@@ -58,6 +59,13 @@ class ServedPlacements:
         """Raise if a placement's rules do not work now. Return why, if they leave no item."""
         overlay = self._live.overlay
         return check(overlay.snapshot.fitted.scorer, placement, overlay.edits(self._live.hidden))
+
+    def note_on(self, placement: Placement) -> str | None:
+        """Like `check`, with what else its author should hear: that a pinned item is unknown."""
+        why_empty, view = self.check(placement), ServingView(self._live.overlay, self._live.hidden)
+        return (
+            f"The list is empty. {why_empty}" if why_empty else view.note_on_pins(placement.rules)
+        )
 
     def failing(self) -> dict[str, str]:
         """Why each placement fails whose rules have stopped working, or leave no item."""

@@ -18,7 +18,7 @@ from tidewalk.io.events.strengths import strengths_of
 from tidewalk.models.holdout import held_out, held_out_of_top
 from tidewalk.models.related import similar as neighbours
 from tidewalk.models.related.audience import audience
-from tidewalk.ranking.answer import Answer, answer, slot_columns
+from tidewalk.ranking.answer import Answer, answer, inventory_for, slot_columns
 from tidewalk.ranking.eligibility import Eligibility, chosen_users
 from tidewalk.ranking.explain.explanation import shares_and_parts
 from tidewalk.ranking.explain.wording import NO_REASON, PINNED, Reason, clock
@@ -28,6 +28,7 @@ from tidewalk.ranking.profiles import personal_names
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.reorder import Reordered, reordered
 from tidewalk.ranking.rule import RULES
+from tidewalk.ranking.rules.reserved import note_on_pins
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.service.state.list_options import Options
 from tidewalk.service.state.overlay import Overlay
@@ -257,6 +258,13 @@ class ServingView:
     def _lists(self, scorer: Scorer, people: People, options: Options) -> list[Rows]:
         found = answer(scorer, Query(self._now(people), *options, self._edits).on(self._log))
         return [self.records(found, query) for query in range(people.size)]
+
+    def note_on_pins(self, rules: Mapping[str, Any]) -> str | None:
+        """Say why an item that these rules pin is in no list, if the served model lacks one."""
+        if "pin" not in rules:
+            return None
+        implied = Query(People.nobody(), rules=rules).on(self._log).rules
+        return note_on_pins(inventory_for(self._fitted.scorer, implied), rules["pin"])
 
     def records(self, found: Answer, query: int = 0) -> Rows:
         """One list's rows, with the latest titles."""

@@ -6,22 +6,17 @@ import { announce, note } from "../parts/parts.js";
 const quoted = (word) => (/^[\w@%+:,./-][\w@%+:,./=-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 const joined = (words) => words.map(quoted).join(" ");
 
-const SAVED = "new-shop.tidewalk";
-
 /** `rules` are { name, value, isSwitch }; `source` is what the service was started with. */
 export function commandLine({ verb, flags = [], item, takesModel = true }, source, rules) {
-  // A new shop has no log, and a command that names an item needs that or a saved model.
-  if (item !== undefined && source[0]?.startsWith("--")) {
-    return `${joined(["tidewalk", "fit", ...source, "-o", SAVED])} && ${commandLine({ verb, flags, item }, [SAVED], rules)}`;
-  }
   const model = source.lastIndexOf("--model");
   const own = takesModel || model < 0 ? source : source.toSpliced(model, 2);
   const given = rules.flatMap(({ name, value, isSwitch }) =>
     [name === "n" ? "-n" : `--${name.replaceAll("_", "-")}`, ...(isSwitch ? [] : [value])]);
-  const [first = "SOURCE", ...reading] = own;
+  // A new shop has no log, so its arguments start with a flag.
+  const [log, reading] = own[0]?.startsWith("--") ? [[], own] : [[own[0] ?? "SOURCE"], own.slice(1)];
   // After "--", an id that starts with a dash is not taken for a flag.
   const [early, late] = item === undefined ? [[], []] : item.startsWith("-") ? [[], ["--", item]] : [[item], []];
-  return joined(["tidewalk", verb, first, ...early, ...reading, ...flags, ...given, ...late]);
+  return joined(["tidewalk", verb, ...log, ...early, ...reading, ...flags, ...given, ...late]);
 }
 
 export function request(path, pairs) {
