@@ -285,12 +285,13 @@ def test_placements_previews_and_arms_inherit_and_follow_the_config_file(plain):
     def configure(**top):
         ServedPlacements(plain.live).configure({"home": {}}, top)
 
+    sold = set(pl.read_csv(SHOP)["product_id"])
     configure(only_where=["stock > 0"], max_alike=1)
     cheap = {"list": "popular", "n": 99, "only_where": ["price < 30"], "max_alike": False}
     put(plain, "deals", **cheap)
     assert plain.get("/v1/placements/deals") == cheap
     assert plain.get("/v1/placements")["inherited"] == {"only_where": ["stock > 0"], "max_alike": 1}
-    all_cheap = set(TABLE.filter(pl.col("price") < 30)["product_id"])
+    all_cheap = set(TABLE.filter(pl.col("price") < 30)["product_id"]) & sold
     assert all_cheap - IN_STOCK
     for placement in "deals", cheap:
         assert set(page(plain, placement)[0]) == all_cheap & IN_STOCK
@@ -300,14 +301,14 @@ def test_placements_previews_and_arms_inherit_and_follow_the_config_file(plain):
     plain.http.put("/v1/experiments/all", json={"placement": "deals", "arms": arms})
     made = [lists(plain, "deals", user=f"u{at}")[0] for at in range(8)]
     assert {one["arm"] for one in made} == {"a", "b"}
-    assert all(set(ids(one["items"])) == IN_STOCK for one in made)
+    assert all(set(ids(one["items"])) == sold & IN_STOCK for one in made)
 
     configure(only_where=["stock = 0"])
-    assert set(page(plain, "deals", user="u0")[0]) == set(CATEGORY) - IN_STOCK
+    assert set(page(plain, "deals", user="u0")[0]) == sold - IN_STOCK
     assert list(plain.get("/v1/experiments")["experiments"]) == ["all"]
     plain.http.delete("/v1/experiments/all?keep=b")
     configure()
-    assert set(page(plain, "deals")[0]) == set(CATEGORY)
+    assert set(page(plain, "deals")[0]) == sold
     with pytest.raises(SettingError, match="stok"):
         configure(only_where=["stok > 0"])
     assert plain.get("/v1/placements")["inherited"] == {}
