@@ -166,6 +166,19 @@ def test_help_covers_every_command_model_and_setting(cli):
     )
 
 
+@pytest.mark.parametrize("option", ["--help", "--help-all"])
+def test_help_cuts_no_word_however_narrow_the_terminal(cli, monkeypatch, option):
+    for command in [], *([name] for name in COMMANDS):
+        words = []
+        for columns in 60, 80, 120:
+            monkeypatch.setenv("COLUMNS", str(columns))
+            text = cli(*command, option).out
+            assert max(map(len, text.splitlines())) <= columns
+            assert "…" not in text
+            words.append(text.split())
+        assert words[0] == words[1] == words[2]
+
+
 def test_the_usual_help_names_every_option_and_describes_the_everyday_ones(cli):
     brief, whole = (cli("recommend", option).out for option in ("--help", "--help-all"))
     for flag in COMMANDS["recommend"].flags:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from tidewalk.cli import (  # noqa: F401 (each adds its commands)
     compiling,
@@ -21,7 +21,7 @@ from tidewalk.cli import (  # noqa: F401 (each adds its commands)
     store,
 )
 from tidewalk.cli.flags import COMMANDS, typer_function
-from tidewalk.cli.help import HELP_ALL, models_help, shorten
+from tidewalk.cli.help import HELP_ALL, WrappedHelp, models_help, shorten
 from tidewalk.errors import SettingError
 from tidewalk.version import __version__
 
@@ -31,7 +31,11 @@ _ORDER = (
 )
 
 
-class _NoRepeatedOptions(TyperCommand):
+class _Commands(WrappedHelp, TyperGroup):
+    """The program itself, whose help lists the commands."""
+
+
+class _NoRepeatedOptions(WrappedHelp, TyperCommand):
     """A command that refuses a single-valued option given twice. Typer would keep only the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -48,7 +52,9 @@ def invoke(arguments: Sequence[str]) -> int:
     """Parse the arguments, run the command that they name, and return its exit status."""
     is_brief = HELP_ALL not in arguments
     app = typer.Typer(
+        cls=_Commands,
         add_completion=False,
+        rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help", *[HELP_ALL] * (not is_brief)]},
     )
 

@@ -1,13 +1,18 @@
 """Write the help: the everyday options for ``--help``, and everything for ``--help-all``."""
 
+import shutil
+import textwrap
 from collections import defaultdict
 from typing import Any
+
+from typer import style
 
 from tidewalk.models.settings import spell
 from tidewalk.option_names import with_flags
 from tidewalk.specs import MODELS
 
 HELP_ALL = "--help-all"
+_WIDEST = 120
 # The options in panels are rare, but for these. A command's own are everyday ones, but for `_RARE`.
 _EVERYDAY = {
     *("items", "user_col", "item_col", "time_col", "where", "config", "task", "window", "last"),
@@ -19,6 +24,49 @@ _RARE = {
 }
 
 
+class WrappedHelp:
+    """Lays out a command's help, breaking lines only at spaces. Typer's tables cut long names."""
+
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        panels: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for param in self.get_params(ctx):
+            if row := param.get_help_record(ctx):
+                usual = "Arguments" if param.param_type_name == "argument" else "Options"
+                panels.setdefault(getattr(param, "rich_help_panel", None) or usual, []).append(row)
+        panels["Commands"] = [(k, one.help) for k, one in getattr(self, "commands", {}).items()]
+        usage = " ".join(["Usage:", ctx.command_path, *self.collect_usage_pieces(ctx)])
+        parts = [_wrapped(usage), _wrapped(self.help)]
+        parts += [_panel(name, rows) for name, rows in panels.items() if rows]
+        parts += map(_wrapped, self.epilog.split("\n\n") if self.epilog else [])
+        formatter.write("\n\n".join(parts))
+
+
+def _panel(heading: str, rows: list[tuple[str, str]]) -> str:
+    """Names and their descriptions, in two columns. A long name has a line to itself."""
+    column = min(4 + max(len(name) for name, _ in rows), _width() // 3)
+    lines = [_bold(heading)]
+    for name, about in rows:
+        name, about = _wrapped(name, 2), _wrapped(about, column)
+        fits = len(name) + 2 <= column
+        lines.append(_bold(name) + (about[len(name) :] if fits else f"\n{about}".rstrip()))
+    return "\n".join(lines)
+
+
+def _wrapped(text: str, indent: int = 0) -> str:
+    words, room = " ".join(text.split()), max(1, _width() - indent)
+    lines = textwrap.wrap(words, room, break_long_words=False, break_on_hyphens=False)
+    # A word that is too long for its column reaches into the margin, or the terminal would cut it.
+    return "\n".join(" " * min(indent, _width() - len(line)) + line for line in lines)
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size().columns, _WIDEST)
+
+
+def _bold(text: str) -> str:
+    return style(text, bold=True)
+
+
 def shorten(command: Any) -> None:
     """Describe a command's everyday options, and only name its others, panel by panel."""
     others = defaultdict(list)
@@ -27,9 +75,9 @@ def shorten(command: Any) -> None:
         if panel and option.name not in _EVERYDAY:
             option.hidden = True
             others[panel].append(option.opts[0])
-    lines = [f"[bold]{panel}[/bold]: {' '.join(flags)}" for panel, flags in others.items()]
+    lines = [f"{panel}: {' '.join(flags)}" for panel, flags in others.items()]
     if any(option.name == "model" for option in command.params):
-        lines.append(f"[bold]Models[/bold]: {' '.join(MODELS)}")
+        lines.append(f"Models: {' '.join(MODELS)}")
     command.epilog = "\n\n".join([f"There is more, which {HELP_ALL} describes.", *lines])
 
 
@@ -52,7 +100,5 @@ def models_help() -> str:
         settings.append(
             f"{name} ({scope}; default {spell(first.default)}{others}): {with_flags(first.help)}"
         )
-    heading = (
-        "[bold]Models[/bold]. A spec is a name and any settings: tcstg:half_life=7d,damping=0.7"
-    )
-    return "\n\n".join([heading, *kinds, "[bold]Settings[/bold]", *settings])
+    heading = "Models. A spec is a name and any settings: tcstg:half_life=7d,damping=0.7"
+    return "\n\n".join([heading, *kinds, "Settings:", *settings])
