@@ -47,14 +47,49 @@ def test_sets_are_checked_and_cached(mirror, monkeypatch, cli):
     assert "WSDM 2012" in finished.err
 
 
-def test_sequences_come_with_their_tags(mirror):
+SEQUENCES = {
+    "Sports_and_Outdoors.txt": "1 1 2 3\n2 3 1\n",
+    "Sports_and_Outdoors_item2attributes.json": '{"1": [4, 5], "2": [5], "3": []}',
+}
+
+
+@pytest.mark.parametrize("damaged", SEQUENCES)
+@pytest.mark.parametrize(
+    "damage", [lambda whole: whole[:-3], lambda _: "<html>Sign in</html>", lambda _: "{}"]
+)
+def test_sequences_are_checked_by_their_counts(mirror, monkeypatch, damaged, damage):
     site, where = mirror
-    (site / "Beauty.txt").write_text("1 1 2 3\n2 3 1\n")
-    (site / "Beauty_item2attributes.json").write_text('{"1": [4, 5], "2": [5], "3": []}')
-    events = tw.datasets.load("beauty", **where)
+    monkeypatch.setitem(DATASETS, "sports", replace(DATASETS["sports"], counts=(2, 3, 5)))
+    for file, whole in SEQUENCES.items():
+        (site / file).write_text(damage(whole) if file == damaged else whole)
+    with pytest.raises(tw.DataError, match="damaged"):
+        tw.datasets.load("sports", **where)
+    (site / damaged).write_text(SEQUENCES[damaged])
+    events = tw.datasets.load("sports", **where)
     assert (len(events), len(events.catalogue.tagging.tags), events.has_times) == (5, 2, False)
 
 
+@pytest.mark.parametrize("name", DATASETS)
+def test_every_set_refuses_other_files(mirror, name):
+    (site, where), dataset = mirror, DATASETS[name]
+    for file in dataset.files:
+        (site / file).write_text('{"1": []}' if file.endswith("json") else "1 1\n")
+    if dataset.archive:
+        with zipfile.ZipFile(site / dataset.archive, "w") as archive:
+            for file in dataset.files:
+                archive.write(site / file, file)
+    with pytest.raises(tw.DataError, match=r"does not match|damaged"):
+        tw.datasets.fetch(name, **where)
+
+
+@pytest.fixture
+def any_delicious(monkeypatch):
+    monkeypatch.setitem(
+        DATASETS, "delicious", replace(DATASETS["delicious"], archive_checksum=None)
+    )
+
+
+@pytest.mark.usefixtures("any_delicious")
 def test_archives(mirror):
     site, where = mirror
     with zipfile.ZipFile(site / "hetrec2011-delicious-2k.zip", "w") as archive:
@@ -80,6 +115,7 @@ def test_archives(mirror):
         lambda whole: whole.replace(b".dat", b".txt"),
     ],
 )
+@pytest.mark.usefixtures("any_delicious")
 def test_a_damaged_download_is_refused_and_not_kept(mirror, cli, damage):
     site, where = mirror
     path = site / "hetrec2011-delicious-2k.zip"

@@ -24,6 +24,8 @@ class Dataset:
     """Where a public data set is published, how to read it, and its terms.
 
     ``files`` has the SHA-256 of each file used, where it is known; the first holds the events.
+    A set that lacks those has the checksum of its ``archive``, or else its published ``counts`` of
+    users, items and events.
     """
 
     address: str
@@ -32,6 +34,8 @@ class Dataset:
     options: dict[str, Any]
     terms: str
     citation: str
+    archive_checksum: str | None = None
+    counts: tuple[int, int, int] | None = None
 
 
 def _reviews(name: str, checksum: str) -> Dataset:
@@ -51,11 +55,11 @@ def _with_follows(dataset: Dataset, file: str, checksum: str) -> Dataset:
     )
 
 
-def _sequences(name: str) -> Dataset:
+def _sequences(name: str, events: str | None = None, items: str | None = None) -> Dataset:
     return Dataset(
-        "https://raw.githubusercontent.com/RUCAIBox/CIKM2020-S3Rec/master/data/",
+        "https://raw.githubusercontent.com/aHuiWang/CIKM2020-S3Rec/49a890dcb516c9ed3126564495234ea74d5cd566/data/",
         None,
-        {f"{name}.txt": None, f"{name}_item2attributes.json": None},
+        {f"{name}.txt": events, f"{name}_item2attributes.json": items},
         {"order_by": "lines", "items": f"{name}_item2attributes.json"},
         "For research use.",
         "McAuley et al., Amazon reviews of 2014; as cut by Zhou et al., S3-Rec, CIKM 2020.",
@@ -111,9 +115,14 @@ DATASETS = {
         {},
         "See the readme in the archive.",
         "Cantador et al., HetRec 2011.",
+        archive_checksum="md5:a4b4a3b1629f1291fc5f414cb649999d",
     ),
-    "beauty": _sequences("Beauty"),
-    "sports": _sequences("Sports_and_Outdoors"),
+    "beauty": _sequences(
+        "Beauty",
+        "226cce9c3105299ca0db9615d7d3fb32b3175e90da43100ae352599f0f0107b8",
+        "129e40f67486f6877eff0f5318cfa8530ee8ac23d8b0d1de04e1bb7a2ba0b2d4",
+    ),
+    "sports": replace(_sequences("Sports_and_Outdoors"), counts=(35_598, 18_357, 296_337)),
 }
 
 
@@ -140,8 +149,11 @@ def fetch(
                 for f, sha in dataset.files.items()
             }
         else:
-            archive = pooch.retrieve(f"{address}/{dataset.archive}", None, dataset.archive, folder)
+            url = f"{address}/{dataset.archive}"
+            archive = pooch.retrieve(url, dataset.archive_checksum, dataset.archive, folder)
             paths = _unpacked(Path(archive), dataset.files)
+        if dataset.counts:
+            _check_counts(*paths.values(), counts=dataset.counts)
         paths = {f: _item_table(p) if p.suffix == ".json" else p for f, p in paths.items()}
     except Exception as error:  # Pooch passes on the errors of requests, zipfile and the disk
         raise DataError(f"Cannot fetch {name} from {address}: {error}") from error
@@ -150,6 +162,21 @@ def fetch(
         for key, value in dataset.options.items()
     }
     return paths[next(iter(dataset.files))], options
+
+
+def _check_counts(sequences: Path, tags: Path, *, counts: tuple[int, int, int]) -> None:
+    """Refuse a set of sequences that is not of its published size, and drop it from the cache."""
+    try:
+        rows = [line.split()[1:] for line in sequences.read_text().splitlines()]
+        items = {item for row in rows for item in row}
+        if (found := (len(rows), len(items), sum(map(len, rows)))) != counts:
+            raise ValueError(f"its users, items and events number {found}, and not {counts}")
+        if items != set(json.loads(tags.read_bytes())):
+            raise ValueError(f"{tags.name} is not of the same items")
+    except (ValueError, TypeError) as error:
+        sequences.unlink()
+        tags.unlink()
+        raise ValueError(f"the download is damaged ({error}). Try again.") from error
 
 
 def _item_table(path: Path) -> Path:
