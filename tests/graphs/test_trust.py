@@ -42,6 +42,96 @@ def test_trust_by_hand():
     assert fitted.score(pairs)["score"].to_list() == pytest.approx([3, 0, 0.6])
 
 
+FRIENDS = log(
+    *(f"0 {user} {item}" for user in ("bob", "cyd", "dee") for item in ("pot", f"{user}_own")),
+    *(f"1 {user} cup" for user in ("bob", "cyd", "dee", "eve")),
+    "1 bob lid",
+    "1 cyd lid",
+    "0 ann tea",
+    "0 fay tea",
+    "1 fay jam",
+)
+GRAPHS = ["bip", "stg:half_life=1d", "lsg", "stg:walk=ipf", "stg:solver=approximate"]
+
+
+def following(*followed):
+    return [(user, other) for user in ("ann", "lurker") for other in followed]
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+@pytest.mark.parametrize("followed", [["bob"], ["bob", "cyd"], ["bob", "cyd", "fay"]])
+def test_following_people_who_share_too_little_changes_no_list(graph, followed):
+    events, plain = read(FRIENDS, following(*followed)), tw.model(graph)
+    trusting, plain = plain.replace(trust=0.9, trust_items="shared").fit(events), plain.fit(events)
+    for user in "ann", "lurker":
+        assert_frame_equal(trusting.recommend(user), plain.recommend(user), rel_tol=0.01)
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_a_list_does_not_tell_which_of_two_users_is_followed(graph):
+    # Both chose the cup, which is all that may show of them, whatever else they chose.
+    twin = [*FRIENDS, *log("1 gus cup", "1 gus secret")]
+    lists = [
+        tw.model(graph)
+        .replace(trust=0.5, trust_items="shared")
+        .fit(read(twin, following("bob", "cyd", third)))
+        .recommend("lurker", n=99)
+        for third in ("eve", "gus")
+    ]
+    assert_frame_equal(*lists)
+    assert lists[0].select("item", "source").row(0) == ("cup", "model")
+
+
+def test_accounts_that_look_at_everything_do_not_make_a_crowd():
+    looks = log(*(f"2 {user} {e.item}" for user in ("sock", "puppet") for e in FRIENDS))
+    rows = frame([*FRIENDS, *looks]).with_columns(
+        event_type=pl.Series(["purchase"] * len(FRIENDS) + ["view"] * len(looks))
+    )
+    follows = pl.DataFrame({"user": "lurker", "follows": ["bob", "sock", "puppet"]})
+    lists = (
+        tw.BIP(trust=0.5, trust_items="shared")
+        .fit(tw.read(rows, follows=follows))
+        .recommend("lurker")
+    )
+    assert set(lists["source"]) == {"popular"}
+
+
+@pytest.mark.parametrize("settings", [{"tolerance": 1e-8}, {"walk": "ipf"}])
+def test_shared_items_are_walked_from_as_a_visitors_would_be(settings):
+    events = read(FRIENDS, following("bob", "cyd", "dee"))
+    plain = tw.BIP(half_life="1d", **settings).fit(events)
+    trusting = plain.model.replace(trust=0.4, trust_items="shared").fit(events)
+    visit = read(log("0 new pot", "1 new cup"))
+    borrowed = scores(plain.recommend("new", n=99, repeats=True, newer=visit))
+    own = scores(plain.recommend("ann", n=99, repeats=True))
+    mixed = {item: 0.6 * own.get(item, 0) + 0.4 * borrowed.get(item, 0) for item in own | borrowed}
+    for fitted in trusting, trusting.prepare():
+        assert scores(fitted.recommend("lurker", n=99)) == pytest.approx(borrowed, rel=1e-4)
+        assert scores(fitted.recommend("ann", n=99, repeats=True)) == pytest.approx(mixed, rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::tidewalk.TidewalkWarning")
+@pytest.mark.parametrize("by", ["follows", "similarity"])
+@pytest.mark.parametrize(
+    "graph", ["stg:tolerance=1e-8", "stg:walk=ipf", "lsg:tolerance=1e-8", "lsg:walk=ipf"]
+)
+def test_audiences_agree_with_lists_from_shared_items(graph, by):
+    events = read(FRIENDS, following("bob", "cyd", "dee"))
+    fitted = tw.model(graph).replace(trust=0.4, trust_items="shared", trust_by=by).fit(events)
+    for code, item in enumerate(events.items.values):
+        forward = fitted.score([(user, item) for user in events.users.values])["score"]
+        assert fitted.scorer.affinity(code) == pytest.approx(forward.to_list(), rel=1e-3, abs=1e-9)
+
+
+def test_only_the_heaviest_shared_items_count(monkeypatch):
+    monkeypatch.setattr("tidewalk.graphs.trust.shared_items.MOST_SHARED", 1)
+    fitted = tw.BIP(half_life="1d", trust=1, trust_items="shared").fit(
+        read(FRIENDS, following("bob", "cyd", "dee"))
+    )
+    expected = scores(fitted.model.replace(trust=0).fit(fitted.events).visitor(["cup"]).recommend())
+    assert scores(fitted.recommend("lurker", without=["cup"])) == pytest.approx(expected, rel=0.02)
+
+
 def test_logistic_decay_by_hand():
     events = log("0 ann old", "10 ann middle", "20 ann new")
     arcs = tw.BIP(half_life="10d", decay="logistic", steepness=2).fit(read(events)).graph.arcs
@@ -111,7 +201,7 @@ def test_someone_whose_events_are_undone_trusts_but_is_not_trusted():
     ("by", "reason"),
     [("follows", "people you follow"), ("similarity", "people with similar taste")],
 )
-@pytest.mark.parametrize("graph", ["stg", "lsg", "bip:walk=ipf"])
+@pytest.mark.parametrize("graph", ["stg", "stg:trust_items=shared", "lsg", "bip:walk=ipf"])
 def test_reasons_name_nobody_and_give_the_largest_share(graph, by, reason):
     events = [event._replace(user=f"secret{event.user}") for event in two_tastes(20)]
     follows = [(f"secretu{k}", f"secretu{k + step}") for k in range(15) for step in (1, 3, 5)]

@@ -121,7 +121,8 @@ def _solvers(precision: str, exponent: float) -> None:
 
 def other_graphs() -> None:
     """Trust, the approximate solver, and the tiles that a dense log gets."""
-    for spec in "bip:trust=0.5", "bip:trust=0.5,trust_by=similarity", "bip:solver=approximate":
+    trusting = "bip:trust=0.5,trust_items=shared", "bip:trust=0.5,trust_by=similarity"
+    for spec in *trusting, "bip:solver=approximate":
         _every_job(model(spec).fit(logs.full()))
     for spec in "lsg:solver=approximate", "bip:solver=approximate,trust=0.5":
         _lists(model(spec).fit(logs.full()))

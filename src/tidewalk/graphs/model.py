@@ -82,6 +82,10 @@ class GraphModel(Model):
         ["follows", "similarity"],
         "Trust those in `follows=`, or the 50 users with the most items in common.",
     )
+    trust_items: Word = choice(
+        ["all", "shared"],
+        "all is the paper's. shared borrows only what three trusted users chose, which keeps histories private.",
+    )
 
     def draw(self, graph: "GraphBuilder") -> None:
         """Name the layers of nodes, link them, and say where a user's walks start."""
@@ -94,6 +98,7 @@ class GraphModel(Model):
             ("decay", "a half_life", self.decay == "logistic" and not self.half_life),
             ("steepness", "decay=logistic", self.decay != "logistic"),
             ("trust_by", "a trust above 0", "trust" not in self.given),
+            ("trust_items", "a trust above 0", "trust" not in self.given),
         ):
             if (
                 is_idle
@@ -118,7 +123,9 @@ class GraphModel(Model):
         pagerank = PageRank(self.damping, tolerance, scattered=self.trust > 0)
         walk = IPF(self.exponent) if self.walk == "ipf" else pagerank
         usual = events, self._draw_whole, walk, self.solver == "approximate"
-        return TrustScorer(*usual, self.trust, self.trust_by) if self.trust else WalkScorer(*usual)
+        if not self.trust:
+            return WalkScorer(*usual)
+        return TrustScorer(*usual, self.trust, self.trust_by, self.trust_items == "shared")
 
     @property
     def _uses_follows(self) -> bool:

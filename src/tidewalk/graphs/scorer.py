@@ -83,12 +83,16 @@ class WalkScorer(Scorer):
         )
 
     def from_items(self, items: Array) -> Scoring:
+        walks = self.of_seeds(self.item_seeds(items))
+        return walks.scaled(bestseller_discount(self.events.users_per_item))
+
+    def item_seeds(self, items: Array) -> Seeds:
+        """For each item, a walk of weight 1 that has just stepped onto it."""
         nodes = self._nodes_of_item.take(items)
         is_late = nodes.starts[nodes.keys + 1] - np.arange(len(nodes.values)) <= _LATEST_NODES
         nodes = Ragged.from_lengths(np.minimum(nodes.lengths, _LATEST_NODES), nodes.values[is_late])
         weight = 1 / nodes.lengths[nodes.keys]
-        walks = self.of_seeds(Seeds.of(nodes, weight, np.ones(len(weight))))
-        return walks.scaled(bestseller_discount(self.events.users_per_item))
+        return Seeds.of(nodes, weight, np.ones(len(weight)))
 
     def toward(self, items: Array) -> Walks:
         """For each item, what it would score from a seed of 1 on each node."""
@@ -96,16 +100,16 @@ class WalkScorer(Scorer):
         return Walks(self._reverse, Seeds.of(nodes, np.ones(len(nodes.values))))
 
     def affinity(self, item: int) -> Array:
-        scores = self.unfloored_affinity(item)
-        return np.where(scores > self.walk.smallest_score, scores, 0)
-
-    def unfloored_affinity(self, item: int) -> Array:
-        """Every user's score for one item, before scores too small to trust are set to 0."""
         reach = self.toward(np.array([item])).only_walk(0 if self.graph.is_layered else 1e-3)
         if self.graph.is_layered:
             starts, column, share = self._first_steps
             arcs = np.append(reach[column] * share, 0)  # the last user may have none
             reach = np.append(reach, np.add.reduceat(arcs, starts[:-1].view(np.int64)))
+        scores = self.users_scores(reach)
+        return np.where(scores > self.walk.smallest_score, scores, 0)
+
+    def users_scores(self, reach: Array) -> Array:
+        """Every user's score for an item, from what it would score from each node."""
         seeds = self.restarts
         return np.bincount(seeds.query, seeds.weight * reach[seeds.node], seeds.size)
 

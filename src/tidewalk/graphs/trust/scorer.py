@@ -9,28 +9,41 @@ from tidewalk.data.events import Events
 from tidewalk.data.grouping import Ragged
 from tidewalk.graphs.scorer import WalkScorer
 from tidewalk.graphs.solvers.queries import Seeds
-from tidewalk.graphs.solvers.walk import Walk
+from tidewalk.graphs.solvers.walk import IPF, Walk
 from tidewalk.graphs.solvers.walk_scoring import Walks
-from tidewalk.graphs.trust.trusted import ByFollows, BySimilarity, TrustedUsers
+from tidewalk.graphs.trust.shared_items import SharedItems
+from tidewalk.graphs.trust.trusted import ByFollows, BySimilarity
 from tidewalk.graphs.visitors import Draw
 from tidewalk.ranking.explain.item_stats import CROWD
 from tidewalk.ranking.explain.shares import Attribution, Part, Shares
 from tidewalk.ranking.explain.wording import Reason
 from tidewalk.ranking.people import People
+from tidewalk.ranking.score_matrix import Scored
 from tidewalk.runtime.jit import Array
 
 _MOST_FROM_A_TABLE = 4
 
 
 class TrustScorer(WalkScorer):
-    """A `WalkScorer` in which a share ``trust`` of each walk restarts at the trusted users."""
+    """A `WalkScorer` in which a share ``trust`` of each walk restarts at the trusted users.
+
+    With ``only_shared`` it restarts at the items that several of them chose, and not at the users.
+    """
 
     def __init__(
-        self, events: Events, draw: Draw, walk: Walk, approximate: bool, trust: float, by: str
+        self,
+        events: Events,
+        draw: Draw,
+        walk: Walk,
+        approximate: bool,
+        trust: float,
+        by: str,
+        only_shared: bool,
     ) -> None:
         self._trust = trust
         self._trust_source = ByFollows(events) if by == "follows" else BySimilarity(events)
         super().__init__(events, draw, walk, approximate)
+        self._shared = SharedItems(events, self._half_life) if only_shared else None
         self._unprepared = self.solver
 
     def scoring(self, who: People) -> Walks:
@@ -42,12 +55,13 @@ class TrustScorer(WalkScorer):
         own, borrowed = self._parts(who)
         return borrowed.plus(own)
 
-    def unfloored_affinity(self, item: int) -> Array:
-        own, trusted_users = super().unfloored_affinity(item), self._trusted_by_everyone
-        trusted, size = trusted_users.users, trusted_users.users.size
-        borrowed = np.bincount(trusted.keys, trusted_users.weight * own[trusted.values], size)
-        trust = self._trust_of(trusted_users, self.restarts.lengths[:size] > 0)
-        return (1 - trust) * own[:size] + trust * borrowed
+    def users_scores(self, reach: Array) -> Array:
+        starts, seeds = self._everyones_starts
+        of_start = np.bincount(seeds.query, seeds.weight * reach[seeds.node], seeds.size)
+        rows, size = starts.rows, starts.rows.size
+        borrowed = np.bincount(rows.keys, starts.score * of_start[rows.values], size)
+        trust = self._trust_of(starts, self.restarts.lengths[:size] > 0)
+        return (1 - trust) * super().users_scores(reach)[:size] + trust * borrowed
 
     def explain(
         self, who: People, wanted: Ragged, scores: Array, only_largest: bool
@@ -73,19 +87,35 @@ class TrustScorer(WalkScorer):
         return own._replace(shares=Shares.joined([of_own, of_trusted]))
 
     def _parts(self, who: People) -> tuple[Seeds, Seeds]:
-        """Each one's own seeds, and those of the users whom they trust."""
-        own, trusted_users = super().seeds(who), self._trust_source.trusted_users(who)
-        trust, trusted = self._trust_of(trusted_users, own.lengths > 0), trusted_users.users
-        each = self.restarts.take(trusted.values).scaled(trusted_users.weight * trust[trusted.keys])
-        return own.scaled(1 - trust), each._replace(starts=each.starts[trusted.starts])
+        """Each one's own seeds, and those that they borrow from the users whom they trust."""
+        own, (starts, seeds) = super().seeds(who), self._borrowed(who)
+        trust = self._trust_of(starts, own.lengths > 0)
+        each = seeds.take(starts.item).scaled(starts.score * trust[starts.rows.keys])
+        return own.scaled(1 - trust), each._replace(starts=each.starts[starts.starts])
 
-    def _trust_of(self, trusted_users: TrustedUsers, has_own: Array) -> Array:
-        """The share of each query's walk that starts from trusted users.
+    def _borrowed(self, who: People) -> tuple[Scored, Seeds]:
+        """The users or items that each one's borrowed walks start from, and the seeds of all such."""
+        trusted = self._trust_source.trusted_users(who)
+        if self._shared is None:
+            return Scored(*trusted.users, trusted.weight), self.restarts
+        shared, walk = self._shared.of(trusted), self.walk
+        # They weigh what a user's step to them would.
+        step = shared.score**walk.exponent if isinstance(walk, IPF) else shared.score * walk.damping
+        return shared._replace(score=step), self._seeds_of_items
+
+    def _trust_of(self, starts: Scored, has_own: Array) -> Array:
+        """The share of each query's walk that is borrowed.
 
         Someone who lacks either part has the whole of the other.
         """
-        return np.where(has_own, self._trust, 1) * (trusted_users.users.lengths > 0)
+        return np.where(has_own, self._trust, 1) * (starts.rows.lengths > 0)
 
     @cached_property
-    def _trusted_by_everyone(self) -> TrustedUsers:
-        return self._trust_source.trusted_users(People.of_users(self.events))
+    def _seeds_of_items(self) -> Seeds:
+        seeds = self.item_seeds(np.arange(len(self.events.items)))
+        # Audiences walk backwards, and only in a layered graph does that count the first step.
+        return seeds if self.graph.is_layered else seeds._replace(steps=0 * seeds.steps)
+
+    @cached_property
+    def _everyones_starts(self) -> tuple[Scored, Seeds]:
+        return self._borrowed(People.of_users(self.events))

@@ -49,6 +49,7 @@ class ByFollows:
         outside = Coded.of(names.filter(follower < 0))
         self._first_newcomer, self.newcomers = len(events.users), outside.ids
         follower[follower < 0] = self._first_newcomer + outside.codes
+        follower, followed, *_ = distinct_pairs(follower, followed)  # however an id is spelt
         self._followed = Ragged.from_keys(follower, followed, len(events.users) + len(outside.ids))
 
     def trusted_users(self, who: People) -> TrustedUsers:
