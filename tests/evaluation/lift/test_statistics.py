@@ -8,9 +8,10 @@ from scipy import stats
 from tidewalk.effects import comparisons
 from tidewalk.effects.adjustment import Adjusted
 from tidewalk.effects.comparisons import PermutationTest, ScoreTest
-from tidewalk.effects.estimate import estimate
+from tidewalk.effects.estimate import Estimate, estimate
 from tidewalk.evaluation.lift.balance import _rank_sum_test
 from tidewalk.evaluation.lift.planning import Plan
+from tidewalk.evaluation.lift.verdict import finding
 
 DRAWS = 200
 
@@ -49,6 +50,12 @@ EFFECTS = {
 def test_the_interval_covers_the_truth(name):
     truth, outcome = EFFECTS[name]
     assert 0.88 < np.mean([one.low <= truth <= one.high for one in draws(outcome)]) < 0.995
+
+
+def test_the_verdict_gives_one_figure_only_for_a_clear_lift():
+    for p_value, low in (0.01, 0.1), (0.3, -0.4):
+        words = finding(Estimate(1.37, 1, p_value, None, 0.37, low, 1.2), "value", False)
+        assert ("37%" in words, "+120%" in words) == (p_value < 0.05, True)
 
 
 def with_rare_orders(lift, share, tail):

@@ -24,10 +24,8 @@ def finding(one: Estimate, subject: str, is_adjusted: bool) -> str:
     if one.is_clear:
         way = "raised" if one.lift > 0 else "lowered"
         return f"The lists {way} {subject} by about {percent(abs(one.lift))}. {likely}"
-    return (
-        f"No clear effect on {subject}: the measured lift of {percent(one.lift, signed=True)} could be "
-        f"chance. {likely}"
-    )
+    # An unclear estimate can rest on a few large orders, so only its interval is worth saying.
+    return f"No clear effect on {subject}: the gap between the groups could be chance. {likely}"
 
 
 def reading(one: Estimate, main: Estimate) -> tuple[str, bool]:
