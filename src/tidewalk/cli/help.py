@@ -1,5 +1,6 @@
 """Write the help: the everyday options for ``--help``, and everything for ``--help-all``."""
 
+import re
 import shutil
 import textwrap
 from collections import defaultdict
@@ -13,6 +14,7 @@ from tidewalk.specs import MODELS
 
 HELP_ALL = "--help-all"
 _WIDEST = 120
+_VALUES = {"int": "N", "float": "NUMBER", "path": "PATH"}
 # The options in panels are rare, but for these. A command's own are everyday ones, but for `_RARE`.
 _EVERYDAY = {
     *("items", "user_col", "item_col", "time_col", "where", "config", "task", "window", "last"),
@@ -32,13 +34,21 @@ class WrappedHelp:
         for param in self.get_params(ctx):
             if row := param.get_help_record(ctx):
                 usual = "Arguments" if param.param_type_name == "argument" else "Options"
-                panels.setdefault(getattr(param, "rich_help_panel", None) or usual, []).append(row)
+                panel = panels.setdefault(getattr(param, "rich_help_panel", None) or usual, [])
+                panel.append((_plainly(row[0], usual == "Options"), row[1]))
         panels["Commands"] = [(k, one.help) for k, one in getattr(self, "commands", {}).items()]
         usage = " ".join(["Usage:", ctx.command_path, *self.collect_usage_pieces(ctx)])
+        usage = re.sub(r"[{}]|\.\.\.(?=]\.)|\[(?=\[)|](?=])", "", usage)  # Typer's marks, over ours
         parts = [_wrapped(usage), _wrapped(self.help)]
         parts += [_panel(name, rows) for name, rows in panels.items() if rows]
         parts += map(_wrapped, self.epilog.split("\n\n") if self.epilog else [])
         formatter.write("\n\n".join(parts))
+
+
+def _plainly(name: str, is_option: bool) -> str:
+    """Replace the Python type that Typer puts after a name with a word, or for an argument, nothing."""
+    word = next((word for kind, word in _VALUES.items() if re.search(f"<.*{kind}", name)), "TEXT")
+    return re.sub(r" <.*>", f" {word}" * is_option, name)
 
 
 def _panel(heading: str, rows: list[tuple[str, str]]) -> str:
