@@ -19,8 +19,8 @@ from benchmarks.next_sets import SETS, SPLITS, WINDOW
 from benchmarks.timing import heading, row
 from tidewalk.data.ids import recode
 from tidewalk.evaluation.statistics import by_user, p_values
-from tidewalk.ranking.answer import answer
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer
 from tidewalk.ranking.query import Query
 
 

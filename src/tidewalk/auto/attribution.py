@@ -134,14 +134,14 @@ def _split(
 @helper
 def _strength(tables: Tables, items: int, walk: int, source: int, target: int) -> Number:
     """What one item gives another by one walk. With none, an item gives only to itself."""
-    (link_starts, targets), (starts, groups), strength = tables.links, tables.groups, np.float64(0)
+    (link_starts, targets), (starts, groups), strength = tables.links, tables.groups, 0.0
     row = walk * items + source
     if walk == OWN_EVENTS:
         strength += source == target
     elif row < len(link_starts) - 1:
         link = _place(targets, link_starts[row], link_starts[row + 1], target)
         if link >= 0:
-            strength += tables.link_weight[link]
+            strength += float(tables.link_weight[link])
     else:
         for entry in range(starts[target], starts[target + 1]):
             if tables.walk_of_group[groups[entry]] == walk:

@@ -12,9 +12,9 @@ from tidewalk.errors import SettingError
 from tidewalk.io.events.strengths import STRENGTH_RANGE, strengths_of
 from tidewalk.io.parsing.times import parse_instant
 from tidewalk.models.placements.recording import with_records
-from tidewalk.ranking.answer import answer
 from tidewalk.ranking.explain.explanation import explanation
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer
 from tidewalk.ranking.profiles import warn_of_misspelt_context
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.reorder import reordered

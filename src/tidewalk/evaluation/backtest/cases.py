@@ -9,9 +9,10 @@ import polars as pl
 
 from tidewalk.data.events import Events
 from tidewalk.data.split import Split, split
-from tidewalk.ranking.answer import Answer, answer
+from tidewalk.ranking.answer import Answer
 from tidewalk.ranking.eligibility import chosen_users
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.runtime.jit import Array

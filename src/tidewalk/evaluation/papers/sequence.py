@@ -16,8 +16,8 @@ from tidewalk.data.split import ndcg
 from tidewalk.errors import DataError
 from tidewalk.evaluation.backtest.outside import Contender, contender, fit_scorer, label
 from tidewalk.evaluation.statistics import intervals
-from tidewalk.ranking.answer import answer
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer
 from tidewalk.ranking.query import Query
 from tidewalk.runtime.jit import Array
 

@@ -11,8 +11,12 @@ from tidewalk.data.ids import Id
 from tidewalk.errors import TidewalkError
 from tidewalk.models.placements.placement import Placement, blaming
 from tidewalk.models.related.neighbours import Neighbours
-from tidewalk.ranking.answer import (
-    Answer,
+from tidewalk.ranking.answer import Answer
+from tidewalk.ranking.edits import NO_EDITS, Edits
+from tidewalk.ranking.eligibility import Eligibility
+from tidewalk.ranking.explain.wording import no_reasons
+from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import (
     Scorings,
     answer,
     inventory_for,
@@ -21,10 +25,6 @@ from tidewalk.ranking.answer import (
     with_explored,
     with_reasons,
 )
-from tidewalk.ranking.edits import NO_EDITS, Edits
-from tidewalk.ranking.eligibility import Eligibility
-from tidewalk.ranking.explain.wording import no_reasons
-from tidewalk.ranking.people import People
 from tidewalk.ranking.profiles import personal_names
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.score_matrix import Scored

@@ -7,9 +7,10 @@ import numpy as np
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Id
 from tidewalk.data.items.unknown import unknown_item
-from tidewalk.ranking.answer import Answer, inventory_for, ranked
+from tidewalk.ranking.answer import Answer
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import inventory_for, ranked
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.score_matrix import Scored
 from tidewalk.ranking.scorer import Scorer

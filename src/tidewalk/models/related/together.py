@@ -24,9 +24,9 @@ from tidewalk.io.formats.sources import Source
 from tidewalk.io.options import ReadOptions
 from tidewalk.io.read import read_events
 from tidewalk.models.related.companions import Companions
-from tidewalk.ranking.answer import ranked
 from tidewalk.ranking.edits import NO_EDITS, Edits
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import ranked
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.rule import checked_rules, rules_of
 from tidewalk.ranking.score_matrix import Scored

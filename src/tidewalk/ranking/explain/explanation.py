@@ -10,10 +10,10 @@ from tidewalk.data.grouping import Ragged
 from tidewalk.data.ids import Id, id_text, pick
 from tidewalk.data.items.unknown import required_codes
 from tidewalk.errors import whole_number
-from tidewalk.ranking.answer import answer, listed_slots
 from tidewalk.ranking.explain.reasons import Reasons
 from tidewalk.ranking.explain.shares import Attribution, Stop
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer, listed_slots
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.runtime.jit import Array

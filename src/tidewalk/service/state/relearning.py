@@ -9,8 +9,8 @@ from tidewalk.data.events import Events
 from tidewalk.data.ids import recode
 from tidewalk.data.split import Split, ndcg, split
 from tidewalk.models.fitted import Fitted
-from tidewalk.ranking.answer import answer
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer
 from tidewalk.ranking.query import Query
 
 _GROWTH = 0.1  # of the log's events, or of its span

@@ -18,12 +18,13 @@ from tidewalk.io.events.strengths import strengths_of
 from tidewalk.models.holdout import held_out, held_out_of_top
 from tidewalk.models.related import similar as neighbours
 from tidewalk.models.related.audience import audience
-from tidewalk.ranking.answer import Answer, answer, inventory_for, slot_columns
+from tidewalk.ranking.answer import Answer, slot_columns
 from tidewalk.ranking.eligibility import Eligibility, chosen_users
 from tidewalk.ranking.explain.explanation import shares_and_parts
 from tidewalk.ranking.explain.wording import NO_REASON, PINNED, Reason, clock
 from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer, inventory_for
 from tidewalk.ranking.profiles import personal_names
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.reorder import Reordered, reordered

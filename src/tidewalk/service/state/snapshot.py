@@ -19,8 +19,8 @@ from tidewalk.io.store import posted
 from tidewalk.io.store.changes import Change
 from tidewalk.models.base import Model
 from tidewalk.models.fitted import Fitted
-from tidewalk.ranking.answer import answer
 from tidewalk.ranking.people import People
+from tidewalk.ranking.pipeline import answer
 from tidewalk.ranking.query import Query
 from tidewalk.service.state.pending import LogIndex
 from tidewalk.service.state.relearning import TrainingState
