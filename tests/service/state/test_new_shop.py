@@ -95,6 +95,14 @@ def test_it_learns_from_its_first_customers(new, cli):
     assert cli("similar", "order.csv", "P101", *shop).refuses("order.csv")
 
 
+def test_a_recorded_batch_leaves_the_store_a_new_shops(new, cli):
+    post(new, *({"user": user, "item": "P101"} for user in range(6)))
+    shop = "--items", PRODUCTS, "--store", new.live.store.address
+    for send in "ab":
+        assert cli("recommend", *shop, "--placement", "email", "--send", send).table.height
+    assert cli("results", *shop).table["lists"].to_list() == ["12"]
+
+
 def test_with_enough_events_it_is_the_shop_that_their_log_gives(new, cli):
     post(new, {"user": "ada", "item": "P101", "time": "2025-01-01"})
     rebuild(new)

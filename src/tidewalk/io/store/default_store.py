@@ -64,6 +64,8 @@ def claim(store: Store, log: Events, benefit_of_doubt: bool, same_log: bool = Fa
             "log: the one that it was served with has other events than this. Give this log a "
             "store of its own with --store or, if both are of one shop, pass --same-log once."
         )
+    if log.rows.is_posted.all():  # a new shop has no log for the store to remember
+        return
     kept = log_identity.without(log_identity.joined(remembered, sample), contents.erasures)
     if not kept.equals(log_identity.joined(remembered, remembered.clear())):
         store.keep_sample(kept)
