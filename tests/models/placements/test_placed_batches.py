@@ -91,6 +91,9 @@ def test_the_rules_at_the_top_of_a_config_file_hold_on_the_site_too(cli):
         batch = cli("recommend", SHOP, *options, "--for", "ada", "--placement", name)
         shown = {"ada": [row["item"] for row in page["lists"][0]["items"]]}
         assert shown == lists_of(plain.table) == lists_of(batch.table)
+    Path("mail.toml").write_text('only-where = "price < 30"\nshow = "price"')
+    mail = cli("recommend", SHOP, "--config", "mail.toml", *options[2:], "--placement", "b").table
+    assert mail["price"].cast(float).is_between(20, 30).all(), "another file's conditions add up"
     Path("shop.toml").write_text(top + own.replace("stock", "stok"))
     assert cli("serve", SHOP, *options, "--port", 0).refuses("'a'", "stok", "stock")
 

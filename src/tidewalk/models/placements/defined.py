@@ -12,6 +12,7 @@ from tidewalk.models.placements.placement import (
     UNNAMED,
     Placement,
     default_placements,
+    layered,
     named,
     respelt,
 )
@@ -81,6 +82,6 @@ def placement_for(
         options = respelt(given)
         return Placement.of(options.pop("name", UNNAMED), options, inherited)
     # A file that lacks the placement may be another job's, and must not drop the site's rules.
-    inherited = {**top} if given in configured else {**inherited, **top}
+    inherited = {**top} if given in configured else layered(inherited, top)
     settings = in_force(KIND, stored.get(KIND, {}), checked_options(configured))
     return named(placements_of(settings, events, inherited), given)

@@ -78,9 +78,7 @@ class Placement:
     @cached_property
     def options(self) -> dict[str, Any]:
         """The options in force, inherited ones included."""
-        options = {"list": "recommend", "n": 10, **self.inherited, **self.own}
-        for name in self.inherited.keys() & FILTERS:
-            options[name] = [*self.inherited[name], *(self.own.get(name) or ())]
+        options = {"list": "recommend", "n": 10, **layered(self.inherited, self.own)}
         return {name: value for name, value in options.items() if value is not False}
 
     @property
@@ -125,6 +123,12 @@ class Placement:
         return replace(
             base, n=self.n, because=self.because, rules=rules, list=self.list, placement=self.name
         )
+
+
+def layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Plain options over others. Conditions and exclusions add up, and the rest overrule."""
+    both = {name: [*under[name], *(over.get(name) or ())] for name in under.keys() & FILTERS}
+    return {**under, **over} | {name: list(dict.fromkeys(one)) for name, one in both.items()}
 
 
 def placement_rules() -> dict[str, Rule]:
