@@ -173,6 +173,7 @@ def test_a_clear_winner_is_named_and_can_be_kept(shop, cli):
     assert shop.http.delete("/v1/experiments/length?keep=nope").status_code == 422
     assert shop.http.delete("/v1/experiments/length?keep=short").json() == {"deleted": True}
     assert (len((last := home(shop, user=USER))["items"]), "arm" in last) == (3, False)
+    assert shop.http.delete("/v1/experiments/length?keep=long").status_code == 422
     ended = shop.get("/v1/experiments/length")
     assert (found["kept"], ended["winner"], ended["kept"]) == (None, "short", "short")
     assert shop.get("/v1/experiments")["experiments"]["length"]["kept"] == "short"

@@ -36,6 +36,11 @@ class ServedExperiments:
         """End an experiment and, in the same commit, give its placement the options of the arm to ``keep``."""
         experiment, kept = self.runs.named(name), None
         if keep is not None:
+            if experiment.kept not in (None, keep):
+                raise SettingError(
+                    f"{name} has ended, and its arm {quoted(experiment.kept)} was kept. To change "
+                    "the placement again, edit it."
+                )
             if keep not in experiment.arms:
                 raise SettingError(
                     f"{name} has no arm {quoted(keep)}. Its arms are {', '.join(experiment.arms)}."
