@@ -114,7 +114,7 @@ def remove(
         if users and store != "none":
             fitted = fitted.refit(with_new_store(fitted.events, saved, read), lazily=True)
         known = fitted.events.users
-        ids = [fitted.events.reading.aliases.ids_for(name, known)[-1] for name in users]
+        ids = [fitted.events.reading.aliases.same_people([name], known)[-1] for name in users]
         shared.note_unknown("users", ids, known, "had no events to remove")
         fitted.remove(users, pointed(events, table, query), unfollow).save(output or saved)
     link_stores([saved], output or saved)

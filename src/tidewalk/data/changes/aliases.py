@@ -47,12 +47,18 @@ class Aliases:
         return list(dict.fromkeys([name, *owners]))
 
     def same_people(self, names: Iterable[str], users: Ids) -> list[str]:
-        """All ids of the named people: their `ids_for`, and any ``users`` that are their e-mails."""
+        """All ids of the named people: their `ids_for`, and any ``users`` that are their e-mails.
+
+        Letter case does not matter in an e-mail.
+        """
         ids = [one for name in names for one in self.ids_for(name, users)]
+        keys = [key for one in ids if "@" in one for key in keys_of_name(one)]
         if self and ids:
-            keys = self.of("user").filter(pl.col("id").is_in(ids))["key"]
+            keys += self.of("user").filter(pl.col("id").is_in(ids))["key"].to_list()
+        if keys:
             emails = users.text.filter(users.text.str.contains("@", literal=True))
-            ids.extend(emails.filter(alias_keys(emails.str.to_lowercase()).is_in(keys.implode())))
+            theirs = pl.Series(keys, dtype=pl.UInt64).implode()
+            ids.extend(emails.filter(alias_keys(emails.str.to_lowercase()).is_in(theirs)))
         return list(dict.fromkeys(ids))
 
     def followed_by(self, later: "Aliases") -> "Aliases":

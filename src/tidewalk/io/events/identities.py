@@ -12,7 +12,7 @@ from tidewalk.errors import counted, quoted
 from tidewalk.io.events.placeholders import without_placeholders
 from tidewalk.io.events.rows import Rows
 from tidewalk.io.options import ReadOptions
-from tidewalk.io.parsing.spaces import alike_but_for_spaces
+from tidewalk.io.parsing.spellings import respellings
 from tidewalk.io.schema.fallback_ids import filled_from, names_in
 from tidewalk.io.schema.vocabulary import EMAILS, ITEM_NAMES, is_called
 from tidewalk.runtime.jit import Array
@@ -61,11 +61,11 @@ def read_identities(
 
 
 def in_one_spelling(column: Coded, role: str, earlier: Events | None) -> Coded:
-    """Merge ids that differ only in their kind of space."""
+    """Merge ids that differ only in their kind of space, or in an e-mail's letter case."""
     if (ids := column.ids.values).dtype != pl.String:
         return column
     known = ids.clear() if earlier is None else earlier.rows.columns[role].ids.text
-    spelled = alike_but_for_spaces(ids, known)
+    spelled = respellings(ids, known)
     return Coded.from_labels(column.codes, ids.replace(spelled)) if spelled else column
 
 

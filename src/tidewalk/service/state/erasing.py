@@ -18,7 +18,7 @@ from tidewalk.io.store.stream import Contents, Writer
 def erase(writer: Writer, name: str, log: Events, newer: Sequence[Change], is_reused: bool) -> None:
     """Erase a person and their visits. ``newer`` has all the store's changes that ``log`` lacks."""
     users = [name]
-    if log.reading.aliases:
+    if log.reading.aliases or "@" in name:
         sent = pl.Series(
             [one.user for one in newer if isinstance(one, StoredEvent)], dtype=pl.String
         )
