@@ -44,8 +44,11 @@ class ItemStats:
         return ranks
 
     @cached_property
-    def claims(self) -> tuple[Array, Array, Array, Array]:
-        """The best that can be said of each item: its form for `Wording`, days, rank and people."""
+    def claims(self) -> list[Array]:
+        """The best that can be said of each item, and last, of any item with no events.
+
+        The columns are whether it is new, and its form, days, rank and people for `Wording`.
+        """
         month, ever = max(PERIODS), self.people[None]
         claims = [
             *(
@@ -58,8 +61,8 @@ class ItemStats:
         ]
         holds, forms, *figures = zip(*claims, strict=True)
         form = np.array([*forms, "catalogue"], object)[np.select(holds, range(len(holds)), -1)]
-        days, rank, people = (np.select(holds, column) for column in figures)
-        return form, days, rank, people
+        columns = self.is_newcomer, form, *(np.select(holds, one) for one in figures)
+        return list(map(np.append, columns, (True, np.array("new", object), 0, 0, 0)))
 
     @cached_property
     def is_bestseller(self) -> Array:

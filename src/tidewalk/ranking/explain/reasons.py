@@ -110,14 +110,12 @@ class Reasons:
 
     def impersonal(self, slots: Array) -> Array:
         """Reasons from the item's own statistics, or from a new item's tag that the person has met."""
-        item, item_stats = self._item[slots], self._inventory.item_stats
-        form, *figures = (column.take(item, mode="clip") for column in item_stats.claims)
-        is_unsold, tag = item >= len(self._events.items), np.full(len(slots), None)
-        form[is_unsold] = "new"
-        if len(at := np.flatnonzero(is_unsold | item_stats.is_newcomer.take(item, mode="clip"))):
+        item, tag = self._item[slots], np.full(len(slots), None)
+        claims = self._inventory.item_stats.claims
+        is_new, form, days, rank, people = (one.take(item, mode="clip") for one in claims)
+        if len(at := np.flatnonzero(is_new)):
             tag[at] = self._shared_tags(item[at], self._own_tags, self._query[slots[at]])
             form[tag.astype(bool)] = "new_in"
-        days, rank, people = figures
         return self._say(form, tag=tag, days=days, rank=rank, people=people)
 
     def _own(self, slots: Array, row: Array) -> Array:
