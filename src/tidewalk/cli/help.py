@@ -38,7 +38,8 @@ class WrappedHelp:
                 panel.append((_plainly(row[0], usual == "Options"), row[1]))
         panels["Commands"] = [(k, one.help) for k, one in getattr(self, "commands", {}).items()]
         usage = " ".join(["Usage:", ctx.command_path, *self.collect_usage_pieces(ctx)])
-        usage = re.sub(r"[{}]|\.\.\.(?=]\.)|\[(?=\[)|](?=])", "", usage)  # Typer's marks, over ours
+        # Typer puts its own brackets and dots around ours.
+        usage = re.sub(r"\[+(\w+)\.*]+", r"[\1]", re.sub("[{}]", "", usage).replace("]...]", "]"))
         parts = [_wrapped(usage), _wrapped(self.help)]
         parts += [_panel(name, rows) for name, rows in panels.items() if rows]
         parts += map(_wrapped, self.epilog.split("\n\n") if self.epilog else [])

@@ -143,13 +143,7 @@ def recommend(
     if visitor_kind:
         raise SettingError("--visitor-kind needs --visitor, the items.")
     if not newer:
-        others = users or []
-        for known in (
-            fitted.events.user_attributes.ids,
-            users and fitted.model.newcomers(fitted.events),
-        ):
-            others = [user for user in others if not known or known.codes([user])[0] < 0]
-        shared.note_unknown("users", others, fitted.events.users, "get popular items")
+        _note_strangers(fitted, users or [])
     # Read once: it may be standard input, and the control group needs it too.
     later = read_newer(fitted.events, newer) if newer else None
     asked: dict[str, Any] = {"offset": offset, "because": because, "newer": later, **rules}
@@ -284,7 +278,7 @@ def explain(
     if draw:
         check_picture(draw)
     fitted = shared.open_fitted(source, model, reading, check=_checking_titles(columns, output))
-    shared.note_unknown("users", [user], fitted.events.users, "get popular items")
+    _note_strangers(fitted, [user])
     is_brief = shared.on_terminal(output)
     table = fitted.explain(user, item, n=n, top=3 if is_brief and top is None else top)
     if draw and len(table):
@@ -302,6 +296,14 @@ def _columns(ids: list[str], rules: Mapping[str, Any], because: bool = False) ->
     own = ["baskets", "item_baskets"] if "together" in ids else ["source"]
     reasons = ["because", "reason_kind", "reason_facts"] * because
     return [*ids, "rank", "score", *own, *shown, *reasons]
+
+
+def _note_strangers(fitted: "Fitted", users: list[str]) -> None:
+    """Name the users of whom the model knows nothing: no event, attribute or follow."""
+    events = fitted.events
+    for known in (events.user_attributes.ids, fitted.model.newcomers(events)) if users else ():
+        users = [user for user in users if not known or known.codes([user])[0] < 0]
+    shared.note_unknown("users", users, events.users, "get popular items")
 
 
 def _checking_titles(

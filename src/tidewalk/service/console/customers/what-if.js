@@ -75,7 +75,7 @@ export function listCard(user, reveal, signal) {
     reveal(new URLSearchParams(link.hash.split("?")[1]));
   });
   load();
-  const about = "What they are shown now. Try a view or a purchase: nothing is stored.";
+  const about = "Their list now, with no placement's rules. Try a view or a purchase: nothing is stored.";
   const tools = [link("Placements", ["placements"], { customer: user }), link("Try rules", ["rules", "customer", user])];
   return card("Their list", { about, tools }, h("div.trying", deed, product), region.element);
 }
