@@ -14,9 +14,20 @@ _lock = threading.RLock()
 
 
 def from_arrow(load: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-    """Call ``load``, and return its frame with UUIDs as dashed text and zoned times in UTC."""
-    with _lock, _lenient_polars():
-        return pl.DataFrame([_plain(column) for column in load()])
+    """Call ``load``, and return its frame with UUIDs as dashed text, and times `in_zone`."""
+    with _lock:
+        with _lenient_polars():
+            columns = [
+                (_plain(column), getattr(column.dtype, "time_zone", None)) for column in load()
+            ]
+        return pl.DataFrame([in_zone(column, zone) if zone else column for column, zone in columns])
+
+
+def in_zone(instants: pl.Series, zone: str) -> pl.Series:
+    """Times in UTC as those of a zone, if Polars knows it. It does not know +05:30."""
+    with suppress(pl.exceptions.PolarsError):
+        return instants.dt.convert_time_zone(zone)
+    return instants
 
 
 def dashed(uuids: pl.Series) -> pl.Series:

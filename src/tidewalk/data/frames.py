@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from tidewalk.data.arrow import from_arrow
+from tidewalk.data.arrow import from_arrow, in_zone
 from tidewalk.data.ids import id_text
 from tidewalk.errors import DataError
 
@@ -98,7 +98,12 @@ def _pandas_column(column: Any) -> pl.Series:
         return labels.gather(column.cat.codes.to_numpy(np.int32))
     if dtype.kind == "M":
         instants = pl.Series(column.to_numpy("datetime64[us]"))
-        return instants.dt.replace_time_zone("UTC") if hasattr(dtype, "tz") else instants
+        if not hasattr(dtype, "tz"):
+            return instants
+        return in_zone(
+            instants.dt.replace_time_zone("UTC"),
+            str(dtype.tz).replace("UTC+", "+").replace("UTC-", "-"),
+        )
     if dtype.kind == "m":
         return pl.Series(column.to_numpy("timedelta64[us]"))
     if dtype.kind in "biuf" and isinstance(dtype, np.dtype):

@@ -11,7 +11,7 @@ from tidewalk.data.events import Events
 from tidewalk.data.exposure import Exploring
 from tidewalk.data.grouping import Ragged
 from tidewalk.errors import SettingError
-from tidewalk.io.parsing.times import parse_instant
+from tidewalk.io.parsing.times import parse_moment
 from tidewalk.ranking.answer import Answer, shown_as
 from tidewalk.ranking.eligibility import Eligibility
 from tidewalk.ranking.explain.reasons import Reasons
@@ -112,7 +112,7 @@ def _features(scorer: Scorer, people: People, item: Array) -> dict[str, Array]:
 def _moment(when: object, events: Events) -> int:
     if not events.has_times:
         raise SettingError("`when=` needs times, and this log has only an order.")
-    return parse_instant(when, "`when=`", events.read_with)
+    return parse_moment(when, events)
 
 
 def ranked(

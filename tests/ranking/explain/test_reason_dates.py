@@ -1,6 +1,6 @@
 """Reasons give dates, and only the clock makes anything "just now" or "this week"."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
 import pytest
@@ -66,13 +66,42 @@ def test_a_date_is_the_one_that_the_log_shows(form, zone, hours, date, tmp_path)
     assert in_utc in lists.filter(item="mug")["reason_facts"].item()
 
 
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", timezone(timedelta(hours=9))])
+def test_a_pandas_column_keeps_its_zone(zone):
+    rows = log(END + timedelta(hours=4)).to_pandas()
+    fitted = tw.BuyAgain().fit(rows.assign(time=rows["time"].dt.tz_convert(zone)))
+    lists = pl.from_pandas(fitted.recommend("ada", repeats=True, because=True))
+    assert told(lists)["mug"] == "bought it on 19 May"
+
+
 def test_a_usual_weekday_is_the_one_that_the_log_shows():
     fridays = [f"2024-05-{day:02} 21:00:00 -0400" for day in (3, 10, 17, 24)]
     rows = [("ada", "wine", time, "purchase") for time in fridays]
     rows += [("ada", "tea", f"2024-05-{day:02} 09:00:00 -0400", "purchase") for day in (6, 14, 22)]
     fitted = tw.BuyAgain().fit(frame(*rows))
-    lists = fitted.recommend("ada", repeats=True, because=True, when="2024-05-31T10:00-04:00")
-    assert told(lists)["wine"] == "usually buy it on Fridays"
+    for when, is_friday in {
+        "2024-05-31T10:00-04:00": True,
+        "2024-05-31": True,
+        datetime(2024, 5, 31, 23): True,
+        "2024-05-31T00:00Z": False,
+        datetime(2024, 5, 31, tzinfo=UTC): False,
+    }.items():
+        lists = fitted.recommend("ada", repeats=True, because=True, when=when)
+        assert (told(lists)["wine"] == "usually buy it on Fridays") == is_friday
+
+
+def test_an_export_keeps_the_logs_dates(cli):
+    late = log(END + timedelta(hours=8)).with_columns(
+        pl.col("time").dt.convert_time_zone("Asia/Kolkata")
+    )
+    late.write_parquet("log.parquet")
+    cli("export", "log.parquet", "-o", "exported.csv")
+    events = tw.read("exported.csv")
+    assert events.time.tolist() == tw.read(late).time.tolist()
+    assert (
+        told(tw.BuyAgain().fit(events).recommend("ada", repeats=True, because=True))["mug"]
+        == "bought it on 19 May"
+    )
 
 
 def test_at_changes_no_date():

@@ -59,7 +59,11 @@ class DuckDB(Connection):
             for name, kind in zip(rows.columns, rows.types, strict=True)
         ]
         rows = rows.project(", ".join(cells))
-        return Fetched(from_arrow(lambda: pl.DataFrame(rows)).get_columns(), uuids)
+        # DuckDB gives times in this machine's zone, which says nothing of the log.
+        in_utc = pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC")
+        return Fetched(
+            from_arrow(lambda: pl.DataFrame(rows)).with_columns(in_utc).get_columns(), uuids
+        )
 
     def load(self, name: Name, rows: pl.DataFrame) -> None:
         self.driver.register("_tidewalk_rows", rows.__arrow_c_stream__())

@@ -11,6 +11,7 @@ from tidewalk.data.ids import Coded, as_text
 from tidewalk.data.items.catalogue import TAG_JOINER
 from tidewalk.data.kinds import Role
 from tidewalk.data.raw_rows import Record
+from tidewalk.durations import UNITS
 from tidewalk.errors import DataError
 from tidewalk.io.events.kinds import Kinds
 from tidewalk.io.events.rows import Rows
@@ -61,7 +62,13 @@ def exported_table(log: Events) -> pl.DataFrame:
         )
     if log.charges:
         table = table.with_columns(pl.Series(_CHARGE, rows.columns["item"].is_in(log.charges)))
-    return table.sort("time", maintain_order=True)
+    table = table.sort("time", maintain_order=True)
+    if not (offset := log.utc_offset):
+        return table
+    # As text, since Polars has no zone for an offset such as +05:30.
+    hours, minutes = divmod(abs(offset) // UNITS["min"], 60)
+    form = f"%FT%T%.f{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
+    return table.with_columns((pl.col("time") + pl.duration(microseconds=offset)).dt.strftime(form))
 
 
 def is_exported(tables: list[Table]) -> bool:

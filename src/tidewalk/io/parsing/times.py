@@ -1,5 +1,6 @@
 """Parse columns of times, in any of their usual forms, into microseconds since 1970 in UTC."""
 
+import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from statistics import median_low
@@ -8,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from tidewalk.data.events import Events
 from tidewalk.data.frames import on_all_cores
 from tidewalk.data.inferred_schema import InferredSchema
 from tidewalk.durations import DAY, UNITS, YEAR
@@ -20,6 +22,7 @@ from tidewalk.runtime.jit import Array
 ABSURD_GAP = 20 * YEAR
 _EARLIEST, _LATEST = -62_135_596_800_000_000, 253_402_300_799_999_999  # years 1 to 9999
 _EXCEL_DAY_OF_1970 = 25_569
+_HAS_ZONE = re.compile(r"(?i)(\dZ|UTC|GMT|[-+]00:?00)$|^\d{9,}")  # UTC, or a Unix time
 _NUMBER = r"^\s*[-+]?\d[\d,.' \u00a0\u202f]*([eE][-+]?\d+)?\s*$"
 
 
@@ -59,6 +62,16 @@ def parse_instant(value: object, name: str, options: Mapping[str, Any] | None = 
         except DataError:
             continue
     raise SettingError(f"{name} must be a time such as 2024-01-31T07:00, not {quoted(value)}.")
+
+
+def parse_moment(value: object, log: Events) -> int:
+    """Parse the moment of a list. With no zone, it is at the offset that the log's times are written with."""
+    instant = parse_instant(value, "`when=`", log.read_with)
+    return (
+        instant
+        if _HAS_ZONE.search(str(value).strip()) or written_offset(str(value))
+        else instant - log.utc_offset
+    )
 
 
 def usual_offset(column: pl.Series) -> int:

@@ -27,7 +27,7 @@ from tidewalk.io.formats.sources import open_tables
 from tidewalk.io.formats.table import Table
 from tidewalk.io.options import ReadOptions
 from tidewalk.io.parsing.attributes import typed
-from tidewalk.io.parsing.spaces import alike_but_for_spaces
+from tidewalk.io.parsing.spellings import respellings
 from tidewalk.io.parsing.tags import joined_tags, split_tags
 from tidewalk.io.schema.names import Roles, is_log_header
 from tidewalk.io.schema.vocabulary import plain
@@ -76,7 +76,7 @@ def spelled_as_in_log(table: Table, item: str, log_ids: Ids) -> Table:
     if table.frame[item].dtype != pl.String:
         return table
     ids = table.frame[item].str.strip_chars()
-    spelled = alike_but_for_spaces(ids.unique(), log_ids.text)
+    spelled = respellings(ids.unique(), log_ids.text)
     return (
         replace(table, frame=table.frame.with_columns(ids.replace(spelled))) if spelled else table
     )

@@ -15,7 +15,7 @@ from tidewalk.data.exposure import NO_TRIALS, Exploring, are_impressions
 from tidewalk.data.ids import as_text
 from tidewalk.durations import micros, parse_duration, to_datetime
 from tidewalk.errors import SettingError, counted
-from tidewalk.io.parsing.times import parse_instant
+from tidewalk.io.parsing.times import parse_moment
 from tidewalk.io.store.attaching import settle_results
 from tidewalk.models.placements.placement import UNNAMED, Placement
 from tidewalk.ranking.query import Query
@@ -129,7 +129,7 @@ class Recording:
 def moment_of(log: Events, rules: Mapping[str, Any]) -> int | None:
     """The moment that lists are for, if that was given: by ``when``, or else by ``at``."""
     if "when" in rules:
-        return parse_instant(rules["when"], "`when=`", log.read_with)
+        return parse_moment(rules["when"], log)
     return log.reading.at
 
 
