@@ -7,6 +7,7 @@ The store was served with the graph, and has packed its first eight changes into
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
@@ -64,6 +65,19 @@ def test_a_model_keeps_its_erasures_other_names_and_way_of_reading(path, tmp_pat
     )
     events = tw.load(path).update(feed).events.to_frame()
     assert events[1124:].select("user", "item", "strength").rows() == [("u5", "i2", 5)]
+
+
+def test_a_re_export_deletes_only_rows_that_it_is_known_to_have_brought(tmp_path):
+    web = pl.read_csv(SHOP)
+    till = web[100:120].select("order_date", "product_id", customer=pl.lit("till"))
+    merged = tw.read(pl.concat([web, till], how="diagonal"))
+    unlabelled = replace(merged, reading=replace(merged.reading, source=""))  # as in format 2
+
+    once = tw.BIP().fit(unlabelled).update(web)
+    assert len(once.events) == len(web) + 20
+    once.save(tmp_path / "shop.tidewalk")
+    twice = tw.load(tmp_path / "shop.tidewalk").update(pl.concat([web[:500], web[503:]]))
+    assert len(twice.events) == len(web) + 20 - 3
 
 
 def test_the_graph_gives_the_lists_that_it_gave(load):

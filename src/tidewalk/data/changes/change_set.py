@@ -279,16 +279,13 @@ class Merge:
         is_in_batch[source.codes[new]] = True
         given = [label for label, is_in in zip(labels, is_in_batch, strict=True) if is_in]
         is_own = np.array([any(_is_same_source(one, other) for other in given) for one in labels])
-        is_replaceable = (
-            is_own & np.array([bool(one) or has <= names for one in labels]) & (not self._in_place)
-        )
         outcome = matching.match_export(
             self.rows,
             matching.Export(
                 old,
                 new,
                 old & is_own[source.codes],
-                old & is_replaceable[source.codes],
+                old & is_own[source.codes] & (not self._in_place),
                 old & ~is_own[source.codes] & (has <= names and not self._in_place),
                 sorted(has & names),
                 batch.reading.statuses,
@@ -478,11 +475,14 @@ def _labelled(rows: Record | None, source: str, log: Events) -> Record | None:
 
 
 def _is_same_source(one: str, other: str) -> bool:
-    """Tables are told apart by name, and files by their columns. Older models have no such label."""
+    """Tables are told apart by name, and files by their columns.
+
+    An older model's rows have no label, and may be from several sources, so none is theirs.
+    """
     (columns, _, table), (other_columns, _, other_table) = one.partition(":"), other.partition(":")
     if table and other_table:
         return table == other_table
-    return columns == other_columns or not (columns and other_columns)
+    return bool(columns) and columns == other_columns
 
 
 def _value_names(rows: Record) -> set[str]:
