@@ -1,13 +1,14 @@
 """The package declares what it imports."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
 
 import pytest
-from support import ROOT
+from support import ROOT, SHOP
 
 
 def test_every_imported_library_is_declared():
@@ -36,3 +37,12 @@ def test_every_imported_library_is_declared():
 def test_a_fresh_process_knows_the_models_and_rules(code):
     """Other tests' imports would hide a module that nothing else loads."""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--store", "shop.events.db"]], ids=["found", "named"])
+def test_a_store_without_its_extra_says_how_to_do_without_it(cli, monkeypatch, flags):
+    shutil.copy(SHOP, "shop.csv")
+    shutil.copy(ROOT / "tests" / "fixtures" / "schema-2.sqlite", "shop.events.db")
+    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    status, _, said = cli("describe", "shop.csv", *flags)
+    assert status == 2 and "--store none" in said and "`serve` extra" in said

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("tidewalk")
 
+_OPTIONAL_STORE = "The service's store, which `store='none'` leaves out,"
+
 
 def with_store(
     log: Events, source: Any, store: Any, read: Callable[..., Events], until: int | None = None
@@ -33,7 +35,7 @@ def with_store(
     """
     if store == "none" or (address := _address(log, source, store, read)) is None:
         return within_keep(log)
-    require("sqlalchemy", "serve")
+    require("sqlalchemy", "serve", _OPTIONAL_STORE)
     from tidewalk.io.store import default_store, log_identity, posted
     from tidewalk.io.store.backup import require_store
 
@@ -168,7 +170,7 @@ def _address(log: Events, source: Any, store: Any, read: Callable[..., Events]) 
             one.file if isinstance(one, Database) else file_of(os.fspath(one)) if is_path else None
         )
         if file is not None and stores_near(file):
-            require("sqlalchemy", "serve")
+            require("sqlalchemy", "serve", _OPTIONAL_STORE)
             from tidewalk.io.store.default_store import store_for_reading
 
             if found := store_for_reading(file, log, read):
