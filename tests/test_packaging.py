@@ -31,7 +31,7 @@ def test_every_imported_library_is_declared():
     "code",
     [
         "import tidewalk as tw; tw.model('popular'); tw.model('chosen_with'); tw.model('lsg')",
-        "from tidewalk.ranking import answer, rule; assert 'discovery' in rule.RULES",
+        "from tidewalk.ranking import pipeline, rule; assert 'discovery' in rule.RULES",
     ],
 )
 def test_a_fresh_process_knows_the_models_and_rules(code):
