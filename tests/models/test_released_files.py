@@ -73,6 +73,7 @@ def test_a_re_export_deletes_only_rows_that_it_is_known_to_have_brought(tmp_path
     merged = tw.read(pl.concat([web, till], how="diagonal"))
     unlabelled = replace(merged, reading=replace(merged.reading, source=""))  # as in format 2
 
+    web = web.with_columns(web["product_id"].scatter(300, "corrected"))
     once = tw.BIP().fit(unlabelled).update(web)
     assert len(once.events) == len(web) + 20
     once.save(tmp_path / "shop.tidewalk")

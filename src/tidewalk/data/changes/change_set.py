@@ -279,19 +279,23 @@ class Merge:
         is_in_batch[source.codes[new]] = True
         given = [label for label, is_in in zip(labels, is_in_batch, strict=True) if is_in]
         is_own = np.array([any(_is_same_source(one, other) for other in given) for one in labels])
+        is_labelled = np.array(list(map(bool, labels)))
+        is_replaceable = is_own & (is_labelled | (has <= names)) & (not self._in_place)
         outcome = matching.match_export(
             self.rows,
             matching.Export(
                 old,
                 new,
                 old & is_own[source.codes],
-                old & is_own[source.codes] & (not self._in_place),
+                old & is_replaceable[source.codes],
                 old & ~is_own[source.codes] & (has <= names and not self._in_place),
                 sorted(has & names),
                 batch.reading.statuses,
                 self.changes.is_current,
             ),
         )
+        # An older model's rows may be from several sources, so they are corrected but never lacking.
+        outcome = outcome._replace(lacking=outcome.lacking & is_labelled[source.codes])
         self._kept &= ~outcome.dropped & ~(outcome.lacking & (not self.changes.add_only))
         return outcome
 
@@ -475,14 +479,11 @@ def _labelled(rows: Record | None, source: str, log: Events) -> Record | None:
 
 
 def _is_same_source(one: str, other: str) -> bool:
-    """Tables are told apart by name, and files by their columns.
-
-    An older model's rows have no label, and may be from several sources, so none is theirs.
-    """
+    """Tables are told apart by name, and files by their columns. Older models have no such label."""
     (columns, _, table), (other_columns, _, other_table) = one.partition(":"), other.partition(":")
     if table and other_table:
         return table == other_table
-    return bool(columns) and columns == other_columns
+    return columns == other_columns or not (columns and other_columns)
 
 
 def _value_names(rows: Record) -> set[str]:

@@ -114,7 +114,7 @@ class Export:
 
     Attributes:
         is_own: The log's rows that came from the batch's source.
-        is_replaceable: Those of them that may give way to the batch's copy.
+        is_replaceable: Those of them whose every column the batch has.
         is_adoptable: The rows of other sources whose every column the batch has.
         names: The columns that both have, ``quantity`` and ``strength`` among them.
         statuses: As in `Reading`.
