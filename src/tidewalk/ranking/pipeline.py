@@ -26,9 +26,12 @@ from tidewalk.ranking.rules.explore import explored
 from tidewalk.ranking.rules.personal import PersonalScoring
 from tidewalk.ranking.rules.reserved import reserved_slots
 from tidewalk.ranking.scorer import Scorer
-from tidewalk.ranking.scoring import Scoring
+from tidewalk.ranking.scoring import Scoring, in_blocks
 from tidewalk.ranking.selection import Lists
 from tidewalk.runtime.jit import Array
+from tidewalk.runtime.threads import in_parallel
+
+_REASONS_AT_ONCE = 512  # lists
 
 Scorings = dict[tuple[Scorer, bool], Scoring]
 """Where one person's scorings are kept, so that the lists of a page can share them."""
@@ -87,15 +90,21 @@ def scoring_for(
 
 def with_reasons(scorer: Scorer, people: People, found: Answer) -> Answer:
     """Add each slot's main reason. One that scores 0 gets a reason that owes nothing to the model."""
-    wanted, scores = listed_slots(found.lists)
+    item, score = found.lists
     if found.boost is not None:
-        factor = found.boost[found.lists.item >= 0]
-        scores = scores / np.where(factor > 0, factor, 1)
-    finder = Reasons(scorer, found.inventory, people, wanted)
-    reasons = no_reasons(*found.lists.item.shape)
-    reasons[found.lists.item >= 0] = finder.main(
-        finder.attribution(scores, only_largest=True).shares
-    )
+        score = score / np.where(found.boost > 0, found.boost, 1)
+    reasons = no_reasons(*item.shape)
+
+    def tell(block: Array) -> Array:
+        wanted, scores = listed_slots(Lists(item[block], score[block]))
+        who = people if len(block) == people.size else people.take(block)
+        finder = Reasons(scorer, found.inventory, who, wanted)
+        return finder.main(finder.attribution(scores, only_largest=True).shares)
+
+    # In blocks, one thread can word reasons while another's kernels run.
+    size = _REASONS_AT_ONCE if scorer.is_same_in_batches else max(people.size, 1)
+    told = list(in_parallel(tell, in_blocks(np.arange(people.size), size)))
+    reasons[item >= 0] = np.concatenate([no_reasons(0), *told])
     if found.pinned:
         reasons[np.isin(found.lists.item, found.pinned)] = PINNED
     return replace(found, reasons=reasons)
