@@ -134,7 +134,7 @@ def test_a_guests_order_that_names_a_list_and_a_model_that_remembers_values(cli)
 
 
 def test_lists_that_could_not_be_written_are_not_recorded(cli, monkeypatch):
-    def fail(batches, path):
+    def fail(batches, *_):
         list(batches)
         raise tw.DataError("The disk is full.")
 
