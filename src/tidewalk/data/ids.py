@@ -219,7 +219,8 @@ class Coded:
         return Coded(np.where(self.codes < 0, both.codes[size:], both.codes[:size]), both.ids)
 
     def decoded(self) -> pl.Series:
-        return self.ids.values.extend_constant(None, 1).gather(self.codes)
+        rows = pl.Series(self.codes).cast(pl.UInt32, strict=False)  # -1 becomes null
+        return self.ids.values.gather(rows)
 
 
 def with_guests(user: Coded, session: Coded | None) -> tuple[Array, int]:
