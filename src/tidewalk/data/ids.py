@@ -90,6 +90,8 @@ class Ids:
         if self._has_two_spellings and not isinstance(ids, pl.Series):
             ids = pl.Series([id_text(one) for one in ids], dtype=pl.String)
         if isinstance(ids, pl.Series):
+            if ids.equals(self.values, check_dtypes=True):  # far quicker than looking each one up
+                return np.arange(len(self), dtype=np.int32)
             text = _spelled_as(as_text(ids), self.values.dtype)
             known = text.cast(pl.Enum(self.text), strict=False)
             return known.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
