@@ -386,7 +386,7 @@ def test_examples_name_nobody_without_the_key_or_after_an_erasure(tmp_path):
 def test_a_session_that_someone_logs_in_to_is_no_user_any_more(tmp_path):
     (tmp_path / "log.csv").write_text("session,item,time\ns1,a,2026-01-01\ns2,b,2026-01-02\n")
     with Service(tmp_path / "log.csv") as service:
-        event = {"user": "ann", "session": "s1", "item": "b", "time": "2026-01-02"}
+        event = {"user": "ann", "session": "s1", "item": "b", "time": "2026-01-03"}
         assert service.http.post("/v1/events", json={"events": [event]}).is_success
         for _ in "pending", "rebuilt":
             assert [one["user"] for one in service.get("/v1/search/users")["users"]] == [

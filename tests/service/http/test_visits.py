@@ -299,20 +299,3 @@ def test_erasing_a_sessions_last_user_does_not_show_the_one_before(tmp_path, in_
     for service in at_every_stage(source, tmp_path / "store.db", send):
         assert visit_list(service, "k") == ({"pot"} if returns else {"tea", "pot", "jam"})
         assert "tea" in service.history("al")
-
-
-@pytest.mark.parametrize("without", [(), ("user",)], ids=["users", "no users"])
-def test_a_log_in_claims_nothing_across_a_days_pause(tmp_path, without):
-    earlier = [*OTHERS, "1 desk - tea", "1500 desk - pot"]
-    later = "2 desk - egg", "2900 desk - jam", "2901 desk ann cup", "4400 desk - bun"
-    source = export(tmp_path / "log.csv", *earlier, without=without)
-    for service in at_every_stage(source, None, lambda service: post(service, *later)):
-        assert service.history("ann") == ["cup", "jam", "pot"]
-    fitted = tw.Popular().fit(tw.read(export(tmp_path / "a.csv", *earlier), store="none"))
-    batch, whole = export(tmp_path / "b.csv", *later), export(tmp_path / "c.csv", *earlier, *later)
-    for lists in (
-        tw.Popular().fit(whole).recommend("ann"),
-        fitted.update(batch).recommend("ann"),
-        fitted.recommend("ann", newer=batch),
-    ):
-        assert set(lists["item"]) == {"tea", "egg", "bun"}

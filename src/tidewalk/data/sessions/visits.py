@@ -10,8 +10,9 @@ from tidewalk.runtime.jit import Array, kernel
 
 SESSION_GAP = 30 * UNITS["min"]
 IDLE = UNITS["d"]
-"""Across a longer pause, a session may be someone else's."""
+"""After a longer pause, a session is no longer its user's."""
 _REUSED = 1.2  # users to a session value, past which values are each user's own count: 1, 2, 3
+_NEVER = np.iinfo(np.int64).max
 
 
 def owners(record: Record, gap: int, ahead: bool = True) -> Array:
@@ -30,9 +31,9 @@ def owner_codes(
 ) -> Array:
     """Give each row its user, or -1. This is the one rule of ownership.
 
-    A session's rows with no user go to the next to log in, or else the last. Neither reaches
-    across a pause of over a day. Where session ids `are_reused`, in one that several users have,
-    neither reaches across a pause of over ``gap``.
+    A session's rows with no user go to the next to log in, or else the last. Once someone has
+    logged in, that does not reach across a pause of over a day. Where session ids `are_reused`, in
+    one that several users have, it does not reach across a pause of over ``gap``.
 
     Args:
         ahead: Without it, rows go only to the last: that is all that was known at the time.
@@ -94,7 +95,10 @@ def number_baskets(time: Array, person: Array, order: Coded | None, is_goal: Arr
 def _owners(
     time: Array, user: Array, session: Array, is_shared: Array, gap: int, ahead: bool
 ) -> Array:
-    owner = user.copy()
+    owner, first_log_in = user.copy(), np.full(len(is_shared), -1)
+    for row in range(len(time) - 1, -1, -1):
+        if session[row] >= 0 and user[row] >= 0:
+            first_log_in[session[row]] = row
     for step in range(-1 if ahead else 1, 2, 2):
         who, when = np.full(len(is_shared), -1, np.int32), np.zeros(len(is_shared), np.int64)
         for position in range(len(time)):
@@ -102,7 +106,7 @@ def _owners(
             key = session[row]
             if key < 0:
                 continue
-            reach = gap if is_shared[key] else IDLE
+            reach = gap if is_shared[key] else _NEVER if row < first_log_in[key] else IDLE
             if owner[row] < 0 and abs(time[row] - when[key]) <= reach:
                 owner[row] = who[key]
             if owner[row] >= 0:
