@@ -155,7 +155,7 @@ def test_last_nights_outputs_are_replaced(cli, ending):
 
 
 @pytest.mark.parametrize(
-    "text", ["ada", "ada\nben\n", "sku\nP101\n", "user\nada\n", '["ada", "ben"]']
+    "text", ["ada\nben\n", "sku\nP101\n", "user\nada\n", '["ada", "ben", "cy"]']
 )
 def test_a_list_of_ids_is_kept(cli, model, text):
     Path("ids.csv").write_text(text)
@@ -179,7 +179,7 @@ def test_only_a_control_group_replaces_one(cli, model, ending):
 
 def test_other_named_files_are_replaced(cli, model):
     for name, text in {
-        "a.csv": "<html></html>",
+        "a.csv": "old",
         "b.csv": "[]\n",
         "c.csv": "",
     }.items():

@@ -68,9 +68,10 @@ def existing_at(path: Path) -> Existing | None:
 def _is_foreign(rows: Rows) -> bool:
     """Whether rows hold anything but results of Tidewalk's.
 
-    Any table may be a log, since options can say what its columns mean, and one word a list of ids.
+    Any table may be a log, since options can say what its columns mean, and one column a list of ids.
     """
-    return any(rows) and not are_results(rows[0])
+    is_scrap = len(rows) <= 1 and sum(map(len, rows)) <= 2  # a line of two words is no table
+    return not is_scrap and not are_results(rows[0])
 
 
 def _tables(path: Path, start: bytes) -> list[Rows]:
