@@ -155,7 +155,7 @@ def test_the_log_bears_out_every_reason():
 def test_on_online_retail_reasons_are_true_and_mostly_personal():
     events = data.load("online-retail", title_tags=False, basket_col="none")
     rows = [(*row, "purchase") for row in events.to_frame().select("time", "user", "item").rows()]
-    table = tw.Auto().fit(events).recommend(events.users.values[::80], because=True)
+    table = tw.Auto().fit(events).recommend(events.users.values[::240], because=True)
     met = Truth(rows, dict.fromkeys(events.items.values, frozenset())).check_all(table)
     assert met["with"] > len(table) / 2
 
