@@ -1,6 +1,7 @@
 """Count each item's recent buyers, for reasons such as "bestseller" and "new"."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,8 @@ class ItemStats:
         holds, forms, *figures = zip(*claims, strict=True)
         form = np.array([*forms, "catalogue"], object)[np.select(holds, range(len(holds)), -1)]
         columns = self.is_newcomer, form, *(np.select(holds, one) for one in figures)
-        return list(map(np.append, columns, (True, np.array("new", object), 0, 0, 0)))
+        unsold: tuple[Any, ...] = True, np.array("new", object), 0, 0, 0
+        return [np.append(column, last) for column, last in zip(columns, unsold, strict=True)]
 
     @cached_property
     def is_bestseller(self) -> Array:
