@@ -313,7 +313,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             "not_a_server_error",
         ]
         finished = subprocess.run(
-            [*command, "--seed", "1", "--max-examples", "8", "--phases", "coverage,fuzzing"],
+            [*command, "--seed", "1", "--max-examples", "15", "--phases", "coverage,fuzzing"],
             cwd=tmp_path,
             capture_output=True,
             text=True,
