@@ -1,7 +1,8 @@
 """Commands that write and change saved models."""
 
+from itertools import compress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,6 +12,9 @@ from tidewalk.data.database_url import file_of
 from tidewalk.errors import SettingError
 from tidewalk.io.options import ReadOptions
 from tidewalk.io.store.locations import link_stores
+
+if TYPE_CHECKING:
+    from tidewalk.data.events import Events
 
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Elsewhere = Annotated[
@@ -113,9 +117,17 @@ def remove(
         fitted = load(saved, store)
         if users and store != "none":
             fitted = fitted.refit(with_new_store(fitted.events, saved, read), lazily=True)
-        known = fitted.events.users
-        ids = [fitted.events.reading.aliases.same_people([name], known)[-1] for name in users]
-        shared.note_unknown("users", ids, known, "had no events to remove")
+        _note_unknown(fitted.events, users)
         fitted.remove(users, pointed(events, table, query), unfollow).save(output or saved)
     link_stores([saved], output or saved)
     shared.logger.info(f"Wrote {output or saved}.")
+
+
+def _note_unknown(events: "Events", names: list[str]) -> None:
+    """Name the people to remove whom the log has under no id, alias or spelling of their e-mail."""
+    known, aliases = events.users, events.reading.aliases
+    found = aliases.same_people(names, known)  # once for all, since it hashes every e-mail
+    emails = {one.lower() for one in compress(found, known.codes(found) >= 0) if "@" in one}
+    ids = [aliases.ids_for(name, known)[-1] for name in names]
+    ids = [one for one in ids if one.lower() not in emails]
+    shared.note_unknown("users", ids, known, "had no events to remove")
