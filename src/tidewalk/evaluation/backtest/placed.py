@@ -61,6 +61,6 @@ class PlacedList:
 
 def _latest_items(fitted: Fitted, people: People) -> Ragged:
     """The items of each person's last instant: one product, or a basket."""
-    own = people.histories(fitted.events, tags=False).usable(tags=False)
+    own = people.choices(fitted.events).usable(tags=False)
     is_last = own.time == latest_by(own.query, own.time, own.size)[own.query]
     return Ragged.from_keys(own.query[is_last], own.item[is_last], own.size)

@@ -141,7 +141,7 @@ def _trial(scorer: Scorer, query: Query) -> Answer:
 def _viewed(scorer: Scorer, query: Query) -> Answer:
     """Each person's own items, latest first. It is never filled, which would make its heading untrue."""
     people, items = query.people, len(inventory_for(scorer, query.rules).ids)
-    own = people.histories(scorer.events, tags=False).usable(tags=False)
+    own = people.choices(scorer.events).usable(tags=False)
     pairs = distinct_pairs(own.query, own.item)
     order = np.lexsort((-pairs.last_row, pairs.left))
     latest = Ragged.from_keys(pairs.left[order], pairs.right[order], people.size)
