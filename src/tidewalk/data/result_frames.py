@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import Frame, Library
-from tidewalk.data.ids import FEW_ROWS, pick
+from tidewalk.data.ids import pick
 from tidewalk.runtime.jit import Array
 
 
@@ -54,7 +54,10 @@ def _pandas_frame(columns: list[Any], header: Any) -> Frame:
     if not hasattr(pd.api, "internals") or any(isinstance(one, pd.Series) for one in columns):
         return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(header, axis=1)
     blocks = [
-        (one[None] if isinstance(one, np.ndarray) else one, np.array([place]))
+        (
+            one[None] if isinstance(one, np.ndarray | pd.arrays.DatetimeArray) else one,
+            np.array([place]),
+        )
         for place, one in enumerate(columns)
     ]
     return pd.api.internals.create_dataframe_from_blocks(
@@ -63,18 +66,7 @@ def _pandas_frame(columns: list[Any], header: Any) -> Frame:
 
 
 def _pandas_cells(cells: Column) -> Any:
-    if isinstance(cells, np.ndarray):
-        return cells
-    if isinstance(cells, Picked) and len(cells.rows) <= FEW_ROWS:
-        values, dtype, text = cells.values, cells.values.dtype, _arrow_text()
-        if dtype.is_integer() and not values.has_nulls():
-            return values.to_numpy()[cells.rows]
-        if text is not None and isinstance(dtype, pl.String):
-            import pyarrow as pa
-
-            few = pa.array([values[row] for row in cells.rows.tolist()], pa.large_string())
-            return text.construct_array_type()(few, dtype=text)
-    return _to_pandas(_series(cells))
+    return cells if isinstance(cells, np.ndarray) else _to_pandas(_series(cells))
 
 
 @cache
@@ -82,6 +74,13 @@ def _arrow_text() -> Any:
     """pandas' type for text, if that is kept in Arrow."""
     dtype = _header("").dtype
     return dtype if getattr(dtype, "storage", "") == "pyarrow" else None
+
+
+@cache
+def _utc() -> Any:
+    import pandas as pd
+
+    return pd.DatetimeTZDtype("us", "UTC")
 
 
 @lru_cache(64)
@@ -97,9 +96,13 @@ def _to_pandas(column: pl.Series) -> Any:
     dtype = column.dtype
     if dtype.is_integer() or dtype.is_float():
         return column.to_numpy(writable=True)
+    if dtype == pl.String and (text := _arrow_text()) is not None:
+        return text.construct_array_type()(
+            column.to_arrow(compat_level=pl.CompatLevel.oldest()), dtype=text
+        )
+    if dtype == pl.Datetime("us", "UTC"):
+        return pd.array(column.to_numpy(), _utc())
     if find_spec("pyarrow"):  # quicker, since text need not become Python objects
-        if dtype == pl.String and (text := _arrow_text()) is not None:
-            return text.__from_arrow__(column.to_arrow())
         return column.to_pandas()
     if column.dtype in (pl.Categorical, pl.Enum):
         return pd.Series(column.to_numpy(), dtype="category")
