@@ -12,6 +12,7 @@ import tidewalk as tw
 from benchmarks import generated
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.features.choices import Choices
+from tidewalk.auto.retrieval.candidates import Finder
 from tidewalk.auto.retrieval.top_k import place_largest
 from tidewalk.auto.signal import SIGNALS, Links
 from tidewalk.auto.signals.regression import Fit, regression
@@ -210,3 +211,21 @@ def test_a_signal_of_the_wrong_shape_is_named(shop, made, monkeypatch):
     monkeypatch.setitem(SIGNALS, "odd", replace(SIGNALS["trend"], make=lambda log: made))
     with pytest.raises(tw.SettingError, match="signal odd"):
         tw.Auto().fit(shop)
+
+
+@pytest.mark.parametrize("rules", [{}, {"offset": 5}, {"max_alike": 1}, {"discovery": 1}])
+def test_reasons_are_the_same_from_kept_features_as_from_a_second_search(
+    fitted, rules, monkeypatch
+):
+    kept = fitted.recommend(because=True, **rules)
+    monkeypatch.setattr(type(fitted.scorer), "to_explain", lambda _, who, slots: who)
+    assert fitted.recommend(because=True, **rules).equals(kept)
+
+
+def test_reasons_for_plain_lists_need_no_second_search(fitted, monkeypatch):
+    searched, find = [], Finder.find
+    monkeypatch.setattr(
+        Finder, "find", lambda *given: searched.append(len(given[1].end)) or find(*given)
+    )
+    fitted.recommend(because=True)
+    assert sum(searched) == len(fitted.events.users)

@@ -11,7 +11,7 @@ import numpy as np
 from tidewalk.auto.cutoff import Cutoff
 from tidewalk.auto.features.choices import Choices
 from tidewalk.auto.features.queries import Queries
-from tidewalk.auto.retrieval.candidates import CANDIDATES, Finder, Wanted
+from tidewalk.auto.retrieval.candidates import CANDIDATES, Candidates, Finder, Wanted
 from tidewalk.auto.retrieval.index import Index
 from tidewalk.auto.segments import Segments, learn_segments
 from tidewalk.auto.training.blend import Blend, Job
@@ -33,13 +33,14 @@ class Pipeline:
     finder: Finder
     ranker: Ranker
 
-    def scores(self, queries: Queries, wanted: Wanted) -> Scored:
-        """Retrieve and rank each query's candidates.
+    def scores(self, queries: Queries, wanted: Wanted) -> tuple[Scored, Candidates, Array]:
+        """Retrieve and rank each query's candidates. Also gives those, and their logits.
 
         A candidate's score is its share of the odds. Other items follow in the first stage's order.
         """
         found = self.finder.find(queries, wanted)
-        return Scored(*_shares_of_odds(found.item, self.ranker(found.features), found.rest))
+        logits = self.ranker(found.features)
+        return Scored(*_shares_of_odds(found.item, logits, found.rest)), found, logits
 
 
 class Jobs:

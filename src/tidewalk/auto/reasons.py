@@ -11,11 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tidewalk.auto.attribution import FACTS, OWN_EVENTS, Preferences, sources_of, split_scores
+from tidewalk.auto.descriptions import described
 from tidewalk.auto.features.history import SEEN, VIEWS, Person
 from tidewalk.auto.features.item_facts import NOTABLE_LIFT
 from tidewalk.auto.features.queries import Queries
 from tidewalk.auto.jobs import Pipeline
-from tidewalk.auto.retrieval.candidates import CANDIDATES, Finder, Wanted
+from tidewalk.auto.retrieval.candidates import Finder
 from tidewalk.auto.retrieval.index import Index
 from tidewalk.auto.signal import SIGNALS
 from tidewalk.auto.training.blend import part_masks
@@ -24,10 +25,7 @@ from tidewalk.data.grouping import Ragged
 from tidewalk.ranking.explain.shares import Attribution, Part, Shares, Stop
 from tidewalk.ranking.explain.wording import Reason
 from tidewalk.ranking.people import People
-from tidewalk.ranking.scoring import in_blocks
 from tidewalk.runtime.jit import Array
-from tidewalk.runtime.progress import progress
-from tidewalk.runtime.threads import in_parallel
 
 _FAIR_SHARE = 0.3
 
@@ -85,29 +83,19 @@ def explain(
     is_bestseller: Array,
     only_largest: bool,
 ) -> Attribution:
-    """`Scorer.explain` for one pipeline, computed in parallel blocks."""
+    """`Scorer.explain` for one pipeline."""
     if pipeline.finder not in _PARTS:
         _PARTS[pipeline.finder] = _Parts.of(pipeline.finder.index)
     parts = _PARTS[pipeline.finder]
-    slots = Ragged(wanted.starts, np.arange(len(scores))).where(scores > 0)
+    slots = np.flatnonzero(scores > 0)
+    if len(slots) < len(scores):
+        wanted = wanted.where(scores > 0)
     gains = np.zeros((len(parts.names), len(scores)), np.float32)
-
-    def work(queries: Array) -> Shares:
-        is_everyone = len(queries) == who.size
-        own, people = (slots, who) if is_everyone else (slots.take(queries), who.take(queries))
-        items = Ragged(own.starts, wanted.values[own.values])
-        found, gains[:, own.values] = _block(
-            pipeline, parts, people, items, is_bestseller[items.values], only_largest
-        )
-        return found._replace(slot=own.values[found.slot])
-
-    blocks, found = in_blocks(np.flatnonzero(slots.lengths), 128), []
-    with progress("Explaining", len(blocks)) as advance:
-        for shares in in_parallel(work, blocks):
-            found.append(shares)
-            advance(1)
+    shares, gains[:, slots] = _attributed(
+        pipeline, parts, who, wanted, is_bestseller[wanted.values], only_largest
+    )
     return Attribution(
-        Shares.joined(found),
+        shares._replace(slot=slots[shares.slot]),
         partial(_paths, pipeline.finder.index.log.events),
         dict(zip(parts.names, gains, strict=True)),
         {name: _about(name) for name in parts.names},
@@ -143,7 +131,7 @@ def _paths(events: Events, shares: Shares, item: int) -> list[list[Stop]]:
     return list(map(path, shares.part, shares.start))
 
 
-def _block(
+def _attributed(
     pipeline: Pipeline,
     parts: _Parts,
     who: People,
@@ -158,7 +146,10 @@ def _block(
     """
     index = pipeline.finder.index
     events, queries = index.log.events, Queries.of_people(index.log.choices, who)
-    gain, features = _gains(pipeline, parts, queries, wanted)
+    features, mean = described(pipeline.finder, who, wanted)
+    # A part's gain is what the logit loses when its features are the mean candidate's.
+    without = pipeline.ranker(np.where(parts.features[:, None], mean, features))
+    gain = pipeline.ranker(features) - without
     is_generic = parts.is_generic[:, None].repeat(len(features), axis=1)
     for number, cycles in enumerate(parts.cycles):
         if cycles:
@@ -178,15 +169,3 @@ def _block(
     form = np.where(is_generic[part, slot], 2, is_generic[gain.argmax(axis=0)[slot], slot])
     thing, item = sources.thing[row], sources.item[row]
     return Shares(slot, thing, share, time[row], parts.told[part, form], item), gain
-
-
-def _gains(
-    pipeline: Pipeline, parts: _Parts, queries: Queries, wanted: Ragged
-) -> tuple[Array, Array]:
-    """What each part adds to each slot over an average candidate, and the slots' features."""
-    item, _, features, _ = pipeline.finder.find(queries, Wanted.only(wanted))
-    is_candidate = (item[:, None, :CANDIDATES] >= 0).astype(np.float32)
-    usual = (is_candidate @ features[:, :CANDIDATES])[:, 0] / np.maximum(is_candidate.sum(2), 1)
-    rows = features[:, CANDIDATES:][item[:, CANDIDATES:] >= 0]
-    without = pipeline.ranker(np.where(parts.features[:, None], usual[wanted.keys], rows))
-    return pipeline.ranker(rows) - without, rows

@@ -1,6 +1,7 @@
 """The scorer of ``auto``."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from threading import get_ident
 from typing import Any, Self, cast
@@ -9,6 +10,7 @@ import numpy as np
 
 from tidewalk.auto import reasons
 from tidewalk.auto.audiences import Audiences
+from tidewalk.auto.descriptions import Descriptions, described
 from tidewalk.auto.features.queries import Queries
 from tidewalk.auto.jobs import Jobs, Pipeline
 from tidewalk.auto.newcomers import Newcomers, without_history
@@ -74,6 +76,10 @@ class BlendScorer(Scorer):
         _ = self._jobs.segments
         return type(self)(self._jobs, self._repeats)
 
+    def to_explain(self, who: People, slots: int) -> People:
+        features = len(self._pipeline(who).finder.index.names)
+        return replace(who, kept=Descriptions.blank(who.size, slots, features))
+
     def scoring(self, who: People) -> Scoring:
         everyone, pipeline = Queries.of_people(self._jobs.choices, who), self._pipeline(who)
         items = pipeline.finder.index.log.items
@@ -88,9 +94,12 @@ class BlendScorer(Scorer):
                 if selection.is_met_by(item := known.item[places], depth):
                     starts = np.arange(len(queries) + 1) * CANDIDATES
                     return Scored(starts, item.ravel(), known.score[places.ravel()])
-            found = pipeline.scores(
+            found, candidates, logits = pipeline.scores(
                 everyone.take(queries), pipeline.finder.wanted(selection, depth)
             )
+            if who.kept:
+                is_allowed = selection.allowed[candidates.item] & (candidates.item >= 0)
+                who.kept.keep(queries, candidates, np.where(is_allowed, logits, -np.inf))
             last[get_ident()] = queries.tobytes(), found
             return found
 
@@ -145,13 +154,10 @@ class BlendScorer(Scorer):
         )
 
     def features(self, who: People, wanted: Ragged) -> dict[str, Array]:
-        finder, everyone = self._pipeline(who).finder, Queries.of_people(self._jobs.choices, who)
+        finder = self._pipeline(who).finder
         rows = [np.empty((0, len(finder.index.names)), np.float32)]
         for block in in_blocks(np.arange(who.size), _BLOCK):
-            item, _, features, _ = finder.find(
-                everyone.take(block), Wanted.only(wanted.take(block))
-            )
-            rows.append(features[:, CANDIDATES:][item[:, CANDIDATES:] >= 0])
+            rows.append(described(finder, who.take(block), wanted.take(block))[0])
         return dict(zip(finder.index.names, np.concatenate(rows).T, strict=True))
 
     def _pipeline(self, who: People) -> Pipeline:

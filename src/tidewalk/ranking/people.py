@@ -35,6 +35,7 @@ class People:
         when: The moment that each list is for, if one was given.
         attributes: Each one's attributes, with None for those that they lack, in place of the user table's.
         context: Attributes that overrule everyone's own.
+        kept: What a scorer keeps of each one from scoring to explaining. See `Scorer.to_explain`.
     """
 
     code: Array
@@ -47,6 +48,7 @@ class People:
     when: Array | None = None
     attributes: Sequence[Mapping[str, Any]] = ()
     context: Mapping[str, Any] = field(default_factory=dict)
+    kept: Any = None
     memo: dict[Any, Any] = field(default_factory=dict)
     """A cache of what has been computed for these people, for their next list."""
 
@@ -160,6 +162,7 @@ class People:
         when = None if self.when is None else self.when[queries]
         attributes = [self.attributes[query] for query in queries] if self.attributes else ()
         facts: dict[str, Any] = {"when": when, "attributes": attributes, "context": self.context}
+        facts["kept"] = self.kept and self.kept.take(queries)
         if self.newer is None or not self.has_newer[queries].any():
             in_visit = self.in_visit and self.newer is None
             return People(self.code[queries], ids, in_visit=in_visit, **facts)

@@ -29,6 +29,7 @@ from tidewalk.ranking.scorer import Scorer
 from tidewalk.ranking.scoring import Scoring, in_blocks
 from tidewalk.ranking.selection import Lists
 from tidewalk.runtime.jit import Array
+from tidewalk.runtime.progress import progress
 from tidewalk.runtime.threads import in_parallel
 
 _REASONS_AT_ONCE = 512  # lists
@@ -57,6 +58,8 @@ def answer(scorer: Scorer, query: Query, scorings: Scorings | None = None) -> An
                 groups += [group]
         if parts:
             return Answer.joined(parts, groups)
+    if query.because:
+        people = scorer.to_explain(people, query.n)
     scoring = scoring_for(scorer, people, query.rules, scorings)
     found = with_explored(scorer, query, ranked(scorer, scoring, query))
     if query.rules.get("features"):
@@ -103,8 +106,12 @@ def with_reasons(scorer: Scorer, people: People, found: Answer) -> Answer:
 
     # In blocks, one thread can word reasons while another's kernels run.
     size = _REASONS_AT_ONCE if scorer.is_same_in_batches else max(people.size, 1)
-    told = list(in_parallel(tell, in_blocks(np.arange(people.size), size)))
-    reasons[item >= 0] = np.concatenate([no_reasons(0), *told])
+    blocks, told = in_blocks(np.arange(people.size), size), [no_reasons(0)]
+    with progress("Explaining", len(blocks)) as advance:
+        for of_block in in_parallel(tell, blocks):
+            told.append(of_block)
+            advance(1)
+    reasons[item >= 0] = np.concatenate(told)
     if found.pinned:
         reasons[np.isin(found.lists.item, found.pinned)] = PINNED
     return replace(found, reasons=reasons)

@@ -62,6 +62,10 @@ class Scorer:
         """How far ahead lists are for, in microseconds."""
         return usual_horizon(self.events)
 
+    def to_explain(self, who: People, slots: int) -> People:
+        """These people, with room for `scoring` to keep what `explain` needs of their best items."""
+        return who
+
     def scoring(self, who: People) -> Scoring:
         """Prepare to score the log's items for these people."""
         return SparseScoring.nothing(who.size, len(self.events.items))

@@ -25,18 +25,26 @@ def explanation(
     scorer: Scorer, person: People, item: Id | None, n: int, top: int | None
 ) -> pl.DataFrame:
     """The shares of ``item``'s score, or of each of the ``n`` best."""
-    return shares_and_parts(scorer, person, item, n, top)[0]
+    return _explained(scorer, person, item, n, top)[0]
 
 
 def shares_and_parts(
     scorer: Scorer, person: People, item: Id | None, n: int, top: int | None
 ) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
     """`explanation`, and what each part of the model did for those items, if it has parts."""
+    table, found, items = _explained(scorer, person, item, n, top)
+    return table, _part_rows(found, pick(scorer.events.items.values, items).to_list())
+
+
+def _explained(
+    scorer: Scorer, person: People, item: Id | None, n: int, top: int | None
+) -> tuple[pl.DataFrame, Attribution, Array]:
     items, titles = scorer.events.items, scorer.inventory.titles
     if item is None:
         wanted, scores = listed_slots(answer(scorer, Query(person, n)).lists)
     else:
         wanted = Ragged(np.arange(2), required_codes(scorer.events, [item]))
+        person = scorer.to_explain(person, 1)
         scores = scorer.scoring(person).scores(wanted)
     reasons = Reasons(scorer, scorer.inventory, person, wanted)
     found = reasons.attribution(scores, only_largest=False)
@@ -49,8 +57,7 @@ def shares_and_parts(
     heading = [pick(items.values, listed).alias("item"), pl.Series("score", scores[slot])]
     if titles is not None:
         heading.insert(1, pick(titles, listed).alias("title"))
-    parts = _part_rows(found, pick(items.values, wanted.values).to_list())
-    return pl.DataFrame(heading + rows.get_columns()), parts
+    return pl.DataFrame(heading + rows.get_columns()), found, wanted.values
 
 
 def _part_rows(found: Attribution, items: list[Id]) -> list[dict[str, Any]]:
