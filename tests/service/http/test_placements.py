@@ -213,6 +213,13 @@ def test_a_pin_of_an_unknown_item_gets_a_note(plain):
         assert "note" not in plain.get(f"/v1/{path}", pin="P102=1")
 
 
+def test_a_pin_that_another_rule_leaves_out_gets_a_note(plain):
+    assert "leaves it out" in put(plain, "home", pin="P102=1", without="P102")["note"]
+    assert "leaves it out" in put(plain, "home", pin="P102=1", only_where="item <> 'P102'")["note"]
+    assert "note" not in put(plain, "home", pin="P102=1", without="P103")
+    assert "note" not in put(plain, "home", pin="P102=1", only_where="price <= user.budget")
+
+
 def test_a_broken_placement_is_refused_and_changes_nothing(plain):
     before = defined(plain)
     for options, word in [

@@ -9,7 +9,6 @@ import numpy as np
 from tidewalk.errors import SettingError, TidewalkWarning, quoted
 from tidewalk.io.expressions.program import user_names
 from tidewalk.ranking.eligibility import Eligibility
-from tidewalk.ranking.inventory import Inventory
 from tidewalk.ranking.rule import quota_of
 from tidewalk.ranking.selection import Reserved
 from tidewalk.runtime.jit import Array
@@ -25,21 +24,24 @@ def reserved_slots(eligible: Eligibility) -> Reserved | None:
     item_at = _items_by_rank(pins)
     codes = eligible.inventory.ids.codes(list(item_at.values()))
     if (codes < 0).any():
-        warnings.warn(str(note_on_pins(eligible.inventory, pins)), TidewalkWarning, 2)
+        warnings.warn(str(note_on_pins(eligible)), TidewalkWarning, 2)
     ranks = np.array(list(item_at), np.int64)
     return Reserved(codes[codes >= 0], ranks[codes >= 0], *_quotas(eligible))
 
 
-def note_on_pins(inventory: Inventory, pins: Iterable[object]) -> str | None:
-    """Say why a pinned item is in no list, if the inventory lacks one."""
-    items = list(_items_by_rank(pins).values())
-    if not items or (codes := inventory.ids.codes(items)).min() >= 0:
+def note_on_pins(eligible: Eligibility) -> str | None:
+    """Say why a pinned item is in nobody's list, if one is."""
+    inventory, items = eligible.inventory, list(_items_by_rank(eligible.rules["pin"]).values())
+    if (codes := inventory.ids.codes(items)).min() < 0:
+        item, has_table = items[int(codes.argmin())], inventory.events.item_table is not None
+        is_new = has_table and inventory.with_new_items.ids.codes([item])[0] >= 0
+        why = (
+            "has no events, and such items need `new_items=True`" if is_new else "is no known item"
+        )
+    elif not (is_allowed := eligible.allowed[codes]).all():
+        item, why = items[int(is_allowed.argmin())], "is hidden, or another rule leaves it out"
+    else:
         return None
-    item, has_table = items[int(codes.argmin())], inventory.events.item_table is not None
-    is_new = (
-        has_table and inventory.new is None and inventory.with_new_items.ids.codes([item])[0] >= 0
-    )
-    why = "has no events, and such items need `new_items=True`" if is_new else "is no known item"
     return f"The pinned {quoted(item)} is in no list: it {why}."
 
 

@@ -61,7 +61,7 @@ class ServedPlacements:
         return check(overlay.snapshot.fitted.scorer, placement, overlay.edits(self._live.hidden))
 
     def note_on(self, placement: Placement) -> str | None:
-        """Like `check`, with what else its author should hear: that a pinned item is unknown."""
+        """Like `check`, with what else its author should hear: that a pinned item is in no list."""
         why_empty, view = self.check(placement), ServingView(self._live.overlay, self._live.hidden)
         return (
             f"The list is empty. {why_empty}" if why_empty else view.note_on_pins(placement.rules)

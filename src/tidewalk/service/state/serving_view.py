@@ -28,7 +28,7 @@ from tidewalk.ranking.pipeline import answer, inventory_for
 from tidewalk.ranking.profiles import personal_names
 from tidewalk.ranking.query import Query
 from tidewalk.ranking.reorder import Reordered, reordered
-from tidewalk.ranking.rule import RULES
+from tidewalk.ranking.rule import RULES, rules_of
 from tidewalk.ranking.rules.reserved import note_on_pins
 from tidewalk.ranking.scorer import Scorer
 from tidewalk.service.state.list_options import Options
@@ -261,11 +261,17 @@ class ServingView:
         return [self.records(found, query) for query in range(people.size)]
 
     def note_on_pins(self, rules: Mapping[str, Any]) -> str | None:
-        """Say why an item that these rules pin is in no list, if the served model lacks one."""
-        if "pin" not in rules:
+        """Say why an item that these rules pin is in nobody's list, if one is."""
+        if not rules.get("pin"):
             return None
-        implied = Query(People.nobody(), rules=rules).on(self._log).rules
-        return note_on_pins(inventory_for(self._fitted.scorer, implied), rules["pin"])
+        # A rule on users' attributes may let it in for somebody.
+        shared = {
+            name: value
+            for name, value in rules.items()
+            if name in rules_of("items") and not personal_names({name: value})
+        }
+        query = Query(People.nobody(), rules=shared, edits=self._edits).on(self._log)
+        return note_on_pins(Eligibility(inventory_for(self._fitted.scorer, query.rules), query))
 
     def records(self, found: Answer, query: int = 0) -> Rows:
         """One list's rows, with the latest titles."""
