@@ -12,6 +12,23 @@ _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 _lock = threading.RLock()
 
+# Polars takes only offsets of whole hours, so a place stands for each of the others in use.
+_PLACES = {
+    "-09:30": "Pacific/Marquesas",
+    "-03:30": "America/St_Johns",
+    "-02:30": "America/St_Johns",
+    "+03:30": "Asia/Tehran",
+    "+04:30": "Asia/Kabul",
+    "+05:30": "Asia/Kolkata",
+    "+05:45": "Asia/Kathmandu",
+    "+06:30": "Asia/Yangon",
+    "+08:45": "Australia/Eucla",
+    "+09:30": "Australia/Darwin",
+    "+10:30": "Australia/Adelaide",
+    "+12:45": "Pacific/Chatham",
+    "+13:45": "Pacific/Chatham",
+}
+
 
 def from_arrow(load: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """Call ``load``, and return its frame with UUIDs as dashed text, and times `in_zone`."""
@@ -24,9 +41,9 @@ def from_arrow(load: Callable[[], pl.DataFrame]) -> pl.DataFrame:
 
 
 def in_zone(instants: pl.Series, zone: str) -> pl.Series:
-    """Times in UTC as those of a zone, if Polars knows it. It does not know +05:30."""
+    """Times in UTC as those of a zone, if Polars knows it."""
     with suppress(pl.exceptions.PolarsError):
-        return instants.dt.convert_time_zone(zone)
+        return instants.dt.convert_time_zone(_PLACES.get(zone, zone))
     return instants
 
 

@@ -66,12 +66,16 @@ def test_a_date_is_the_one_that_the_log_shows(form, zone, hours, date, tmp_path)
     assert in_utc in lists.filter(item="mug")["reason_facts"].item()
 
 
-@pytest.mark.parametrize("zone", ["Asia/Tokyo", timezone(timedelta(hours=9))])
-def test_a_pandas_column_keeps_its_zone(zone):
-    rows = log(END + timedelta(hours=4)).to_pandas()
-    fitted = tw.BuyAgain().fit(rows.assign(time=rows["time"].dt.tz_convert(zone)))
-    lists = pl.from_pandas(fitted.recommend("ada", repeats=True, because=True))
-    assert told(lists)["mug"] == "bought it on 19 May"
+@pytest.mark.parametrize(
+    "zone", ["Asia/Tokyo", *(timezone(timedelta(hours=h)) for h in (9, 5.5, 5.75, 9.5))]
+)
+def test_a_typed_column_keeps_its_zone(zone, tmp_path):
+    rows = log(END + timedelta(hours=7)).to_pandas()
+    rows = rows.assign(time=rows["time"].dt.tz_convert(zone))
+    rows.to_parquet(tmp_path / "log.parquet")
+    for source in rows, tmp_path / "log.parquet":
+        lists = tw.BuyAgain().fit(source).recommend("ada", repeats=True, because=True)
+        assert told(pl.DataFrame(lists))["mug"] == "bought it on 19 May"
 
 
 def test_a_usual_weekday_is_the_one_that_the_log_shows():
@@ -84,6 +88,9 @@ def test_a_usual_weekday_is_the_one_that_the_log_shows():
         "2024-05-31": True,
         datetime(2024, 5, 31, 23): True,
         "2024-05-31T00:00Z": False,
+        "2024-05-31 00:00:00 UTC": False,
+        "2024-05-31 00:00:00+00:00": False,
+        "1717113600": False,
         datetime(2024, 5, 31, tzinfo=UTC): False,
     }.items():
         lists = fitted.recommend("ada", repeats=True, because=True, when=when)

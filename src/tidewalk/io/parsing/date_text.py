@@ -79,6 +79,7 @@ _SPELLINGS = [
 _OFFSET = re.compile(
     r"(?:\d:\d\d|\d{6})(?:[.,]\d+)?(?: ?[AaPp][Mm])? ?"
     rf"(?:(?:GMT|UTC)? ?([-+])(\d\d?):?(\d\d)?(?![-/.\d])|({'|'.join(_ZONES)})\b)"
+    r"|(?i:\dZ|UTC|GMT)$"
 )
 _ORDERS = ("dmy", "mdy", "ymd")
 _MOST_SHAPES, _MOST_PATTERNS = 5000, 200  # each name of a day or a month makes another shape
@@ -119,18 +120,16 @@ def parse_dates(cells: pl.Series, inferred: InferredSchema) -> pl.Series:
     return _only_reading(cells, readings, inferred)
 
 
-def written_offset(cell: str) -> int:
-    """The minutes by which a written time says that it is ahead of UTC.
+def written_offset(cell: str) -> int | None:
+    """The minutes by which a written time says that it is ahead of UTC, if it says.
 
     >>> [written_offset(f"2024-05-18 20:00:00{zone}") for zone in ("", "Z", " -0400", "+05:30", " CET")]
-    [0, 0, -240, 330, 60]
+    [None, 0, -240, 330, 60]
     """
     if not (match := _OFFSET.search(cell)):
-        return 0
+        return None
     sign, hours, minutes, name = match.groups("0")
-    return (
-        60 * _ZONES[name] if name in _ZONES else int(f"{sign}1") * (60 * int(hours) + int(minutes))
-    )
+    return 60 * _ZONES.get(name, 0) + int(f"{sign}1") * (60 * int(hours) + int(minutes))
 
 
 def as_instants(text: pl.Series, inferred: InferredSchema) -> pl.Series | None:

@@ -22,7 +22,7 @@ from tidewalk.runtime.jit import Array
 ABSURD_GAP = 20 * YEAR
 _EARLIEST, _LATEST = -62_135_596_800_000_000, 253_402_300_799_999_999  # years 1 to 9999
 _EXCEL_DAY_OF_1970 = 25_569
-_HAS_ZONE = re.compile(r"(?i)(\dZ|UTC|GMT|[-+]00:?00)$|^\d{9,}")  # UTC, or a Unix time
+_UNIX_TIME = re.compile(r"\d{9,}")
 _NUMBER = r"^\s*[-+]?\d[\d,.' \u00a0\u202f]*([eE][-+]?\d+)?\s*$"
 
 
@@ -67,17 +67,15 @@ def parse_instant(value: object, name: str, options: Mapping[str, Any] | None = 
 def parse_moment(value: object, log: Events) -> int:
     """Parse the moment of a list. With no zone, it is at the offset that the log's times are written with."""
     instant = parse_instant(value, "`when=`", log.read_with)
-    return (
-        instant
-        if _HAS_ZONE.search(str(value).strip()) or written_offset(str(value))
-        else instant - log.utc_offset
-    )
+    text = str(value).strip()
+    has_zone = written_offset(text) is not None or _UNIX_TIME.match(text)
+    return instant if has_zone else instant - log.utc_offset
 
 
 def usual_offset(column: pl.Series) -> int:
     """The microseconds by which most of a column's times are written ahead of UTC."""
     cells = (column[row] for row in range(0, len(column), len(column) // 50 + 1))
-    minutes = [written_offset(str(cell)) for cell in cells if cell is not None]
+    minutes = [written_offset(str(cell)) or 0 for cell in cells if cell is not None]
     return median_low(minutes or [0]) * UNITS["min"]
 
 
