@@ -108,5 +108,5 @@ def _summary(contents: "Contents") -> str:
         f"{counted(len(contents.events), 'event')}, "
         + f"{counted(len(contents.users), 'user')}, " * bool(contents.users)
         + f"{counted(len(contents.items), 'item')} "
-        f"and {counted(len(contents.erasures), 'erasure')}"
+        f"and {counted(len(contents.erasures), 'erased id')}"
     )

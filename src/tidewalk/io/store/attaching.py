@@ -75,7 +75,7 @@ def with_store(
     note = (
         f"Using the store {name}, with {counted(len(contents.events), 'event')}, "
         + f"{counted(len(contents.users), 'changed user')}, " * bool(contents.users)
-        + f"{counted(len(contents.items), 'changed item')} and {counted(len(contents.erasures), 'erasure')}. "
+        + f"{counted(len(contents.items), 'changed item')} and {counted(len(contents.erasures), 'erased id')}. "
         "`store='none'` leaves it out."
     )
     logger.info(note)
