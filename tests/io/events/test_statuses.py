@@ -164,6 +164,22 @@ def test_a_column_that_may_undo_rows_is_named_with_its_values(column, usual, rar
     assert "Not used" not in " ".join(tw.read(source, where=f'"{column}" IS NOT NULL').notes)
 
 
+@pytest.mark.parametrize(("orders", "size"), [(3, 2), (60, 5)])
+def test_a_time_on_each_orders_first_line_undoes_nothing(orders, size):
+    rows = [
+        {
+            "Order ID": order,
+            "Email": f"u{order}@example.org",
+            "Created at": f"2024-05-01 10:{order:02}:00",
+            "Paid at": None if line else f"2024-05-01 10:{order:02}:09",
+            "Lineitem sku": f"S{line + order % 3}",
+        }
+        for order in range(orders)
+        for line in range(size)
+    ]
+    assert "Not used" not in " ".join(tw.read(pl.DataFrame(rows)).notes)
+
+
 def test_an_unknown_status_is_named_and_what_describes_a_user_is_not():
     source = lines(status=["paid", "mitätöity"] * 9, Maa=["FI", "SE", "NO"] * 6)
     source = pl.concat([source, source.with_columns(pl.col("time") + 1, user=pl.col("user") + "x")])

@@ -72,7 +72,9 @@ def doubtful_columns(rows: Rows, understood: Collection[str]) -> str | None:
         is_few = 1 < len(values) <= _MOST_VALUES * (1 + is_named)
         if is_few and any(status_role(one) in (Role.RETURN, Role.IGNORE) for one in values):
             likely.append(cells)
-        elif (is_few or _is_sparse(sample)) and not _describes(events(), sample):
+        elif (is_few or _is_sparse(sample)) and not (
+            _dates_most_orders(rows, cells) or _describes(events(), sample)
+        ):
             (likely if _STATUS.search(spelled) else others).append(cells)
     if not (doubtful := (likely + others)[:_MOST_COLUMNS]):
         return None
@@ -94,6 +96,15 @@ def _is_sparse(sample: pl.Series) -> bool:
     """Whether few cells are filled, and none with words, as with the date of a cancellation."""
     filled = sample.filter(~sample.str.contains(_NOTHING))
     return 0 < len(filled) < 0.3 * len(sample) and not filled.str.contains(r"\p{L}{4}").any()
+
+
+def _dates_most_orders(rows: Rows, cells: pl.Series) -> bool:
+    """Whether most orders have a time here, if only on their first line, as with `Paid at`."""
+    if not rows.has("basket"):
+        return False
+    orders = rows.cells("basket").head(_SAMPLE)
+    is_dated = _text(cells.head(_SAMPLE)).str.contains(r"\d:\d\d|\d{4}-\d\d-\d\d")
+    return 2 * orders.filter(is_dated).n_unique() > orders.n_unique()
 
 
 def _describes(events: pl.DataFrame, sample: pl.Series) -> bool:
