@@ -12,6 +12,7 @@ from support import DAY, graph_models, lists_of, log, logs, read
 
 import tidewalk as tw
 from benchmarks import generated
+from tidewalk.graphs.solvers.sweeps import Sweeps
 
 # Among the users that `logs` may have. Some are mutual, repeated, of oneself or of nobody known.
 FOLLOWS = [("u1", f"u{k}") for k in (1, 2, 2, 3, 6)] + [
@@ -199,3 +200,28 @@ def test_walks_that_chains_finish_are_as_exact(events, models):
             table, rel = fitted.recommend(n=99, repeats=True), 1e-4 if model.tolerance else 0.02
             for user in walk.restarts:
                 assert_scores(table.filter(user=user), walk.scores(user), model, rel)
+
+
+@pytest.mark.parametrize("spec", ["bip", "stg", "tcstg:half_life=9d"])
+@pytest.mark.parametrize("rules", [{}, {"repeats": True}, {"without_pairs": [("u100", "i1")]}])
+def test_users_who_are_alike_share_a_walk_and_get_their_own_lists(spec, rules):
+    rng = np.random.default_rng(0)
+    rows = [(user, item) for user in range(100) for item in rng.integers(20, size=user % 4 + 1)]
+    rows += [(user, user % 2 * 5) for user in range(100, 200)]
+    table = pl.DataFrame(
+        [
+            (f"u{user}", f"i{item}", 1e9 + k * 9e3, f"t{user % 3}")
+            for k, (user, item) in enumerate(rows)
+        ],
+        ["user", "item", "time", "tags"],
+        orient="row",
+    )
+    fitted = tw.model(spec).replace(tolerance=1e-9).fit(table)
+    with patch.object(Sweeps, "solve", autospec=True, side_effect=Sweeps.solve) as solve:
+        everyone = fitted.recommend(n=20, **rules)
+    assert sum(call.args[1].size for call in solve.call_args_list) < 110
+    for (user,), own in everyone.group_by("user"):
+        alone = fitted.recommend(user, n=20, **rules)
+        assert dict(own["item", "score"].rows()) == pytest.approx(
+            dict(alone["item", "score"].rows())
+        )

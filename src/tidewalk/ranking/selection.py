@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
+from tidewalk.data.hashing import row_hashes
 from tidewalk.ranking.rules.max_alike import joins_list
 from tidewalk.ranking.score_matrix import Scored
 from tidewalk.runtime.jit import Array, helper, kernel, subroutine
@@ -148,6 +149,17 @@ class Selection:
         if barred is not None:
             denied = Ragged(*_with_barred(denied, barred))
         return replace(self, denied=denied, mix=mix, barred=None, skips=skips, reserved=reserved)
+
+    def rule_hashes(self) -> Array:
+        """A hash for each query. Queries with the same one get the same list from the same scores."""
+        if (
+            self.mix
+            or self.barred
+            or self.skips
+            or (self.reserved and len(self.reserved.meets) > 1)
+        ):
+            return np.arange(self.denied.size, dtype=np.uint64)
+        return row_hashes(*self.denied)
 
     def narrowed(self, masks: Array) -> "Selection":
         """The selection in which each query may list only its row of ``masks``, or their one row."""

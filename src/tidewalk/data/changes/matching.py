@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tidewalk.data.hashing import mixed
 from tidewalk.data.kinds import PURCHASE, Role, kind_group
 from tidewalk.data.raw_rows import Record
 from tidewalk.durations import DAY, UNITS
@@ -17,16 +18,9 @@ WINDOW = 5 * UNITS["min"]
 _FEWEST_REPEATS = 20
 _MOST_LACKING, _MOST_LACKING_SHARE = 10, 0.05
 _NAMES = ("user", "session", "basket", "item", "kind")
-_ODD = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 Key = str | Array
 """A column by name, or a number for each row."""
-
-
-def mixed(hashes: Array, cells: Array) -> Array:
-    """Mix a whole number into each 64-bit hash. Saved models hold the results."""
-    hashes = (hashes ^ cells.astype(np.uint64)) * _ODD + _ODD
-    return hashes ^ hashes >> np.uint64(29)
 
 
 class Matcher:

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from tidewalk.data.changes.aliases import Aliases, alias_keys
-from tidewalk.data.changes.matching import Matcher, mixed
+from tidewalk.data.changes.matching import Matcher
+from tidewalk.data.hashing import mixed
 from tidewalk.data.ids import Coded
 from tidewalk.data.raw_rows import Record
 from tidewalk.runtime.jit import Array

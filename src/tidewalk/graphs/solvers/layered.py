@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tidewalk.data.grouping import Ragged
+from tidewalk.data.hashing import row_hashes
 from tidewalk.graphs.graph import Link
 from tidewalk.graphs.solvers.queries import Seeds
 from tidewalk.graphs.transitions import Matrix, Transitions
@@ -26,6 +28,7 @@ from tidewalk.runtime.vectors import (
 
 _CACHED_BYTES = 2**22  # past this, rows come from main memory and are best asked for early
 _AHEAD = np.uint64(16)
+_FEW_ARCS = 16  # people with more are hardly ever alike
 
 
 class PersonNodes(NamedTuple):
@@ -57,6 +60,43 @@ def layered_matrices(
         rows=range(transitions.graph.shared_size),
     )
     return PersonNodes(leaving, entering, len(leaving.starts) - 1), tagging
+
+
+def in_sweeping_order(people: PersonNodes) -> PersonNodes:
+    """The same steps through people, made cheaper. Rows are no longer those of the graph's nodes.
+
+    All who have one arc, to the same node, become one row. People follow others with the same
+    rarest neighbour, whose rows are then in the cache.
+    """
+    (starts, column, share), entering = people.leaving, people.entering
+    rows = Ragged(starts.view(np.int64), np.arange(len(column)))
+    is_alone = (rows.lengths == 1)[rows.keys]
+    returning = np.bincount(column[is_alone], (share * entering)[is_alone])
+    looped, rows = np.flatnonzero(returning), rows.where(~is_alone)
+    column = np.append(column, looped.astype(column.dtype))
+    share = np.append(share, np.ones(len(looped), share.dtype))
+    entering = np.append(entering, returning[looped].astype(share.dtype))
+    rows = Ragged.from_lengths(
+        np.append(rows.lengths[rows.lengths > 0], np.ones(len(looped), np.int64)),
+        np.append(rows.values, len(is_alone) + np.arange(len(looped))),
+    )
+    rarity = (np.bincount(column)[column] << 32) + column
+    rarest = np.minimum.reduceat(rarity[rows.values], rows.starts[:-1])
+    starts, arc = rows.take(rarest.argsort(kind="stable"))
+    return PersonNodes(
+        Matrix(starts.view(np.uint64), column[arc], share[arc]), entering[arc], len(rarest)
+    )
+
+
+def landing_hashes(seeds: Seeds, leaving: Matrix, first_person: int) -> Array:
+    """A hash for each query, which those share whose walks land alike on the same few items and tags."""
+    starts, person = leaving.starts.view(np.int64), np.maximum(seeds.node - first_person, -1)
+    is_small = (person >= 0) & (starts[person + 1] - starts[person] <= _FEW_ARCS)
+    column, share = (
+        Ragged(starts, one).take(np.where(is_small, person, -1)) for one in leaving[1:]
+    )
+    landing = row_hashes(*column, share.values)
+    return row_hashes(seeds.starts, np.where(is_small, -1, seeds.node), landing, seeds.weight)
 
 
 def _is_personal(side: Link) -> bool:

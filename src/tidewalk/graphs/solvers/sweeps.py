@@ -5,11 +5,18 @@ lie in [0, α²]. Sweep k is stretched to cancel the error at one eigenvalue z_k
 points, which are near the best choice wherever the sweeps stop.
 """
 
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from tidewalk.graphs.solvers.layered import gathered, inject, layered_matrices, through_people
+from tidewalk.graphs.solvers.layered import (
+    gathered,
+    in_sweeping_order,
+    inject,
+    landing_hashes,
+    layered_matrices,
+    through_people,
+)
 from tidewalk.graphs.solvers.queries import (
     SMALLEST_SCORE,
     TINY,
@@ -23,6 +30,7 @@ from tidewalk.graphs.solvers.tiles import TILE, Tiles, through_tiles
 from tidewalk.graphs.solvers.workspace import WIDEST, Workspace, wide_lanes
 from tidewalk.graphs.transitions import Matrix, Transitions
 from tidewalk.runtime.jit import Array, kernel
+from tidewalk.runtime.on_demand import OnDemand
 from tidewalk.runtime.threads import checkpoint
 from tidewalk.runtime.vectors import Lanes, filled, flushed, larger_size, rows_of
 
@@ -55,12 +63,18 @@ class Sweeps:
             Workspace(np.float32, *[self._size] * 2),
             Workspace(np.uint32, self._size, TILE),
         )
+        self._reordered = OnDemand(partial(in_sweeping_order, self._people))
+
+    def walk_hashes(self, seeds: Seeds) -> Array:
+        """A hash for each query. Queries with the same one have the same scores."""
+        return landing_hashes(seeds, self._people.leaving, self._size)
 
     def solve(self, seeds: Seeds, goal: Goal) -> Array:
         lanes = (0,) * width_for(seeds.size, self.lanes)
         arrays = values, update, tag_values, (least, change) = self._workspace.borrow(len(lanes))
         values.fill(0)
         tiles = self._tiles if len(lanes) == WIDEST else None
+        people = self._people if tiles or len(lanes) == 1 else self._reordered()
         if tiles:
             kept = self._tile_space[0].borrow(WIDEST)
             halves = self._tile_space[1].borrow(WIDEST // 2)
@@ -74,7 +88,7 @@ class Sweeps:
             if sweep and tiles:
                 through_tiles(self._people, tiles, values, update, (*kept,), (*halves,), lanes)
             elif sweep:
-                through_people(self._people, 0, self._people.size, values, update, TINY, lanes)
+                through_people(people, 0, people.size, values, update, TINY, lanes)
             if len(tag_values):
                 _through_tags(self._tagging, values, update, tag_values, lanes)
             stretch = 1 / (1 - squared * roots[sweep % len(roots)])

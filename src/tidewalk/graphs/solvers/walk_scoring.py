@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tidewalk.data.grouping import Ragged
+from tidewalk.data.hashing import mixed
 from tidewalk.graphs.solvers.list_goal import NO_SCORE_MATTERS, ListGoal
 from tidewalk.graphs.solvers.queries import UNIT, DownTo, Goal, Seeds, Solver
+from tidewalk.graphs.solvers.sweeps import Sweeps
 from tidewalk.ranking.scoring import Scoring, in_blocks
 from tidewalk.ranking.selection import Lists, Selection
 from tidewalk.runtime.jit import Array
@@ -40,6 +42,20 @@ class Walks(Scoring):
         if self.solver.is_local and not self.keeps_order:
             queries = self._places().argsort(kind="stable")
         return in_blocks(queries, self.solver.lanes if self.size >= _FEWEST_FOR_A_BLOCK else 1)
+
+    def lists(self, selection: Selection, n: int, offset: int = 0) -> Lists:
+        """As `Scoring.lists`, with one walk for all who are alike, as many are who chose one item."""
+        if not isinstance(self.solver, Sweeps) or self.size <= self.solver.lanes:
+            return super().lists(selection, n, offset)
+        hashes = mixed(self.solver.walk_hashes(self.seeds), selection.rule_hashes())
+        _, first, twin = np.unique(hashes, return_index=True, return_inverse=True)
+        if len(first) == self.size:
+            return super().lists(selection, n, offset)
+        distinct = np.sort(first)
+        walks = replace(self, seeds=self.seeds.take(distinct))
+        item, score = Scoring.lists(walks, selection.take(distinct), n, offset)
+        row = distinct.searchsorted(first)[twin]
+        return Lists(item[row], score[row])
 
     def block_lists(self, queries: Array, selection: Selection, length: int) -> Lists:
         top = 1

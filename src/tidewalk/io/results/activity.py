@@ -11,6 +11,7 @@ import polars as pl
 from tidewalk.data.changes.change_set import Merge, Part
 from tidewalk.data.changes.erasure import GRAINS, GUEST, NEVER, Erasure, guest
 from tidewalk.data.events import Events
+from tidewalk.data.hashing import mixed
 from tidewalk.data.ids import Coded
 from tidewalk.data.kinds import Role
 from tidewalk.data.raw_rows import POSTED, Record
@@ -23,7 +24,6 @@ from tidewalk.io.store import posted
 from tidewalk.io.store.changes import Change, StoredEvent, detail_of
 from tidewalk.runtime.jit import Array
 
-_ODD = np.uint64(0x9E37_79B9_7F4A_7C15)
 _ORDER = GUEST * 2
 _NO_ROWS = np.empty(0, np.int32)
 
@@ -103,8 +103,7 @@ class Activity:
         texts = (np.append(one.ids.text.hash(), np.uint64(0))[one.codes] for one in named)
         for group in (rows.time, self._role, rows.is_posted), numbers, texts:
             for cells in group:
-                hashes = (hashes ^ cells.astype(np.uint64)) * _ODD + _ODD
-                hashes ^= hashes >> np.uint64(29)
+                hashes = mixed(hashes, cells)
         sums = np.zeros(len(self.names) + 1, np.uint64)
         np.add.at(sums, self.person, hashes)
         return sums[:-1].view(np.int64)

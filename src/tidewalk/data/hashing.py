@@ -1,0 +1,22 @@
+"""Hash whole numbers, and rows of them, into 64 bits."""
+
+import numpy as np
+
+from tidewalk.runtime.jit import Array
+
+_ODD = np.uint64(0x9E37_79B9_7F4A_7C15)
+
+
+def mixed(hashes: Array, cells: Array) -> Array:
+    """Mix a whole number into each 64-bit hash. Saved models hold the results."""
+    hashes = (hashes ^ cells.astype(np.uint64)) * _ODD + _ODD
+    return hashes ^ hashes >> np.uint64(29)
+
+
+def row_hashes(starts: Array, *columns: Array) -> Array:
+    """A hash of each ragged row's entries, in whatever order. Floats count by their bits."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for cells in columns:
+        hashes = mixed(hashes, cells.view(f"u{cells.itemsize}"))
+    # Mixed once more, so that rows whose entries have one sum do not meet.
+    return np.diff(np.append(np.uint64(0), mixed(hashes, _ODD).cumsum())[starts])
