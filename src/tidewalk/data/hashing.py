@@ -19,4 +19,6 @@ def row_hashes(starts: Array, *columns: Array) -> Array:
     for cells in columns:
         hashes = mixed(hashes, cells.view(f"u{cells.itemsize}"))
     # Mixed once more, so that rows whose entries have one sum do not meet.
-    return np.diff(np.append(np.uint64(0), mixed(hashes, _ODD).cumsum())[starts])
+    totals = np.zeros(len(hashes) + 1, np.uint64)
+    np.cumsum(mixed(hashes, np.array(_ODD)), out=totals[1:])
+    return totals[starts[1:]] - totals[starts[:-1]]
