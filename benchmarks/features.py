@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from shlex import split
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ from benchmarks.merchandising import made_up_attributes
 from benchmarks.timing import fresh, heading, row, timed
 from tests.serving import Server
 from tidewalk.io.events.exported import exported_table
+from tidewalk.io.write.writers import write_csv
 
 SIZES = {"small": 20_000, "large": 500_000}
 
@@ -57,6 +59,11 @@ def best(work):
     """After a run that loads kernels: the best of as many as suit its length."""
     first = timed(work, 1)[0]
     return timed(work, 1 if first > 3 else 3 if first > 0.05 else 30)[0]
+
+
+def export(events):
+    with Path("copy.csv").open("wb") as file:
+        write_csv([exported_table(events)], file)
 
 
 def write_shop(count):
@@ -191,8 +198,8 @@ def features_of(spec, log, fitted, evaluation):
                           f"audience model {item}", f"{of_item}/audience"),
         "save": Feature("writing the log as Parquet", lambda: fitted.save("b")),
         "load": Feature("reading the log", lambda: tw.load("model")),
-        "export": Feature("writing the log as CSV", lambda: exported_table(events).write_csv("copy.csv"),
-                          lambda: exported_table(tw.load("model").events).write_csv("copy.csv"),
+        "export": Feature("writing the log as CSV", lambda: export(events),
+                          lambda: export(tw.load("model").events),
                           "export model -o exported.csv"),
         "evaluate": Feature("its fits and lists", lambda: tw.evaluate(model, fresh(events), last=2).ranking, None,
                             f"evaluate log.csv -m {spec} --last 2"),

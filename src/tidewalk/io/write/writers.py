@@ -38,17 +38,19 @@ def write_csv(batches: Batches, file: IO[bytes], sep: str = ",") -> None:
     """Write CSV, with a leading apostrophe on text that a spreadsheet would run as a formula."""
     guarded = 0
     for index, table in enumerate(batches):
-        for name in table.select(pl.col(pl.String)).columns:
-            is_formula = table[name].str.contains(f"(?s){FORMULA}").fill_null(False)
-            if count := int(is_formula.sum()):
+        for cells in table.select(pl.col(pl.String)):
+            # Comparing first characters is far quicker than the pattern, and clears most columns.
+            if ((cells < ".") | ((cells >= "=") & (cells < "A"))).any():
+                is_formula = cells.str.contains(f"(?s){FORMULA}").fill_null(False)
                 table = table.with_columns(
-                    ("'" + table[name]).zip_with(is_formula, table[name]).alias(name)
+                    ("'" + cells).zip_with(is_formula, cells).alias(cells.name)
                 )
-                guarded += count
-        text = _without_bytes(table).write_csv(
-            include_header=not index, separator=sep, datetime_format="%FT%T%.fZ"
+                guarded += int(is_formula.sum())
+        text = io.BytesIO()  # Polars would write around the file's own buffer and errors
+        _without_bytes(table).write_csv(
+            text, include_header=not index, separator=sep, datetime_format="%FT%T%.fZ"
         )
-        file.write(text.encode())
+        file.write(text.getbuffer())
     if guarded:
         logger.info(
             f"{guarded:,} cells that a spreadsheet would run as formulas got a leading apostrophe. "
