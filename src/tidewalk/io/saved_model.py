@@ -32,6 +32,7 @@ from tidewalk.io.write.existing import Content
 from tidewalk.io.write.overwrite import check_file, output_file
 from tidewalk.runtime.files import PathLike, check_ending, is_url_as_path, refuse_url
 from tidewalk.runtime.memory import require_memory
+from tidewalk.runtime.threads import in_parallel
 
 FORMAT_VERSION = 3
 MANIFEST = "tidewalk.json"
@@ -69,7 +70,7 @@ def has_erasures(path: PathLike) -> bool:
 
 
 def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
-    check_target(path)
+    """Save a model to a path that has passed `check_target`."""
     manifest = {
         "format": FORMAT_VERSION,
         "model": spec,
@@ -102,10 +103,14 @@ def write(path: PathLike, spec: str, events: Events, learnt: Any) -> None:
         tables["aliases"] = aliases.table
     with output_file(path, Content.MODEL) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, default=_plain))
-        for name, table in tables.items():
-            parquet = io.BytesIO()
-            table.write_parquet(parquet, compression="lz4", statistics=False)
-            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), parquet.getbuffer())
+        for name, data in zip(tables, in_parallel(_as_parquet, [*tables.values()]), strict=True):
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), data)
+
+
+def _as_parquet(table: pl.DataFrame) -> memoryview:
+    parquet = io.BytesIO()
+    table.write_parquet(parquet, compression="lz4", statistics=False)
+    return parquet.getbuffer()
 
 
 def read(path: PathLike) -> tuple[str, Events, Any]:
