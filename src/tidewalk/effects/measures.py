@@ -1,13 +1,14 @@
 """What each user bought during a test, and the earlier activity that predicts it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tidewalk.data.timeline import fade
 from tidewalk.runtime.jit import Array
 
-_HALF_LIVES = (0.5, 2, np.inf)  # in lengths of the test
+_HALF_LIVES = (0.5, 2)  # in lengths of the test
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class ValuedRows:
     time: Array
     worth: Array
     users: int
+
+    @cached_property
+    def sums(self) -> Array:
+        """Each user's total worth."""
+        return self._sum(self.worth)
 
     def total(self, start: int, end: int) -> Array:
         """Each user's total worth from ``start`` up to ``end``."""
@@ -30,10 +36,12 @@ class ValuedRows:
         """
         age = np.broadcast_to(now, self.users)[self.user] - self.time
         sums = [self._sum(self.worth * fade(age, k * length)) for k in _HALF_LIVES]
-        return np.column_stack(sums)
+        return np.column_stack([*sums, self.sums])
 
     def _sum(self, worth: Array) -> Array:
         total = np.bincount(self.user, worth, self.users)
+        if worth.min(initial=0) >= 0:
+            return total
         # An order and its return leave a crumb of rounding, which is no spend.
         return np.where(
             np.abs(total) > 1e-12 * np.bincount(self.user, np.abs(worth), self.users), total, 0.0

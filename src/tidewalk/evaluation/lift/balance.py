@@ -19,8 +19,8 @@ def unlike_before(before: Ledger, start: int, length: int) -> str | None:
     words, occasions = words_for(before.events), before.occasions.faded(start, length)
     traits = {
         "share of users with any event": before.is_known,
-        f"number of {words.choice}s per user": before.goals.faded(start, length)[:, -1],
-        "value per user": before.value.faded(start, length)[:, -1],
+        f"number of {words.choice}s per user": before.goals.sums,
+        "value per user": before.value.sums,
         "recent activity per user": occasions[:, 0],
     }
     return _most_unlike(traits, before.groups.is_treated)
@@ -33,7 +33,7 @@ def unlike_lists(before: Ledger) -> str | None:
         return None
     user = pairs["user"].to_numpy()
     lengths = np.bincount(user, minlength=users)
-    choosers = np.append(events.users_per_item, 0)[events.items.codes(pairs["item"])]
+    choosers = np.append(events.users_per_item, 0)[before.listed_items]
     traits = {
         "number of listed items per user": lengths,
         "number of earlier users per listed item": np.bincount(user, choosers, users)

@@ -93,7 +93,8 @@ def _spelt(column: Coded, known: Ids) -> pl.Series:
     # A spreadsheet adds .0 to whole numbers, or drops it.
     whole = column.ids.text.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
     for spelling in whole, whole + ".0":
-        code = np.where(code < 0, known.codes(spelling), code)
+        if (code < 0).any():
+            code[code < 0] = known.codes(spelling.filter(code < 0))
     text = Coded(code, Ids(known.text)).decoded().fill_null(whole)
     return Coded(column.codes, Ids(text)).decoded()
 

@@ -47,11 +47,16 @@ class Ledger:
         return self._of_events(~self._is_goal)
 
     @cached_property
+    def listed_items(self) -> Array:
+        """The code in this log of each item in the groups' lists, or -1."""
+        assert self.groups.pairs is not None
+        return self.events.items.codes(self.groups.pairs["item"])
+
+    @cached_property
     def listed(self) -> ValuedRows:
         """The goal events on items that were, or would have been, in that user's list."""
-        pairs, items = self.groups.pairs, self.events.items
+        pairs, items, item = self.groups.pairs, self.events.items, self.listed_items
         assert pairs is not None
-        item = items.codes(pairs["item"])
         wanted = (pairs["user"].to_numpy().astype(np.int64) * len(items) + item)[item >= 0]
         chosen = pl.Series(self._user.astype(np.int64) * len(items) + self.events.item)
         return self._of_events(self._is_goal & chosen.is_in(pl.Series(wanted).implode()).to_numpy())

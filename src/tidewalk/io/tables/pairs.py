@@ -48,6 +48,7 @@ def less_control_groups(source: Source) -> list[Source]:
 def codes_in(known: Ids, column: Coded) -> Array:
     """Each row's code among ``known``, or -1. Undoes the apostrophe that CSV output adds."""
     codes = known.codes(column.ids.values)
-    unguarded = known.codes(column.ids.text.str.replace(r"^'([-=+@])", "${1}"))
-    codes[codes < 0] = unguarded[codes < 0]
+    if (codes < 0).any():
+        missing = column.ids.text.filter(codes < 0)
+        codes[codes < 0] = known.codes(missing.str.replace(r"^'([-=+@])", "${1}"))
     return codes[column.codes]
