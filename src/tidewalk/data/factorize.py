@@ -27,7 +27,7 @@ def factorize(column: pl.Series) -> tuple[Array, pl.Series]:
         chunk = column.slice(start, _CHUNK)
         first, second = (chunk.hash(seed).to_numpy() for seed in (1, 2))
         table, count = _number(first, second, start, table, count, codes, rows)
-    return codes, column[rows[:count]]
+    return codes, column[pl.Series(rows[:count])]
 
 
 @kernel

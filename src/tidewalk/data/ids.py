@@ -170,7 +170,7 @@ class Coded:
         rank = as_text(labels).rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
         first = np.zeros(rank.max(initial=-1) + 2, np.int64)
         first[rank] = np.arange(len(rank))
-        return cls(recode(codes, rank), Ids(labels[first[:-1]].alias("")))
+        return cls(recode(codes, rank), Ids(pick(labels, first[:-1]).alias("")))
 
     @property
     def counts(self) -> Array:

@@ -37,7 +37,10 @@ def find_kind_columns(rows: Rows, options: ReadOptions, given: Mapping[str, str]
     """
     by_strength = [plain(str(options.get("strength_col")))] * ("strengths" in options)
     remembered, rejected = rows.inferred.listed("kind column"), rows.inferred.listed("not the kind")
+    present = {one for t in rows.tables for name in t.frame.columns for one in spellings(name)}
     for wanted in dict.fromkeys([*remembered, *by_strength, *KIND_NAMES]):
+        if wanted not in present:
+            continue
         places = [(c, cells) for c, cells in _places(rows, wanted) if "kind" not in c]
         if not places or (wanted in rejected and "kinds" not in options):
             continue
@@ -58,7 +61,7 @@ def find_kind_columns(rows: Rows, options: ReadOptions, given: Mapping[str, str]
             name = find_column(wanted, table.frame.columns)
             if name and _are_opinions(table.frame[name]):
                 columns["kind"] = name
-    for wanted in [*STATUS_NAMES, *rejected * (not rows.has("kind"))]:
+    for wanted in filter(present.__contains__, [*STATUS_NAMES, *rejected * (not rows.has("kind"))]):
         places = _places(rows, wanted)
         # Beside an order's status, that of its delivery matters only where it undoes the sale.
         if any(_has_kinds(cells, given, True, rows.has("status")) for _, cells in places) or (

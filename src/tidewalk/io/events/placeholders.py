@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tidewalk.data.ids import Coded, Ids, id_text, recode
+from tidewalk.data.ids import Coded, Ids, id_text, pick, recode
 from tidewalk.data.inferred_schema import InferredSchema
 from tidewalk.errors import DataError, quoted
 from tidewalk.io.options import ReadOptions, each
@@ -44,7 +44,9 @@ def _found(ids: Ids, words: Sequence[str] | pl.Series, whole: bool = True) -> Ar
         return np.zeros(0, np.int64)
     words = pl.Series(words)
     places = np.minimum(ids.text.search_sorted(words).to_numpy().astype(np.int64), len(ids) - 1)
-    fits = map(str.__eq__ if whole else str.startswith, ids.text[places].to_list(), words.to_list())
+    fits = map(
+        str.__eq__ if whole else str.startswith, pick(ids.text, places).to_list(), words.to_list()
+    )
     return places[list(fits)]
 
 
@@ -81,7 +83,7 @@ def without_placeholders(
             if not is_settled and _means_none(column, code, role, earlier, has_guests, other_names):
                 words.append(word)
     codes = _found(column.ids, list(dict.fromkeys(words)))
-    inferred.add(f"no {role}", column.ids.text[codes])
+    inferred.add(f"no {role}", pick(column.ids.text, codes))
     return without(column, codes)
 
 
@@ -168,8 +170,6 @@ def _by_names(
 
 def _is_numbered_from_0(ids: Ids) -> bool:
     """Whether a good part of the ids are the small numbers that would follow 0."""
-    following = pl.Series(
-        [str(number) for number in range(1, min(len(ids), 50) + 1)], dtype=pl.String
-    )
-    spelled = pl.concat([following, following + ".0"])
+    following = [str(number) for number in range(1, min(len(ids), 50) + 1)]
+    spelled = [*following, *(f"{number}.0" for number in following)]
     return len(_found(ids, spelled)) >= max(1, len(following) // 4)

@@ -69,7 +69,7 @@ def names_for(given: Sequence[str], width: int, own: Sequence[str] = ()) -> list
 
 
 def _commonest_width(rows: Rows) -> int:
-    widths = Counter(len(row) for row in rows if used_width(row))
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 

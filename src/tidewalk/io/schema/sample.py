@@ -5,13 +5,14 @@ import polars as pl
 
 from tidewalk.data.factorize import factorize
 from tidewalk.data.grouping import largest_by
-from tidewalk.data.ids import as_text, trimmed
+from tidewalk.data.ids import Coded, Ids, as_text, trimmed
 from tidewalk.io.events.placeholders import PLACEHOLDERS
 from tidewalk.io.formats.table import Table
 from tidewalk.runtime.jit import Array
 
 ENOUGH = 5  # repeats or orders, for a pattern to be more than chance
 _ROWS = 5000  # in one piece, so that orders are whole
+_IS_REAL = ~pl.first().str.to_lowercase().is_in(PLACEHOLDERS).fill_null(True)
 
 
 class Sample:
@@ -22,17 +23,14 @@ class Sample:
         self.names = [name for name, dtype in table.frame.schema.items() if not dtype.is_nested()]
         self._cells: dict[str, pl.Series] = {}
         self._written: dict[str, pl.Series] = {}
-        self._codes: dict[str, Array] = {}
+        self._codes: dict[str, Coded] = {}
 
     def __len__(self) -> int:
         return len(self._frame)
 
     def __getitem__(self, name: str) -> pl.Series:
         if name not in self._cells:
-            text = self.written(name)
-            self._cells[name] = text.set(
-                text.str.to_lowercase().is_in(PLACEHOLDERS).fill_null(False), None
-            )
+            self._cells[name] = self._coded(name).decoded().alias(name)
         return self._cells[name]
 
     def written(self, name: str) -> pl.Series:
@@ -42,15 +40,12 @@ class Sample:
         return self._written[name]
 
     def filled(self, name: str) -> int:
-        return self[name].count()
+        return int(np.count_nonzero(self._coded(name).codes >= 0))
 
     def pairs(self, one: str, other: str) -> Array:
         """Two rows of codes: those of ``one`` and ``other``, in the rows that have both."""
-        for name in {one, other} - self._codes.keys():
-            codes, values = factorize(self[name])
-            self._codes[name] = np.where(values.is_null().to_numpy()[codes], -1, codes)
-        both = np.array([self._codes[one], self._codes[other]])
-        return both[:, both.min(axis=0) >= 0]
+        both = np.array([self._coded(one).codes, self._coded(other).codes])
+        return both.compress(both.min(axis=0) >= 0, axis=1)
 
     def agreement(self, one: str, other: str) -> tuple[int, int]:
         """How often a value of ``one`` recurs with its usual ``other``, and how often at all."""
@@ -69,6 +64,14 @@ class Sample:
         """How many values each has, in the rows that have both."""
         ones, others = (int(np.count_nonzero(np.bincount(c))) for c in self.pairs(one, other))
         return ones, others
+
+    def _coded(self, name: str) -> Coded:
+        """A column as codes into its values, which are in no order."""
+        if name not in self._codes:
+            codes, values = factorize(self.written(name))
+            is_real = values.to_frame().select(_IS_REAL).to_series().to_numpy()
+            self._codes[name] = Coded(np.where(is_real[codes], codes, -1), Ids(values))
+        return self._codes[name]
 
 
 def _text(cells: pl.Series) -> pl.Series:
