@@ -214,9 +214,12 @@ def test_a_pin_of_an_unknown_item_gets_a_note(plain):
 
 
 def test_a_pin_that_another_rule_leaves_out_gets_a_note(plain):
-    assert "leaves it out" in put(plain, "home", pin="P102=1", without="P102")["note"]
-    assert "leaves it out" in put(plain, "home", pin="P102=1", only_where="item <> 'P102'")["note"]
+    assert "another rule" in put(plain, "home", pin="P102=1", without="P102")["note"]
+    assert "another rule" in put(plain, "home", pin="P102=1", only_where="item <> 'P102'")["note"]
     assert "note" not in put(plain, "home", pin="P102=1", without="P103")
+    plain.http.put("/v1/items/P103", json={"hidden": True}).raise_for_status()
+    note = put(plain, "home", pin=["P102=1", "P103=2", "P104=3"], without="P102")["note"]
+    assert "'P102'" in note and "'P103' is in no list: it is hidden" in note and "P104" not in note
     assert "note" not in put(plain, "home", pin="P102=1", only_where="price <= user.budget")
 
 

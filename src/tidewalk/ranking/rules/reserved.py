@@ -14,6 +14,7 @@ from tidewalk.ranking.selection import Reserved
 from tidewalk.runtime.jit import Array
 
 _PIN = re.compile(r"\s*(\S.*?)\s*=\s*0*([1-9][0-9]{0,17})\s*", re.DOTALL)
+_MOST_NOTES = 5
 
 
 def reserved_slots(eligible: Eligibility) -> Reserved | None:
@@ -30,19 +31,23 @@ def reserved_slots(eligible: Eligibility) -> Reserved | None:
 
 
 def note_on_pins(eligible: Eligibility) -> str | None:
-    """Say why a pinned item is in nobody's list, if one is."""
-    inventory, items = eligible.inventory, list(_items_by_rank(eligible.rules["pin"]).values())
-    if (codes := inventory.ids.codes(items)).min() < 0:
-        item, has_table = items[int(codes.argmin())], inventory.events.item_table is not None
-        is_new = has_table and inventory.with_new_items.ids.codes([item])[0] >= 0
-        why = (
-            "has no events, and such items need `new_items=True`" if is_new else "is no known item"
-        )
-    elif not (is_allowed := eligible.allowed[codes]).all():
-        item, why = items[int(is_allowed.argmin())], "is hidden, or another rule leaves it out"
-    else:
-        return None
-    return f"The pinned {quoted(item)} is in no list: it {why}."
+    """Say why each pinned item is in nobody's list, if any is."""
+    inventory, item_at = eligible.inventory, _items_by_rank(eligible.rules["pin"])
+    is_shown, notes = inventory.all_but(eligible.query.edits.hidden), []
+    for item, code in zip(item_at.values(), inventory.ids.codes(item_at.values()), strict=True):
+        if code >= 0 and eligible.allowed[code]:
+            continue
+        if code >= 0:
+            why = "is left out by another rule" if is_shown[code] else "is hidden"
+        elif (
+            inventory.events.item_table is not None
+            and inventory.with_new_items.ids.codes([item]) >= 0
+        ):
+            why = "has no events, and such items need `new_items=True`"
+        else:
+            why = "is no known item"
+        notes.append(f"The pinned {quoted(item)} is in no list: it {why}.")
+    return " ".join(notes[:_MOST_NOTES]) or None
 
 
 def _items_by_rank(given: Iterable[object]) -> dict[int, str]:
