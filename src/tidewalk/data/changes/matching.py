@@ -285,13 +285,15 @@ def match_posted(rows: Record, exported: Array, posted: Array, owner: Array) -> 
     posted = posted & (has_order | (time < time[exported].max(initial=-(2**62)) + DAY))
     if not posted.any():
         return matcher.partner
+    is_log_in = matcher.codes("item") < 0  # which only Tidewalk's own exports have
+    matcher.pair(exported & is_log_in, posted & is_log_in, ["time", "user", "session"])
     source = matcher.codes("source") + 1
     is_daily = np.bincount(source[exported], time[exported] % DAY != 0, source.max() + 1) == 0
     after = np.where(is_daily, DAY - 1, WINDOW)[source]
     exported = exported & rows.columns["item"].has_code(matcher.codes("item")[posted])
     group, role = matcher.group, matcher.role
     is_plain = (matcher.codes("kind") < 0) & (role <= Role.INTEREST)
-    is_return, partner = posted & (role == Role.RETURN), matcher.partner.copy()
+    is_return = posted & (role == Role.RETURN)
 
     def pair(old: Array, new: Array, kind: list[Key]) -> None:
         matcher.pair(old & has_order, new & has_order, ["basket", "item", *kind])
@@ -305,8 +307,7 @@ def match_posted(rows: Record, exported: Array, posted: Array, owner: Array) -> 
     pair(exported, posted & is_plain, ["role"])
     matcher.partner[exported & matcher.is_undone] = -1
     pair(exported & matcher.is_undone, is_return, [])
-    partner[posted] = matcher.partner[posted]
-    return partner
+    return np.where(posted, matcher.partner, np.int32(-1))
 
 
 def match_named(rows: Record, old: Array, named: Array, owner: Array) -> Array:
