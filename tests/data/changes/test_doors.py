@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -364,6 +365,44 @@ def test_a_removed_posted_event_stays_out_when_its_export_comes(orders, cli):
         assert "removed are skipped: 1." in cli("update", "m", orders).err
     assert "put back" in cli("update", "m", "gone.csv").err
     assert len(tw.load("m").events) == len(ORDERS) + 1
+
+
+def test_a_log_in_is_exported_once_however_often_the_export_is_read_back(orders, cli):
+    assert cli("fit", orders, "-m", "popular", "-o", "m").status == 0
+    with Service("m") as service:
+        post(service, *({"user": "u1", "session": name, "time": at(300)} for name in "ab"))
+    for source, output in pairwise(["m", "a.csv", "b.csv", "c.csv"]):
+        assert cli("export", source, "--store", "m.events.db", "-o", output).status == 0
+        log_ins = pl.read_csv(output).filter(tidewalk_role="log-in")
+        assert sorted(log_ins["session"]) == ["a", "b"]
+
+
+def test_ids_that_csv_output_guards_are_read_back_as_they_were(cli):
+    user, item = pl.format("+{}@example.org", "user"), pl.format("={}", "item")
+    ORDERS.with_columns(user=user, item=item).write_parquet("log.parquet")
+    recommend = "recommend", "log.parquet", "-m", "bip", "--repeats"
+    cli(*recommend, "--holdout", "50%", "-o", "sent.csv")
+    everyone = cli(*recommend).out.splitlines()
+    for name in "sent.csv", "sent.holdout.csv":
+        again = cli(*recommend, "--for-file", name)
+        assert "not in the log" not in again.err
+        assert {line.split(",")[0] for line in again.out.splitlines()} < {
+            line.split(",")[0] for line in everyone
+        }
+    assert len(cli(*recommend, "--only-file", "sent.csv").out.splitlines()) > 1
+    users = pl.DataFrame({"user": ["+u1@example.org"], "motto": ["=)"]})
+    users.write_parquet("users.parquet")
+    cli(
+        "export",
+        "log.parquet",
+        "--users",
+        "users.parquet",
+        "-o",
+        "a.csv",
+        "--users-output",
+        "b.csv",
+    )
+    assert tw.read("a.csv", users="b.csv").user_table.rows() == users.rows()
 
 
 def test_a_lone_line_with_no_order_is_added_and_named(caplog):

@@ -3,12 +3,15 @@
 import io
 import re
 
+import polars as pl
+
 from tidewalk.data.ids import as_text
 from tidewalk.io.events.rows import Rows
 from tidewalk.io.formats.content import binary_format, decode, read_file
 from tidewalk.io.formats.markdown import without_markdown
 from tidewalk.io.formats.sources import Source, open_tables
 from tidewalk.io.schema.names import Roles, names_ids
+from tidewalk.io.write.formulas import without_guard
 from tidewalk.runtime.files import PathLike
 
 _MOST_TITLE_LINES = 10
@@ -26,10 +29,14 @@ def _ids_in(role: str, path: PathLike) -> list[str]:
     text = without_markdown(decode(data, str(path))[0], str(path))
     lines = re.split(r"\r\n?|\n", text[:].decode())
     header = _header_line(lines)
-    if header is not None and len(_cells(lines[header])) > 1:
-        return _column(role, "\n".join(lines[header:]).encode(), path)
-    # A single column has no separator, so an id may hold commas.
-    return list(filter(None, map(_unquoted, lines[0 if header is None else header + 1 :])))
+    names = [] if header is None else _cells(lines[header])
+    if len(names) > 1:
+        ids = _column(role, "\n".join(lines[header:]).encode(), path)
+    else:  # a single column has no separator, so an id may hold commas
+        ids = list(filter(None, map(_unquoted, lines[0 if header is None else header + 1 :])))
+    if role not in names:  # which it is in Tidewalk's own files
+        return ids
+    return pl.select(without_guard(pl.lit(pl.Series(ids, dtype=pl.String)))).to_series().to_list()
 
 
 def _header_line(lines: list[str]) -> int | None:

@@ -11,6 +11,7 @@ from tidewalk.io.events.rows import Rows
 from tidewalk.io.formats.folders import expand
 from tidewalk.io.formats.sources import Source, open_tables
 from tidewalk.io.schema.names import Roles
+from tidewalk.io.write.formulas import without_guard
 from tidewalk.runtime.jit import Array
 
 
@@ -50,5 +51,5 @@ def codes_in(known: Ids, column: Coded) -> Array:
     codes = known.codes(column.ids.values)
     if (codes < 0).any():
         missing = column.ids.text.filter(codes < 0)
-        codes[codes < 0] = known.codes(missing.str.replace(r"^'([-=+@])", "${1}"))
+        codes[codes < 0] = known.codes(pl.select(without_guard(pl.lit(missing))).to_series())
     return codes[column.codes]

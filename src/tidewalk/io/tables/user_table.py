@@ -12,6 +12,7 @@ from tidewalk.data.ids import Ids, as_text, same_type, stack_ids
 from tidewalk.data.inferred_schema import InferredSchema
 from tidewalk.data.items.item_table import with_attributes
 from tidewalk.errors import DataError, counted, quoted
+from tidewalk.io.events.exported import unguarded
 from tidewalk.io.events.placeholders import none_words
 from tidewalk.io.events.rows import Rows
 from tidewalk.io.formats.sources import open_tables
@@ -68,6 +69,8 @@ def _rows(known: Ids, options: Mapping[str, Any]) -> Rows:
     rows = Rows(tables, roles, False, InferredSchema({"user column": column}))
     tables = []
     for table, columns in zip(rows.tables, rows.columns, strict=True):
+        if columns["user"] == "user":  # as in the file that `export` writes
+            table = unguarded(table)
         table = spelled_as_in_log(table, columns["user"], known)
         if totals := total_rows(table, columns["user"], lambda: known):
             words = table.frame[columns["user"]].gather(totals).unique(maintain_order=True)

@@ -14,6 +14,7 @@ import polars as pl
 from tidewalk.data.database_url import Database
 from tidewalk.data.decimals import as_json_numbers
 from tidewalk.errors import DataError, LimitError, SettingError, quoted
+from tidewalk.io.write.formulas import with_guard
 from tidewalk.io.write.overwrite import check_file, output_file
 from tidewalk.io.write.shapes import are_results, is_id
 from tidewalk.runtime.files import PathLike, refuse_url
@@ -31,7 +32,6 @@ _EXCEL_OPTIONS = {
     "nan_inf_to_errors": True,
     "remove_timezone": True,
 }
-FORMULA = r"^(=|[-+@].*[^\p{L}\p{N}_.-])"
 
 
 def write_csv(batches: Batches, file: IO[bytes], sep: str = ",") -> None:
@@ -39,13 +39,8 @@ def write_csv(batches: Batches, file: IO[bytes], sep: str = ",") -> None:
     guarded = 0
     for index, table in enumerate(batches):
         for cells in table.select(pl.col(pl.String)):
-            # Comparing first characters is far quicker than the pattern, and clears most columns.
-            if ((cells < ".") | ((cells >= "=") & (cells < "A"))).any():
-                is_formula = cells.str.contains(f"(?s){FORMULA}").fill_null(False)
-                table = table.with_columns(
-                    ("'" + cells).zip_with(is_formula, cells).alias(cells.name)
-                )
-                guarded += int(is_formula.sum())
+            safe, count = with_guard(cells)
+            table, guarded = table.with_columns(safe) if count else table, guarded + count
         text = io.BytesIO()  # Polars would write around the file's own buffer and errors
         _without_bytes(table).write_csv(
             text, include_header=not index, separator=sep, datetime_format="%FT%T%.fZ"
