@@ -1,33 +1,20 @@
 """Convert two Arrow types that Polars does not take as they are: UUIDs, and fixed-offset times."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+import numpy as np
 import polars as pl
+
+from tidewalk.data.time_zones import zone_with
 
 _UUID = "arrow.uuid"
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 _lock = threading.RLock()
-
-# Polars takes only offsets of whole hours, so a place stands for each of the others in use.
-_PLACES = {
-    "-09:30": "Pacific/Marquesas",
-    "-03:30": "America/St_Johns",
-    "-02:30": "America/St_Johns",
-    "+03:30": "Asia/Tehran",
-    "+04:30": "Asia/Kabul",
-    "+05:30": "Asia/Kolkata",
-    "+05:45": "Asia/Kathmandu",
-    "+06:30": "Asia/Yangon",
-    "+08:45": "Australia/Eucla",
-    "+09:30": "Australia/Darwin",
-    "+10:30": "Australia/Adelaide",
-    "+12:45": "Pacific/Chatham",
-    "+13:45": "Pacific/Chatham",
-}
 
 
 def from_arrow(load: Callable[[], pl.DataFrame]) -> pl.DataFrame:
@@ -41,9 +28,13 @@ def from_arrow(load: Callable[[], pl.DataFrame]) -> pl.DataFrame:
 
 
 def in_zone(instants: pl.Series, zone: str) -> pl.Series:
-    """Times in UTC as those of a zone, if Polars knows it."""
+    """Times in UTC as those of a zone. Polars knows no +05:30, so a place stands for an offset."""
+    if offset := re.fullmatch(r"([-+])(\d\d):(\d\d)", zone):
+        minutes = int(f"{offset[1]}1") * (60 * int(offset[2]) + int(offset[3]))
+        first = instants.drop_nulls().head(1).dt.epoch("us").to_numpy()
+        zone = zone_with(first, np.full(len(first), minutes))
     with suppress(pl.exceptions.PolarsError):
-        return instants.dt.convert_time_zone(_PLACES.get(zone, zone))
+        return instants.dt.convert_time_zone(zone)
     return instants
 
 

@@ -252,9 +252,9 @@ class Events:
         return verb_phrase(kind or ("purchase" if is_shop and is_goal else ""), is_goal)
 
     @property
-    def utc_offset(self) -> int:
-        """How far ahead of UTC the log's times were written, in microseconds. Reasons' dates follow it."""
-        return int(self.read_with.get("habits", {}).get("UTC offset") or 0)
+    def time_zone(self) -> str:
+        """The zone that the log's times were written in. Reasons' dates follow it."""
+        return str(self.read_with.get("habits", {}).get("time zone", "UTC"))
 
     @property
     def goal_phrase(self) -> str:

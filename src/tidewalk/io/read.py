@@ -17,6 +17,7 @@ from tidewalk.data.origin import Origin
 from tidewalk.data.raw_rows import Record
 from tidewalk.data.reading import Reading
 from tidewalk.data.sessions.visits import SESSION_GAP, owners, with_guests
+from tidewalk.data.time_zones import is_fixed
 from tidewalk.data.untimed import in_steps
 from tidewalk.durations import format_instant, micros, parse_duration
 from tidewalk.errors import DataError, SettingError, counted, quoted, refuse_unknown
@@ -40,7 +41,7 @@ from tidewalk.io.new_shop import blank_log, is_missing
 from tidewalk.io.options import ReadOptions, each
 from tidewalk.io.parsing.numbers import is_blank
 from tidewalk.io.parsing.tags import split_tags
-from tidewalk.io.parsing.times import absurd_times, parse_instant, parse_times, usual_offset
+from tidewalk.io.parsing.times import absurd_times, parse_instant, parse_times, written_zone
 from tidewalk.io.schema.names import Roles, find_column
 from tidewalk.io.store.attaching import with_store
 from tidewalk.io.tables.follows import read_follows
@@ -241,8 +242,9 @@ def _usable_rows(
         times = parse_times(time_cells, options, rows.inferred)
         if "time_format" in roles.soft and times.is_null().all():
             times = parse_times(time_cells, {}, rows.inferred)
-        if offset := usual_offset(time_cells):
-            rows.inferred.setdefault("UTC offset", str(offset))
+        zone, known = written_zone(time_cells, times), rows.inferred.get("time zone", "UTC")
+        if zone != "UTC" and (known == "UTC" or (is_fixed(known) and not is_fixed(zone))):
+            rows.inferred["time zone"] = zone
     elif "at" in options:
         raise SettingError("`at=` needs times, and this log has only an order.")
     else:

@@ -7,6 +7,7 @@ import pytest
 from serving import Service
 
 import tidewalk as tw
+from tidewalk.io.parsing.times import parse_moment
 
 END = datetime(2024, 6, 24, 12, tzinfo=UTC)
 SPECS = ["auto", "stg", "buy_again"]
@@ -76,6 +77,37 @@ def test_a_typed_column_keeps_its_zone(zone, tmp_path):
     for source in rows, tmp_path / "log.parquet":
         lists = tw.BuyAgain().fit(source).recommend("ada", repeats=True, because=True)
         assert told(pl.DataFrame(lists))["mug"] == "bought it on 19 May"
+
+
+@pytest.mark.parametrize("form", [None, "%F %T %z"])
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/London", "Australia/Adelaide"])
+@pytest.mark.parametrize("time", ["23:30", "00:30"])
+def test_dates_follow_summer_time(form, zone, time, cli):
+    days = {"tea": "02-04", "pot": "06-04", "mug": "06-05", "jam": "12-04"}
+    rows = frame(*(("ada", item, f"2024-{day} {time}", "purchase") for item, day in days.items()))
+    local = pl.col("time").str.to_datetime("%F %R", time_zone=zone)
+    rows.with_columns(local.dt.strftime(form) if form else local).write_parquet("log.parquet")
+    cli("export", "log.parquet", "-o", "exported.csv")
+    for source in "log.parquet", "exported.csv":
+        fitted = tw.BuyAgain().fit(source)
+        assert told(fitted.recommend("ada", repeats=True, because=True)) == {
+            "tea": "bought it on 4 February",
+            "pot": "bought it on 4 June",
+            "mug": "bought it on 5 June",
+            "jam": "bought it on 4 December",
+        }
+        assert parse_moment(f"2024-02-04 {time}", fitted.events) == fitted.events.time[0]
+        assert parse_moment(f"2024-06-04 {time}", fitted.events) == fitted.events.time[1]
+
+
+def test_an_update_over_a_change_of_the_clocks_shows_the_zone():
+    summer, winter = "2024-10-20 23:30:00 -0400", "2024-11-20 23:30:00 -0500"
+    fitted = tw.BuyAgain().fit(frame(("ada", "tea", summer, "purchase")))
+    fitted = fitted.update(
+        frame(("ada", "tea", summer, "purchase"), ("ada", "pot", winter, "purchase"))
+    )
+    reasons = told(fitted.recommend("ada", repeats=True, because=True))
+    assert reasons == {"tea": "bought it on 20 October", "pot": "bought it on 20 November"}
 
 
 def test_a_usual_weekday_is_the_one_that_the_log_shows():

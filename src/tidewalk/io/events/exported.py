@@ -11,13 +11,13 @@ from tidewalk.data.ids import Coded, as_text
 from tidewalk.data.items.catalogue import TAG_JOINER
 from tidewalk.data.kinds import Role
 from tidewalk.data.raw_rows import Record
-from tidewalk.durations import UNITS
 from tidewalk.errors import DataError
 from tidewalk.io.events.kinds import Kinds
 from tidewalk.io.events.rows import Rows
 from tidewalk.io.formats.table import Table
 from tidewalk.io.parsing.numbers import parse_numbers
 from tidewalk.io.schema.names import find_column
+from tidewalk.io.write.formulas import without_guard
 
 ROLE, _CHARGE = "tidewalk_role", "tidewalk_charge"
 _LOG_IN = "log-in"
@@ -63,12 +63,11 @@ def exported_table(log: Events) -> pl.DataFrame:
     if log.charges:
         table = table.with_columns(pl.Series(_CHARGE, rows.columns["item"].is_in(log.charges)))
     table = table.sort("time", maintain_order=True)
-    if not (offset := log.utc_offset):
+    if log.time_zone == "UTC":
         return table
-    # As text, since Polars has no zone for an offset such as +05:30.
-    hours, minutes = divmod(abs(offset) // UNITS["min"], 60)
-    form = f"%FT%T%.f{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
-    return table.with_columns((pl.col("time") + pl.duration(microseconds=offset)).dt.strftime(form))
+    # As text, since most formats would keep the instant and lose the zone.
+    local = pl.col("time").dt.convert_time_zone(log.time_zone)
+    return table.with_columns(local.dt.strftime("%FT%T%.f%:z"))
 
 
 def is_exported(tables: list[Table]) -> bool:
@@ -77,12 +76,9 @@ def is_exported(tables: list[Table]) -> bool:
 
 def unguarded(table: Table) -> Table:
     """Take off the apostrophes that keep a spreadsheet from running a CSV file's cells."""
-    from tidewalk.io.write.writers import FORMULA
-
     if table.format in ("Parquet", "Arrow"):
         return table
-    cells = pl.col(pl.String).str.replace(f"(?s)^'({FORMULA[1:]})", "${1}")
-    return replace(table, frame=table.frame.with_columns(cells))
+    return replace(table, frame=table.frame.with_columns(without_guard(pl.col(pl.String))))
 
 
 def exported_options(tables: list[Table]) -> dict[str, Any]:

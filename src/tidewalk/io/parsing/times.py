@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime
-from statistics import median_low
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +11,7 @@ import polars as pl
 from tidewalk.data.events import Events
 from tidewalk.data.frames import on_all_cores
 from tidewalk.data.inferred_schema import InferredSchema
+from tidewalk.data.time_zones import local_times, zone_with
 from tidewalk.durations import DAY, UNITS, YEAR
 from tidewalk.errors import DataError, SettingError, quoted
 from tidewalk.io.options import ReadOptions
@@ -65,18 +65,25 @@ def parse_instant(value: object, name: str, options: Mapping[str, Any] | None = 
 
 
 def parse_moment(value: object, log: Events) -> int:
-    """Parse the moment of a list. With no zone, it is at the offset that the log's times are written with."""
+    """Parse the moment of a list. With no zone, it is in that of the log's times."""
     instant = parse_instant(value, "`when=`", log.read_with)
     text = str(value).strip()
-    has_zone = written_offset(text) is not None or _UNIX_TIME.match(text)
-    return instant if has_zone else instant - log.utc_offset
+    if written_offset(text) is not None or _UNIX_TIME.match(text):
+        return instant
+    found = np.array([instant])
+    for _ in range(2):  # the first step may cross a change of the clocks
+        found += instant - local_times(found, log.time_zone)
+    return int(found[0])
 
 
-def usual_offset(column: pl.Series) -> int:
-    """The microseconds by which most of a column's times are written ahead of UTC."""
-    cells = (column[row] for row in range(0, len(column), len(column) // 50 + 1))
-    minutes = [written_offset(str(cell)) or 0 for cell in cells if cell is not None]
-    return median_low(minutes or [0]) * UNITS["min"]
+def written_zone(cells: pl.Series, times: pl.Series) -> str:
+    """The zone of a column's type, or else the one that its text's offsets from UTC show."""
+    if cells.dtype != pl.String:
+        return getattr(cells.dtype, "time_zone", None) or "UTC"
+    step = len(cells) // 200 + 1
+    sample = zip(cells[::step].to_list(), times[::step].to_list(), strict=True)
+    known = [(time, written_offset(cell) or 0) for cell, time in sample if time is not None]
+    return zone_with(*np.array(known, np.int64).reshape(-1, 2).T)
 
 
 def stray_times(time: Array, share: float, least_gap: int) -> Array:

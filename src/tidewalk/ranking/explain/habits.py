@@ -4,6 +4,7 @@ import numpy as np
 
 from tidewalk.data.grouping import Ragged
 from tidewalk.data.sessions.histories import Histories
+from tidewalk.data.time_zones import local_times
 from tidewalk.durations import DAY, UNITS
 from tidewalk.runtime.jit import Array
 
@@ -11,7 +12,7 @@ _FEWEST_DAYS, _USUALLY, _MOST_OF_OTHERS = 3, 2 / 3, 1 / 2
 _SAME_HOUR = 90 * UNITS["min"]
 
 
-def habits(own: Histories, wanted: Ragged, moment: Array, utc_offset: int) -> Array:
+def habits(own: Histories, wanted: Ragged, moment: Array, zone: str) -> Array:
     """For each query's row of ``wanted`` items: ``usual_day``, ``usual_hour``, or "" for neither.
 
     A habit must set the item apart from the person's others: someone who always shops on Fridays
@@ -20,7 +21,8 @@ def habits(own: Histories, wanted: Ragged, moment: Array, utc_offset: int) -> Ar
     rows = np.flatnonzero(own.has_had)
     theirs = Ragged.from_keys(own.query[rows], rows, own.size).take(wanted.keys)
     slot, slots = theirs.keys, len(wanted.values)
-    time, then = own.time[theirs.values] + utc_offset, moment[wanted.keys][slot] + utc_offset
+    time = local_times(own.time[theirs.values], zone)
+    then = local_times(moment, zone)[wanted.keys][slot]
     is_it = own.item[theirs.values] == wanted.values[slot]
 
     def count(where: Array) -> Array:

@@ -135,7 +135,7 @@ class Reasons:
             # A list for the whole horizon has no hour or weekday.
             if self._who.when is not None or self._who.in_visit:
                 wanted = Ragged.from_keys(query, item, self._who.size)
-                habit = habits(self._history, wanted, self._moments, self._events.utc_offset)
+                habit = habits(self._history, wanted, self._moments, self._events.time_zone)
                 form = np.where((habit != "") & (times > 0), habit, form)
         return self._say(form, times=times, gap_days=(gap / DAY).round(1), **self._facts(row))
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from tidewalk.data.events import Events
 from tidewalk.data.ids import id_text
+from tidewalk.data.time_zones import local_times
 from tidewalk.durations import DAY, to_datetime
 from tidewalk.ranking.explain.item_stats import PERIODS
 from tidewalk.runtime.jit import Array
@@ -89,7 +90,7 @@ class Wording:
     def __init__(self, events: Events) -> None:
         self._goal, self._is_dated = events.goal_phrase, events.has_times
         self._is_current = not events.has_times or abs(clock() - events.now) < _STALE
-        self._offset, self._now = events.utc_offset, events.now
+        self._zone, self._now = events.time_zone, events.now
 
     def __call__(self, forms: Array, **facts: Array) -> Array:
         """Word a reason for each name in ``forms``, from those of the ``facts`` that it needs.
@@ -102,8 +103,8 @@ class Wording:
         for row, key in enumerate(zip(forms.tolist(), deeds, strict=True)):
             groups[key].append(row)
         if "time" in facts:
-            facts["day"] = (facts["time"] + self._offset) // DAY
-            facts["today"] = (facts.pop("moment") + self._offset) // DAY
+            days = local_times(np.append(facts["time"], facts.pop("moment")), self._zone) // DAY
+            facts["day"], facts["today"] = days.reshape(2, -1)
             facts["time"] = np.datetime_as_string(facts["time"].view("M8[us]"), "s", "UTC")
         order = np.fromiter(chain(*groups.values()), np.int64, len(forms))
         columns = {name: fact[order].tolist() for name, fact in facts.items()}
@@ -130,11 +131,15 @@ class Wording:
         write, *facts = (self._period, "days") if name == "period" else _WRITTEN[name]
         return list(map(write, *[columns[fact][rows] for fact in facts]))
 
+    @cached_property
+    def _today(self) -> int:
+        return int(local_times(np.array([self._now]), self._zone)[0] // DAY)
+
     def _period(self, days: int) -> str:
         """Words for the last ``days`` of the log."""
         if self._is_current:
             return PERIODS[days]
-        today = (self._now + self._offset) // DAY
+        today = self._today
         return f"in the {PERIODS[days].removeprefix('this ')} to {_date(today, today)}"
 
 
