@@ -222,6 +222,12 @@ def test_reasons_are_the_same_from_kept_features_as_from_a_second_search(
     assert fitted.recommend(because=True, **rules).equals(kept)
 
 
+def test_an_items_largest_share_comes_first(fitted):
+    shares = fitted.explain("ada").group_by("item").agg("share")["share"].to_list()
+    assert max(map(len, shares)) > 2
+    assert all(own == sorted(own, reverse=True) for own in shares)
+
+
 def test_reasons_for_plain_lists_need_no_second_search(fitted, monkeypatch):
     searched, find = [], Finder.find
     monkeypatch.setattr(

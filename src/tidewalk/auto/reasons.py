@@ -95,7 +95,7 @@ def explain(
         pipeline, parts, who, wanted, is_bestseller[wanted.values], only_largest
     )
     return Attribution(
-        shares._replace(slot=slots[shares.slot]),
+        Shares.joined([shares._replace(slot=slots[shares.slot])]),
         partial(_paths, pipeline.finder.index.log.events),
         dict(zip(parts.names, gains, strict=True)),
         {name: _about(name) for name in parts.names},

@@ -56,6 +56,7 @@ class Shares(NamedTuple):
 
     @classmethod
     def joined(cls, blocks: list["Shares"]) -> "Shares":
+        """All these shares in order: by slot, and then the largest first."""
         merged = cls(*map(np.concatenate, zip(NO_SHARES, *blocks, strict=True)))
         return merged.take(np.lexsort((merged.thing, -merged.share, merged.slot)))
 
