@@ -7,7 +7,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tidewalk.data.result_frames import Picked, frame_of
+from tidewalk.data.ids import pick
+from tidewalk.data.result_frames import frame_of
 
 COLUMNS = [
     pl.Series(["a", None, "é"]),
@@ -23,13 +24,13 @@ COLUMNS = [
 @pytest.mark.parametrize("values", COLUMNS, ids=lambda values: str(values.dtype))
 def test_picked_rows_in_pandas(values, size):
     rows = np.arange(size) % 3
-    columns = {"item": Picked(values, rows), "rank": rows + 1, "whole": values[rows]}
+    columns = {"item": pick(values, rows), "rank": rows + 1, "whole": values[rows]}
     found = frame_of(columns, "pandas")
     pd.testing.assert_frame_equal(found, frame_of(columns).to_pandas())
 
 
 def test_a_frame_can_be_changed_without_changing_the_next():
-    columns = {"item": Picked(pl.Series([7, 8]), np.arange(2))}
+    columns = {"item": pick(pl.Series([7, 8]), np.arange(2))}
     first = frame_of(columns, "pandas")
     first.loc[0, "item"], first.columns.name, first["more"] = 0, "mine", 1
     second = frame_of(columns, "pandas")

@@ -6,24 +6,15 @@ For one list, the libraries' usual ways to build a frame would take longer than 
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tidewalk.data.frames import Frame, Library
-from tidewalk.data.ids import pick
 from tidewalk.runtime.jit import Array
 
-
-class Picked(NamedTuple):
-    """Some rows of a column, which are not copied until it is known for which library."""
-
-    values: pl.Series
-    rows: Array
-
-
-Column = pl.Series | Array | Picked
+Column = pl.Series | Array
 
 
 def to_library(frame: pl.DataFrame, library: Library) -> Frame:
@@ -43,8 +34,6 @@ def frame_of(columns: Mapping[str, Column], library: Library = "polars") -> Fram
 
 
 def _series(cells: Column) -> pl.Series:
-    if isinstance(cells, Picked):
-        return pick(*cells)
     return pl.Series(cells) if isinstance(cells, np.ndarray) else cells
 
 
@@ -66,7 +55,7 @@ def _pandas_frame(columns: list[Any], header: Any) -> Frame:
 
 
 def _pandas_cells(cells: Column) -> Any:
-    return cells if isinstance(cells, np.ndarray) else _to_pandas(_series(cells))
+    return cells if isinstance(cells, np.ndarray) else _to_pandas(cells)
 
 
 @cache

@@ -10,7 +10,7 @@ import polars as pl
 
 from tidewalk.data.frames import Frame, Library
 from tidewalk.data.ids import pick
-from tidewalk.data.result_frames import Column, Picked, frame_of
+from tidewalk.data.result_frames import Column, frame_of
 from tidewalk.errors import TidewalkWarning
 from tidewalk.ranking.explain.wording import REASON_COLUMNS, Reason
 from tidewalk.ranking.inventory import Inventory
@@ -108,7 +108,7 @@ class Answer:
             score = self.lists.score[is_listed]
             columns["score"] = np.where(score > 0, score, self.popularity[is_listed])
         if inventory.titles is not None:
-            columns["title"] = Picked(inventory.titles, item)
+            columns["title"] = pick(inventory.titles, item)
         columns |= {name: _flat(pick(cells, item)) for name, cells in self.shown.items()}
         if self.reasons is not None:
             for name, cells in zip(REASON_COLUMNS, self.reasons[is_listed].T, strict=True):
@@ -170,9 +170,9 @@ def slot_columns(
     if explored is not None:
         source[explored[row, position]] = _SOURCES.index("explore")
     return {
-        **({} if key is None else {key.name: Picked(key, row)}),
-        listed.name: Picked(listed, item),
+        **({} if key is None else {key.name: pick(key, row)}),
+        listed.name: pick(listed, item),
         "rank": position + min(offset, 2**62) + 1,
         "score": score,
-        "source": Picked(_SOURCE_NAMES, source),
+        "source": pick(_SOURCE_NAMES, source),
     }
