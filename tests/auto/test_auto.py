@@ -223,8 +223,9 @@ def test_reasons_are_the_same_from_kept_features_as_from_a_second_search(
 
 
 def test_an_items_largest_share_comes_first(fitted):
-    shares = fitted.explain("ada").group_by("item").agg("share")["share"].to_list()
-    assert max(map(len, shares)) > 2
+    rows = pl.concat(map(fitted.explain, fitted.events.users.values[:20]))
+    shares = rows.group_by("user", "item").agg("share")["share"].to_list()
+    assert any(len(set(own)) > 2 for own in shares)
     assert all(own == sorted(own, reverse=True) for own in shares)
 
 
