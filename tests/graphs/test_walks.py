@@ -188,18 +188,43 @@ CHAINED = st.builds(
     damping=st.sampled_from([0.5, 0.9]),
     tolerance=st.sampled_from([None, 1e-6]),
     half_life=st.sampled_from([None, "1s", "1h", "3d", "20d", "9000d"]),
+    back_weight=st.sampled_from([0, 0.5, 2]),
+    resolution=st.sampled_from([None, "3d"]),
 )
 
 
 @settings(max_examples=40)
-@example(QUIET_START, [tw.LSG(half_life="1s", tolerance=1e-6)])
-@given(logs(40), several(CHAINED))
-def test_walks_that_chains_finish_are_as_exact(events, models):
-    with patch("tidewalk.graphs.solvers.push._FEWEST_ARCS", 0):
+@example(QUIET_START, [tw.LSG(half_life="1s", tolerance=1e-6)], 1e-9)
+@given(logs(40), several(CHAINED), st.sampled_from([0, 1e-9]))
+def test_walks_that_chains_finish_are_as_exact(events, models, share_pushed):
+    with patch("tidewalk.graphs.solvers.push._ALLOWED", [share_pushed]):
         for model, walk, fitted in each_with_reference(models, events):
             table, rel = fitted.recommend(n=99, repeats=True), 1e-4 if model.tolerance else 0.02
             for user in walk.restarts:
                 assert_scores(table.filter(user=user), walk.scores(user), model, rel)
+
+
+@pytest.mark.parametrize("lengths", [(None, None), ("7d", "7d"), ("7d", None), (None, "7d")])
+def test_chains_agree_with_pushing_however_the_layers_are_sliced(lengths, monkeypatch):
+    def draw(model, graph):
+        users = graph.over_time(graph.users, "user", lengths[0])
+        items = graph.over_time(graph.items, "item", lengths[1])
+        graph.link(users, items)
+        graph.chain(users)
+        graph.chain(items, backward=0.3)
+        graph.restart(users)
+
+    monkeypatch.setattr(tw.LSG, "draw", draw)
+    events = generated.load(600, users=30, items=20)
+
+    def scores(allowed):
+        monkeypatch.setattr("tidewalk.graphs.solvers.push._ALLOWED", [allowed])
+        fitted = tw.LSG(tolerance=1e-6).fit(events)
+        of_users = fitted.recommend(n=99, repeats=True).sort("user", "item")
+        from_an_item = fitted.similar(events.items.values[0], n=99).sort("score")
+        return [*of_users["score"], *from_an_item["score"]]
+
+    assert scores(1e-9) == pytest.approx(scores(np.inf), rel=1e-4)
 
 
 @pytest.mark.parametrize("spec", ["bip", "stg", "tcstg:half_life=9d"])

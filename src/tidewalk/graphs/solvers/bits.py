@@ -21,6 +21,11 @@ def set_bit(bits: Array, node: Any, value: bool) -> None:
     bits[node >> 6] |= np.uint64(value) << np.uint64(node & 63)
 
 
+@helper
+def has_bit(bits: Array, node: Any) -> bool:
+    return bool(bits[node >> 6] >> np.uint64(node & 63) & ONE)
+
+
 @kernel
 def plant(
     seeds: Seeds, scale: float, values: Array, marked: Array, readout: Readout, scores: Array

@@ -2,12 +2,12 @@
 
 Nodes that the walk barely reaches cost nothing. A push serves every lane, so users who were last
 active at about the same time share most of the work. Each lane's threshold for a push falls, round
-by round, until the scores that matter stop moving. Walks that spread over much of a graph of chains
-are handed on to `Chains`.
+by round, until the scores that matter stop moving. On a graph of chains, walks whose first rounds show
+that pushing would take longer are handed on to `Chains`.
 """
 
 from collections.abc import Callable
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,10 @@ _SCATTERED = FALL**3  # dozens of seeds put many items one step away, so lists s
 # round's gain, and goes to much the same items. Counting it cuts the error by a factor of four.
 REMAINDER = 0.7
 _ARCS_PER_CALL = 5_000_000  # so that Ctrl-C is noticed between calls
-_FEWEST_ARCS = 500_000  # that are pushed before `Chains` take over
+# The arcs that may be pushed by the end of each round, as shares of what `Chains` would cost. A walk's
+# first round is about a tenth of its work, and each of the next few about doubles the total.
+_ALLOWED = (0.1, 0.25, 0.5, 1, 2)
+_LEAST_COST = 500_000  # so that walks on a small graph seldom wait for `Chains` to compile
 
 
 class _State(NamedTuple):
@@ -72,15 +75,14 @@ class Push:
         dtype: type,
         scattered: bool = False,
         chains: Callable[[], Chains] | None = None,
+        chains_cost: float = np.inf,
     ) -> None:
         self._matrix, self._readout = matrix, readout
         self.dtype, self._damping, self._tolerance = dtype, damping, tolerance
         self._first_threshold = _FIRST_THRESHOLD * (_SCATTERED if scattered else 1)
         self._size = len(matrix.starts) - 1
         self._chains = chains and OnDemand(chains)
-        # The further walks go, the less likely it is that pushing on would soon end them.
-        arcs_a_node = max(1, 80 * (1 - damping) ** 4)
-        self._most_arcs = max(_FEWEST_ARCS, arcs_a_node * self._size) if chains else np.inf
+        self._allowed = [share * max(_LEAST_COST, chains_cost) for share in _ALLOWED]
         self._workspace = Workspace(dtype, self._size, readout.size, readout.size, 4)
         self.lanes, self.workspace_bytes = narrow_lanes(dtype, self._size + 2 * readout.size)
 
@@ -95,17 +97,17 @@ class Push:
         least.fill(SMALLEST_SCORE * UNIT)
         weight.fill(1)
         weight[seeds.size :] = 0
-        spare = self._most_arcs
-        while True:
+        pushed = 0
+        for allowed in chain(self._allowed, repeat(self._allowed[-1])):
             _find_due(state, lanes)
             is_due = True
-            while is_due and spare > 0:
+            while is_due and pushed < allowed:
                 checkpoint()
-                most = int(min(spare, _ARCS_PER_CALL))
+                most = int(min(allowed - pushed, _ARCS_PER_CALL)) + 1
                 is_due, arcs = _push(self._matrix, self._readout.of_node, state, most, lanes)
-                spare -= arcs
+                pushed += arcs
             if is_due:
-                self._finish_by_chains(arrays, goal, lanes)
+                self._finish_by_chains(arrays, state.touched, goal)
                 break
             _collect(gain, weight, scores, least, change, lanes)
             if not _plan_round(
@@ -116,19 +118,19 @@ class Push:
         self._workspace.give_back(arrays)
         return scores
 
-    def _finish_by_chains(self, arrays: list[Array], goal: Goal, lanes: Lanes) -> None:
+    def _finish_by_chains(self, arrays: list[Array], touched: Array, goal: Goal) -> None:
         assert self._chains
         left, gain, scores, (_, least, weight, change) = arrays
         np.minimum(weight, 1, out=weight)
         settled, most = stopping(self._damping, self._tolerance)
-        for earlier, _ in enumerate(islice(self._chains().passes(left, gain), most)):
+        lanes, passes = (0,) * len(weight), self._chains().passes(left, touched, gain)
+        for earlier, _ in enumerate(islice(passes, most)):
             _collect(gain, weight, scores, least, change, lanes)
             np.maximum(goal.least(scores), SMALLEST_SCORE * UNIT, out=least)
             # What was left on items reaches other items only in the second pass.
             if earlier and change.max() <= settled:
                 break
-        left.fill(0)
-        gain.fill(0)
+        left[len(self._readout.of_node) :] = 0
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tidewalk.graphs.graph import Graph
-from tidewalk.graphs.solvers.chains import Chains, is_chained
+from tidewalk.graphs.solvers.chains import Chains, cost_of_chains, is_chained
 from tidewalk.graphs.solvers.ipf import STEPS, LayeredIPF, SpreadingIPF
 from tidewalk.graphs.solvers.push import Push
 from tidewalk.graphs.solvers.queries import NEGLIGIBLE, SMALLEST_SCORE, Readout, Solver
@@ -47,8 +47,10 @@ class PageRank:
         matrix, readout = _general(self.transitions(graph), dtype, reverse)
         if reverse:
             return Push(matrix, readout, self.damping, tolerance, dtype)
-        chains = partial(self._chains, graph, dtype) if is_chained(graph) else None
-        return Push(matrix, readout, self.damping, tolerance, dtype, self.scattered, chains)
+        push = partial(Push, matrix, readout, self.damping, tolerance, dtype, self.scattered)
+        if not is_chained(graph):
+            return push()
+        return push(partial(self._chains, graph, dtype), cost_of_chains(graph, self.damping))
 
     def _chains(self, graph: Graph, dtype: Any) -> Chains:
         return Chains(self.transitions(graph), self.damping, dtype)
