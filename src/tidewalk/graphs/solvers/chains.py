@@ -171,27 +171,28 @@ def _fill_factors(
 
     An entry of that inverse is the diagonal's, ``visits``, times a factor for each step from there.
     """
+    _, items, first_of, _, to_user, from_before, from_after, arc_worth = arcs
     visits = 1 / (1 / own_before + 1 / own_after - 1)
     worth = visits.copy()
     for is_forward, shares, own, factor, onward, own_onward in (
-        (True, before, own_before, arcs.from_before, after, own_after),
-        (False, after, own_after, arcs.from_after, before, own_before),
+        (True, before, own_before, from_before, after, own_after),
+        (False, after, own_after, from_after, before, own_before),
     ):
-        latest, behind = np.full(arcs.item.max() + 1, -1), np.zeros(arcs.item.max() + 1)
+        latest, behind = np.full(items.max() + 1, -1), np.zeros(items.max() + 1)
         for step in range(len(nodes)):
             arc = step if is_forward else len(nodes) - 1 - step
-            node, item = np.int64(nodes[arc]), arcs.item[arc]
+            node, item = np.int64(nodes[arc]), items[arc]
             previous, latest[item] = latest[item], node
             if is_forward:
-                arcs.first_of[arc] = -1 if node == previous else node
+                first_of[arc] = -1 if node == previous else node
             factor[arc] = 1 if node == previous else shares[node] * own[previous]
             if previous not in (node, -1):
                 behind[item] += visits[previous]
                 behind[item] *= onward[previous] * own_onward[node]
                 worth[node] += behind[item]
     for arc, node in enumerate(nodes):
-        arcs.to_user[arc] *= visits[node]
-        arcs.worth[arc] = worth[node]
+        to_user[arc] *= visits[node]
+        arc_worth[arc] = worth[node]
 
 
 @kernel
