@@ -10,7 +10,7 @@ import numpy as np
 from tidewalk.data.events import Events
 from tidewalk.data.grouping import Ragged, distinct_pairs
 from tidewalk.ranking.explain.item_stats import CROWD
-from tidewalk.runtime.jit import Array, helper, kernel
+from tidewalk.runtime.jit import Array, helper, kernel, subroutine
 
 COOCCURRENCE_KINDS = ("with", "after", "also")
 """In one basket; the second just after the first; by one person. A reason gives the first that holds."""
@@ -86,28 +86,34 @@ def _holds(rows: Ragged, row: int, item: int) -> bool:
 def _between(
     cooccurrence: Cooccurrence, first: Array, second: Array, asker: Array, crowd: int
 ) -> Array:
-    found, people = np.full(len(first), -1), np.empty(crowd, np.int64)
+    found, people = np.empty(len(first), np.int64), np.empty(crowd, np.int64)
     for pair in range(len(first)):
-        rare, other, beside = first[pair], second[pair], cooccurrence.after
-        if cooccurrence.users_per_item[other] < cooccurrence.users_per_item[rare]:
-            rare, other, beside = other, rare, cooccurrence.before
-        for kind in range(3):
-            count = 0
-            for at in range(cooccurrence.latest.starts[rare], cooccurrence.latest.starts[rare + 1]):
-                person, basket = cooccurrence.person[at], cooccurrence.basket[at]
-                if kind == 1:
-                    is_new = beside[at] == other
-                elif kind == 0:
-                    is_new = basket >= 0 and _holds(cooccurrence.held, basket, other)
-                else:
-                    is_new = basket >= 0 and _holds(cooccurrence.had, person, other)
-                for earlier in range(count):
-                    is_new = is_new and people[earlier] != person
-                if is_new and person != asker[pair]:
-                    people[count], count = person, count + 1
-                    if count == crowd:
-                        break
-            if count == crowd:
-                found[pair] = kind
-                break
+        found[pair] = _kind(cooccurrence, first[pair], second[pair], asker[pair], people)
     return found
+
+
+@subroutine
+def _kind(cooccurrence: Cooccurrence, rare: int, other: int, asker: int, people: Array) -> int:
+    """The first kind that holds for enough others to fill ``people``, or -1."""
+    beside = cooccurrence.after
+    if cooccurrence.users_per_item[other] < cooccurrence.users_per_item[rare]:
+        rare, other, beside = other, rare, cooccurrence.before
+    for kind in range(3):
+        count = 0
+        for at in range(cooccurrence.latest.starts[rare], cooccurrence.latest.starts[rare + 1]):
+            person, basket = cooccurrence.person[at], cooccurrence.basket[at]
+            if kind == 1:
+                is_new = beside[at] == other
+            elif kind == 0:
+                is_new = basket >= 0 and _holds(cooccurrence.held, basket, other)
+            else:
+                is_new = basket >= 0 and _holds(cooccurrence.had, person, other)
+            if not is_new or person == asker:
+                continue
+            for earlier in range(count):
+                is_new = is_new and people[earlier] != person
+            if is_new:
+                people[count], count = person, count + 1
+                if count == len(people):
+                    return kind
+    return -1
