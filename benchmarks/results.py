@@ -59,7 +59,8 @@ def in_batch(saved, store):
 
 def in_service(saved, store, events, seconds):
     users = random.Random(0).sample(events.users.text.to_list(), 1000)
-    with Server(saved, "--store", store) as server, arriving(server, events):
+    no_rebuilds = "--rebuild-every", "1h"  # they would fall in some turns and not in others
+    with Server(saved, "--store", store, *no_rebuilds) as server, arriving(server, events):
         rules = {"plain": {}, "rotating": {"not_shown_within": "28d"}, "exploring": {"explore": 1}}
         for name, options in rules.items():
             server.http.put(f"/v1/placements/{name}", json=options).raise_for_status()
