@@ -68,24 +68,46 @@ def in_sweeping_order(people: PersonNodes) -> PersonNodes:
     All who have one arc, to the same node, become one row. People follow others with the same
     rarest neighbour, whose rows are then in the cache.
     """
-    (starts, column, share), entering = people.leaving, people.entering
-    rows = Ragged(starts.view(np.int64), np.arange(len(column)))
-    is_alone = (rows.lengths == 1)[rows.keys]
-    returning = np.bincount(column[is_alone], (share * entering)[is_alone])
-    looped, rows = np.flatnonzero(returning), rows.where(~is_alone)
-    column = np.append(column, looped.astype(column.dtype))
-    share = np.append(share, np.ones(len(looped), share.dtype))
-    entering = np.append(entering, returning[looped].astype(share.dtype))
-    rows = Ragged.from_lengths(
-        np.append(rows.lengths[rows.lengths > 0], np.ones(len(looped), np.int64)),
-        np.append(rows.values, len(is_alone) + np.arange(len(looped))),
-    )
-    rarity = (np.bincount(column)[column] << 32) + column
-    rarest = np.minimum.reduceat(rarity[rows.values], rows.starts[:-1])
-    starts, arc = rows.take(rarest.argsort(kind="stable"))
-    return PersonNodes(
-        Matrix(starts.view(np.uint64), column[arc], share[arc]), entering[arc], len(rarest)
-    )
+    rarest, returning = _rarest_neighbours(people)
+    linking, looped = np.flatnonzero(rarest >= 0), np.flatnonzero(returning)
+    order = linking[rarest[linking].argsort(kind="stable")]
+    lengths = np.append(np.diff(people.leaving.starts)[order], np.ones(len(looped), np.uint64))
+    starts = np.append(np.uint64(0), lengths.cumsum())
+
+    def reordered(of_arcs: Array, of_loops: Array) -> Array:
+        rows = np.empty(starts[-1], of_arcs.dtype)
+        _copy_rows(people.leaving.starts, order, of_arcs, rows)
+        rows[len(rows) - len(looped) :] = of_loops
+        return rows
+
+    _, column, share = people.leaving
+    leaving = Matrix(starts, reordered(column, looped), reordered(share, np.ones(len(looped))))
+    return PersonNodes(leaving, reordered(people.entering, returning[looped]), len(lengths))
+
+
+@kernel
+def _rarest_neighbours(people: PersonNodes) -> tuple[Array, Array]:
+    """A sort key for each person, or -1 with under two arcs, and what those give back to each node."""
+    (starts, column, share), entering, size = people
+    count = np.bincount(column)
+    rarest, returning = np.full(size, -1), np.zeros(len(count))
+    for person in range(size):
+        first, end = starts[person], starts[person + 1]
+        if end - first == 1:
+            returning[column[first]] += share[first] * entering[first]
+            continue
+        for arc in range(first, end):
+            key = count[column[arc]] << 32 | np.int64(column[arc])
+            rarest[person] = key if arc == first else min(key, rarest[person])
+    return rarest, returning
+
+
+@kernel
+def _copy_rows(starts: Array, order: Array, source: Array, target: Array) -> None:
+    at = 0
+    for row in order:
+        for arc in range(starts[row], starts[row + 1]):
+            target[at], at = source[arc], at + 1
 
 
 def landing_hashes(seeds: Seeds, leaving: Matrix, first_person: int) -> Array:
