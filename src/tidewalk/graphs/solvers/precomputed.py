@@ -24,18 +24,23 @@ _HEAD_ITEMS, _LARGEST_HEAD = 2048, 2**30
 
 def approximate_solver(graph: Graph, walk: PageRank, popular: Array) -> Solver:
     """Build the `Local` solver. ``popular`` has the items, most popular first."""
-    head, nodes, matrix = None, graph.shared_size, walk.transitions(graph).matrix(np.float32)
-    if graph.is_layered:
-        items = popular[: min(_HEAD_ITEMS, _LARGEST_HEAD // (4 * nodes))]
-        reverse = replace(walk, tolerance=0.02).solver(graph, reverse=True)
-        above_mean = DownTo(lambda scores: scores.mean(axis=0))
-        row = np.arange(graph.size, dtype=np.int32)
-        row[nodes:] = -1
-        head = Head(items, _solved(reverse, items, nodes, np.float32, "F", above_mean).T, row)
-        if walk.scattered:
-            most = min(_LARGEST_HEAD // 2, memory_limit() // 16) // (4 * max(1, len(items)))
-            head = head.with_rows_for(_busiest_restarts(graph, matrix)[: int(most)], matrix)
+    # The head first, so that its solver's memory is free again before the matrix takes any.
+    head = _head(graph, walk, popular) if graph.is_layered else None
+    matrix = walk.transitions(graph).matrix(np.float32)
+    if head and walk.scattered:
+        most = min(_LARGEST_HEAD // 2, memory_limit() // 16) // (4 * max(1, len(head.items)))
+        head = head.with_rows_for(_busiest_restarts(graph, matrix)[: int(most)], matrix)
     return Local(matrix, graph.item_of_node, head, walk.damping, walk.scattered)
+
+
+def _head(graph: Graph, walk: PageRank, popular: Array) -> Head:
+    nodes = graph.shared_size
+    items = popular[: min(_HEAD_ITEMS, _LARGEST_HEAD // (4 * nodes))]
+    reverse = replace(walk, tolerance=0.02).solver(graph, reverse=True)
+    above_mean = DownTo(lambda scores: scores.mean(axis=0))
+    row = np.arange(graph.size, dtype=np.int32)
+    row[nodes:] = -1
+    return Head(items, _solved(reverse, items, nodes, np.float32, "F", above_mean).T, row)
 
 
 def _busiest_restarts(graph: Graph, matrix: Matrix) -> Array:
