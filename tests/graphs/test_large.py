@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support import SHOP
 
 import tidewalk as tw
-from benchmarks import accuracy, generated
+from benchmarks import accuracy, data, generated
 from tidewalk.models import batches
 
 
@@ -31,6 +31,15 @@ def test_approximate_lists_are_mostly_right(events, graph, monkeypatch):
     )
     lists = accuracy.listed(fitted, fitted.recommend(events.users.values.gather(users)), users)
     assert accuracy.share_right(lists, accuracy.exact_scores(fitted, users)) >= 0.9
+
+
+@pytest.mark.real_data
+def test_a_rare_item_that_barely_moves_the_last_score_still_gets_the_fine_search():
+    events = data.load("online-retail")
+    lists = tw.STG(solver="approximate").fit(events).recommend(events.users.values)
+    lists = lists.filter(source="model")
+    exact = tw.STG().fit(events).score(lists.select("user", "item"))["score"]
+    assert (lists["score"] / exact).max() < 1.1
 
 
 def test_a_long_exact_run_says_so_up_front(events, monkeypatch, caplog):

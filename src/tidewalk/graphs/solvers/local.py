@@ -111,7 +111,7 @@ class Local:
             lowest = np.maximum(goal.least(scores, self._head.items), SMALLEST_SCORE * UNIT)
             raised = push(_COARSE * self._fine * lowest, lowest)
             # Most lists are all head. Only those that other items have entered are worth more work.
-            is_open = (raised > 1.01 * lowest) | (lowest <= SMALLEST_SCORE * UNIT)
+            is_open = (raised > lowest) | (lowest <= SMALLEST_SCORE * UNIT)
             if is_open.any():
                 push(np.where(is_open, self._fine * raised, np.inf), raised)
         self._scores.give_back([scores])
