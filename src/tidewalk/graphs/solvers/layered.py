@@ -71,18 +71,15 @@ def in_sweeping_order(people: PersonNodes) -> PersonNodes:
     rarest, returning = _rarest_neighbours(people)
     linking, looped = np.flatnonzero(rarest >= 0), np.flatnonzero(returning)
     order = linking[rarest[linking].argsort(kind="stable")]
-    lengths = np.append(np.diff(people.leaving.starts)[order], np.ones(len(looped), np.uint64))
-    starts = np.append(np.uint64(0), lengths.cumsum())
+    (starts, column, share), loops = people.leaving, np.ones(len(looped), np.uint64)
 
     def reordered(of_arcs: Array, of_loops: Array) -> Array:
-        rows = np.empty(starts[-1], of_arcs.dtype)
-        _copy_rows(people.leaving.starts, order, of_arcs, rows)
-        rows[len(rows) - len(looped) :] = of_loops
-        return rows
+        taken = Ragged(starts.view(np.int64), of_arcs).take(order).values
+        return np.append(taken, of_loops.astype(taken.dtype))
 
-    _, column, share = people.leaving
-    leaving = Matrix(starts, reordered(column, looped), reordered(share, np.ones(len(looped))))
-    return PersonNodes(leaving, reordered(people.entering, returning[looped]), len(lengths))
+    ends = np.append(np.diff(starts)[order], loops).cumsum()
+    leaving = Matrix(np.insert(ends, 0, 0), reordered(column, looped), reordered(share, loops))
+    return PersonNodes(leaving, reordered(people.entering, returning[looped]), len(ends))
 
 
 @kernel
@@ -100,14 +97,6 @@ def _rarest_neighbours(people: PersonNodes) -> tuple[Array, Array]:
             key = count[column[arc]] << 32 | np.int64(column[arc])
             rarest[person] = key if arc == first else min(key, rarest[person])
     return rarest, returning
-
-
-@kernel
-def _copy_rows(starts: Array, order: Array, source: Array, target: Array) -> None:
-    at = 0
-    for row in order:
-        for arc in range(starts[row], starts[row + 1]):
-            target[at], at = source[arc], at + 1
 
 
 def landing_hashes(seeds: Seeds, leaving: Matrix, first_person: int) -> Array:
